@@ -1,0 +1,95 @@
+version: "2"
+run:
+  build-tags: [controlplane]
+  allow-serial-runners: true
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - forbidigo
+    - gochecknoinits
+    - gocognit
+    - misspell
+    - nilerr
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+  settings:
+    gocognit:
+      min-complexity: 30
+    forbidigo:
+      forbid:
+        - pattern: ^time\.Sleep$
+          msg: inject a clock or wait on a condition
+        - pattern: ^os\.Exit$
+          msg: only a main package may end the process
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    depguard:
+      rules:
+        everywhere:
+          deny:
+            - { pkg: k8s.io/kubernetes, desc: it cannot be imported without replace directives }
+            - { pkg: sigs.k8s.io/controller-runtime, desc: users choose their own framework }
+        linodego:
+          files: ["!**/pool/*.go"]
+          deny:
+            - { pkg: github.com/linode/linodego, desc: only pool talks to Linode }
+        grpc:
+          files: ["!**/externalgrpc/**", "!$test"]
+          deny:
+            - { pkg: google.golang.org/grpc, desc: only externalgrpc may link gRPC }
+        fakes:
+          files: ["!$test", "!**/fake/**", "!**/examples/**", "!**/nodegrouptest/**", "!**/plannertest/**", "!**/actuatortest/**", "!**/internal/sim/**", "!**/internal/controlplane/**"]
+          deny:
+            - { pkg: github.com/trimtab-go/trimtab/fake, desc: production code never uses the fakes }
+            - { pkg: github.com/trimtab-go/trimtab/internal/sim, desc: production code never knows the simulated world }
+        kpi:
+          files: ["**/kpi/**", "!$test"]
+          deny:
+            - { pkg: github.com/trimtab-go/trimtab/intent, desc: &order "imports run kpi ← intent ← actuator ← planner ← intent/controller" }
+            - { pkg: github.com/trimtab-go/trimtab/actuator, desc: *order }
+            - { pkg: github.com/trimtab-go/trimtab/planner, desc: *order }
+        intent:
+          files: ["**/intent/*.go", "**/intent/v1alpha1/**", "!$test"]
+          deny:
+            - { pkg: github.com/trimtab-go/trimtab/actuator, desc: *order }
+            - { pkg: github.com/trimtab-go/trimtab/planner, desc: *order }
+        actuator:
+          files: ["**/actuator/*.go", "!$test"]
+          deny:
+            - { pkg: github.com/trimtab-go/trimtab/planner, desc: *order }
+        planner:
+          files: ["**/planner/**", "!**/plannertest/**", "!$test"]
+          deny:
+            - { pkg: github.com/trimtab-go/trimtab/intent/controller, desc: *order }
+        intent-half:
+          files: ["**/kpi/**", "**/intent/**", "**/actuator/*.go", "**/planner/**", "!**/plannertest/**", "!$test"]
+          deny:
+            - { pkg: github.com/trimtab-go/trimtab/pool, desc: &halves "the halves meet only in nodegroup.Capacity" }
+            - { pkg: github.com/trimtab-go/trimtab/nodegroup/, desc: *halves }
+        node-half:
+          files: ["**/pool/**", "**/nodegroup/**", "!**/nodegrouptest/**", "!$test"]
+          deny:
+            - { pkg: github.com/trimtab-go/trimtab/kpi, desc: *halves }
+            - { pkg: github.com/trimtab-go/trimtab/intent, desc: *halves }
+            - { pkg: github.com/trimtab-go/trimtab/actuator, desc: *halves }
+            - { pkg: github.com/trimtab-go/trimtab/planner, desc: *halves }
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      - { path: (^examples/|_test\.go$), text: os\.Exit, linters: [forbidigo] }
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/trimtab-go/trimtab]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,111 @@
+package nodegroup
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// ErrUnavailable is returned by a Capacity that has no current view of the
+// cluster: before its first scan, or while another process leads.
+var ErrUnavailable = errors.New("the node autoscaler has no current view of the cluster")
+
+// Capacity lets a planner price, hold and give back room for pods, without
+// placeholder pods. It is safe for concurrent use.
+type Capacity interface {
+	// Quote describes the room open to a workload as of the last scan. It does no I/O.
+	Quote(ctx context.Context, demand Demand) (Quote, error)
+	// Reserve replaces the owner's reservation. The next scan acts on it, and it
+	// survives a restart. Repeating it renews it, and is cheap.
+	Reserve(ctx context.Context, reservation Reservation) error
+	// Cancel ends the owner's reservation, if it has one. Its pods are ordinary pods again.
+	Cancel(ctx context.Context, owner string) error
+}
+
+// Demand identifies a workload's pods and gives their shape.
+type Demand struct {
+	// Owner is a stable name for the caller, such as an intent's namespace/name.
+	Owner     string
+	Namespace string
+	Selector  *metav1.LabelSelector
+	Template  *corev1.PodTemplateSpec
+}
+
+// Claim is the room that a reservation holds.
+type Claim struct {
+	// Pods is an absolute total that includes the workload's running and pending
+	// pods. Those above it are spare: nothing is bought for them, and they are
+	// evicted before anything is bought for another workload.
+	Pods int
+	// MilliCPU is a whole pod's request. A pod counts at the larger of this and its template's.
+	MilliCPU int64
+	// Release names nodes that the owner gives back. Their room does not count
+	// towards Pods, so replacements are bought if need be. Each goes as its paid hour
+	// ends, however full of spare pods, once Pods fit on the other usable nodes.
+	// Disruption budgets and blockers still keep it.
+	Release []InstanceID
+}
+
+// Reservation holds room for a workload.
+type Reservation struct {
+	Demand
+	Claim
+	// Priority orders reservations when nodes or money are short: the highest is granted first.
+	Priority float64
+	// MinPods is the part of Pods that a higher priority cannot take.
+	MinPods int
+	// TTL is how long the reservation lasts unless it is renewed.
+	TTL time.Duration
+}
+
+// Quote is the room open to one workload, from which Price works out what any
+// number of its pods would cost. Its slices are shared: never modify them.
+type Quote struct {
+	// Nodes are running or on their way, can host the pods, and are not being drained.
+	Nodes []NodeOffer
+	// Groups can supply further such nodes now.
+	Groups []GroupOffer
+	// TemplateMilliCPU is a whole pod's request in the template.
+	TemplateMilliCPU int64
+	// Lead is how long nodes have taken from order to usable, or a cautious guess until one has.
+	Lead time.Duration
+	// Held is the owner's present claim, or the zero Claim.
+	Held Claim
+}
+
+// Room is what a node has for one workload, were none of its pods there: what is left
+// by DaemonSets, ordinary pods (waiting ones too) and other owners' granted reservations.
+type Room struct {
+	MilliCPU int64
+	// Pods is how many pods fit by every rule but CPU: memory, ports, affinity and so on.
+	Pods int
+}
+
+// NodeOffer is room on a node that is already paid for.
+type NodeOffer struct {
+	// Instance and Group are empty for a node that the autoscaler does not manage.
+	Instance InstanceID
+	Group    string
+	Room     Room
+	// Lent is the part of Room that other owners' spare pods are using.
+	Lent Room
+	// HourlyCost is what releasing the node would save. It is 0 if the node would
+	// stay anyway: for other pods, a blocker or its group's minimum.
+	HourlyCost float64
+	// Usable is false while the node is on its way.
+	Usable bool
+	// PaidUntil is when its drain would begin if it were released.
+	PaidUntil time.Time
+}
+
+// GroupOffer is room on nodes that could be bought.
+type GroupOffer struct {
+	Group      string
+	Room       Room
+	HourlyCost float64
+	// Available is how many the group, node and cost limits allow, if no other group grows.
+	Available int
+}
