@@ -1,0 +1,116 @@
+package v1alpha1
+
+import (
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Intent states the objectives of one workload.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:shortName=i;ido,categories=all
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Target",type=string,JSONPath=`.spec.targetRef.name`
+// +kubebuilder:printcolumn:name="Met",type=string,JSONPath=`.status.conditions[?(@.type=="Met")].status`
+// +kubebuilder:printcolumn:name="Mode",type=string,JSONPath=`.status.conditions[?(@.type=="Acting")].reason`
+// +kubebuilder:printcolumn:name="Why",type=string,JSONPath=`.status.conditions[?(@.type=="Met")].message`
+// +kubebuilder:printcolumn:name="Priority",type=number,JSONPath=`.spec.priority`,priority=1
+// +kubebuilder:printcolumn:name="Hourly cost",type=number,JSONPath=`.status.lastPlan.hourlyCost`,priority=1
+// +kubebuilder:printcolumn:name="Plan",type=string,JSONPath=`.status.lastPlan.reason`,priority=1
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type Intent struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec IntentSpec `json:"spec"`
+	// +optional
+	Status IntentStatus `json:"status,omitzero"`
+}
+
+// IntentList is a list of intents.
+//
+// +kubebuilder:object:root=true
+type IntentList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []Intent `json:"items"`
+}
+
+// IntentSpec says what is wanted, and of which workload.
+type IntentSpec struct {
+	TargetRef TargetRef `json:"targetRef"`
+
+	// Priority decides between intents when capacity is short: the higher one wins.
+	// +kubebuilder:validation:Minimum=0.01
+	// +kubebuilder:validation:Maximum=1
+	// +kubebuilder:default=0.01
+	Priority float64 `json:"priority,omitempty"`
+
+	// Active set to false makes the controller measure and plan, but never act.
+	// +kubebuilder:default=true
+	Active *bool `json:"active,omitempty"`
+
+	// Objectives must all be met at once.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=5
+	Objectives []Objective `json:"objectives"`
+
+	// +optional
+	Limits Limits `json:"limits,omitzero"`
+}
+
+// TargetRef names the workload.
+type TargetRef struct {
+	// Kind is the workload's kind.
+	// +kubebuilder:validation:Enum=Deployment;ReplicaSet;StatefulSet
+	// +kubebuilder:default=Deployment
+	Kind string `json:"kind,omitempty"`
+
+	// Name is "namespace/name", or a bare name in the intent's namespace.
+	Name string `json:"name"`
+}
+
+// Objective is a target for one KPI.
+type Objective struct {
+	// Name is unique within the intent.
+	Name string `json:"name"`
+
+	// Value is the target, in the unit of the profile's query. A target of 0 is only measured.
+	Value float64 `json:"value"`
+
+	// MeasuredBy is a KPIProfile: "namespace/name", or a bare name in the intent's namespace.
+	MeasuredBy string `json:"measuredBy"`
+
+	// Tolerance is a share of the target: 0.1 lets a latency target of 10 reach 11.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:default=0
+	Tolerance float64 `json:"tolerance,omitempty"`
+}
+
+// Limits narrow the bounds that the controller's operator has set.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.minReplicas) || !has(self.maxReplicas) || self.minReplicas <= self.maxReplicas",message="minReplicas must not be above maxReplicas"
+type Limits struct {
+	// MinReplicas is the fewest replicas that a plan may choose.
+	// +kubebuilder:validation:Minimum=1
+	MinReplicas *int32 `json:"minReplicas,omitempty"`
+
+	// MaxReplicas is the most replicas that a plan may choose.
+	// +kubebuilder:validation:Minimum=1
+	MaxReplicas *int32 `json:"maxReplicas,omitempty"`
+
+	// MinCPU is the smallest request that a plan may give the container, such as "250m".
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,9}m|[0-9]{1,6}|[0-9]{0,6}\.[0-9]{1,3})$`
+	MinCPU *resource.Quantity `json:"minCPU,omitempty"`
+
+	// MaxCPU is the largest request that a plan may give the container, such as "2".
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,9}m|[0-9]{1,6}|[0-9]{0,6}\.[0-9]{1,3})$`
+	MaxCPU *resource.Quantity `json:"maxCPU,omitempty"`
+
+	// Container is the one whose CPU is planned. The default is the one named by the
+	// annotation kubectl.kubernetes.io/default-container, else the one that requests most CPU.
+	Container string `json:"container,omitempty"`
+}
