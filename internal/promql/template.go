@@ -1,0 +1,186 @@
+// Package promql fills names into PromQL so that they stay text, and reads the addresses of Prometheus servers.
+package promql
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Template is a query with places for names. The zero Template is the empty query.
+type Template struct {
+	slots []slot
+	tail  string
+}
+
+// slot is a place for an argument, with the text before it.
+type slot struct {
+	before string
+	arg    int
+	place
+}
+
+// place is where in a query some text stands, which decides how it must be escaped.
+type place struct {
+	// quote opened the string round it, and is 0 outside strings.
+	quote byte
+	// pattern is true in the string of a =~ or !~ matcher.
+	pattern bool
+}
+
+// Literal returns a Template that always expands to query.
+func Literal(query string) Template { return Template{tail: query} }
+
+// Parse reads a query in which %s stands for the next of the arguments, %[n]s for
+// the nth and %% for a percent sign. A query that counts on their order must take
+// them all, since one that is left out would shift the rest.
+func Parse(query string, args int) (Template, error) {
+	var (
+		template Template
+		text     strings.Builder
+		lexer    lexer
+		next     int
+		numbered bool
+	)
+	for rest := query; rest != ""; {
+		verb := verbs.FindStringSubmatch(rest)
+		if verb == nil || verb[0] == "%%" {
+			lexer.read(rest[0])
+			text.WriteByte(rest[0])
+			rest = rest[1:]
+			if verb != nil {
+				rest = rest[1:]
+			}
+			continue
+		}
+		if verb[2] != "s" {
+			return Template{}, fmt.Errorf("%s is not %%s; write %%%% for a percent sign", verb[0])
+		}
+		if verb[1] != "" {
+			n, err := strconv.Atoi(verb[1])
+			if err != nil || n < 1 || n > args {
+				return Template{}, fmt.Errorf("%s is not between %%[1]s and %%[%d]s", verb[0], args)
+			}
+			next, numbered = n-1, true
+		}
+		if lexer.escaped {
+			return Template{}, fmt.Errorf("%s follows a backslash", verb[0])
+		}
+		template.slots = append(template.slots, slot{before: text.String(), arg: next, place: lexer.place})
+		text.Reset()
+		next++
+		rest = rest[len(verb[0]):]
+	}
+	template.tail = text.String()
+	tooMany := slices.ContainsFunc(template.slots, func(s slot) bool { return s.arg >= args })
+	switch {
+	case lexer.quote != 0:
+		return Template{}, fmt.Errorf("a string that opens with %c never closes", lexer.quote)
+	case tooMany || !numbered && next != 0 && next != args:
+		return Template{}, fmt.Errorf("it holds %d of %%s, not %d; %%[1]s picks a name by number", len(template.slots), args)
+	}
+	return template, nil
+}
+
+var (
+	verbs = regexp.MustCompile(`^%(?:%|(?:\[(\d+)\])?([a-zA-Z]))`)
+	word  = regexp.MustCompile(`^\w+$`)
+)
+
+// lexer follows PromQL's strings and comments.
+type lexer struct {
+	place
+	escaped, comment bool
+	last             byte
+}
+
+func (l *lexer) read(c byte) {
+	switch {
+	case l.comment:
+		l.comment = c != '\n'
+	case l.escaped:
+		l.escaped = false
+	case l.quote == 0 && (c == '"' || c == '\'' || c == '`'):
+		l.place = place{quote: c, pattern: l.last == '~'}
+	case l.quote == 0 && c == '#':
+		l.comment = true
+	case l.quote == 0 && c > ' ':
+		l.last = c
+	case l.quote == 0:
+	case c == l.quote:
+		l.place, l.last = place{}, c
+	case c == '\\' && l.quote != '`':
+		l.escaped = true
+	}
+}
+
+// Arg is what fills a place in a Template.
+type Arg struct {
+	text      string
+	isPattern bool
+}
+
+// Name returns an Arg that matches the name and nothing else.
+func Name(name string) Arg { return Arg{text: name} }
+
+// AnyOf returns an Arg that is a regular expression for exactly these names.
+func AnyOf(names []string) Arg {
+	var pattern strings.Builder
+	for i, name := range names {
+		if i > 0 {
+			pattern.WriteByte('|')
+		}
+		pattern.WriteString(regexp.QuoteMeta(name))
+	}
+	return Arg{text: pattern.String(), isPattern: true}
+}
+
+// Expand fills in as many arguments as Parse was told of.
+func (t Template) Expand(args ...Arg) (string, error) {
+	if len(t.slots) == 0 {
+		return t.tail, nil
+	}
+	size := len(t.tail)
+	for _, s := range t.slots {
+		size += len(s.before) + len(args[s.arg].text)
+	}
+	var query strings.Builder
+	query.Grow(size)
+	for _, s := range t.slots {
+		text, err := s.escape(args[s.arg])
+		if err != nil {
+			return "", fmt.Errorf("%q cannot enter the query: %w", args[s.arg].text, err)
+		}
+		query.WriteString(s.before)
+		query.WriteString(text)
+	}
+	query.WriteString(t.tail)
+	return query.String(), nil
+}
+
+func (p place) escape(arg Arg) (string, error) {
+	text := arg.text
+	if p.pattern && !arg.isPattern {
+		text = regexp.QuoteMeta(text)
+	}
+	switch {
+	case p.quote == 0 && !word.MatchString(text):
+		return "", errors.New("its place is outside quotes")
+	case p.quote == '`' && strings.Contains(text, "`"):
+		return "", errors.New("its place is between backticks")
+	case p.quote == 0 || p.quote == '`' || !strings.ContainsFunc(text, needsEscape):
+		return text, nil
+	}
+	quoted := strconv.Quote(text)
+	text = quoted[1 : len(quoted)-1]
+	if p.quote == '\'' {
+		// PromQL, like Go, lets a string escape only its own kind of quote.
+		text = strings.NewReplacer(`\\`, `\\`, `\"`, `"`, `'`, `\'`).Replace(text)
+	}
+	return text, nil
+}
+
+func needsEscape(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\'' || r == '\\' }
