@@ -1,0 +1,310 @@
+package fit
+
+// topologyIndex keeps the counters behind affinity, anti-affinity and spread. A
+// counter is made when first needed, and follows every change from then on.
+type topologyIndex struct {
+	domains    map[string]*domains
+	tallies    map[string]*tally // by term
+	repels     map[string]*tally // the pods that carry an anti-affinity term, by term
+	spreads    []*spread
+	spreadByID map[string]*spread
+
+	// watchers and labelled find each other by a filter's anchor. The zero label holds the filters that have none.
+	watchers map[label][]watcher
+	labelled map[label][]*shapeState
+}
+
+// watcher links a counter to every shape, present or future, that its filter matches.
+type watcher struct {
+	filter *podFilter
+	link   func(*shapeState)
+}
+
+// shapeTopology links one shape to the counters that concern it.
+type shapeTopology struct {
+	tallies    []*tally  // that count its pods
+	spreads    []*spread // likewise
+	repelledBy []*tally  // pods whose anti-affinity matches it
+	own        *ownRules // nil until it is first tried on a node
+}
+
+// ownRules are the counters that a shape's own rules read, in the order of its topologyRules.
+type ownRules struct {
+	affinity, antiAffinity []bound[*tally]
+	spread                 []bound[*spread]
+}
+
+type bound[Counter any] struct {
+	counter Counter
+	self    bool // the counter counts the shape's own pods
+}
+
+// domains numbers the values of one topology key.
+type domains struct {
+	key    string
+	ids    map[string]int32
+	byNode []int32
+}
+
+const (
+	noDomain     int32 = -1
+	unseenDomain int32 = -2
+)
+
+func (d *domains) of(node *Node) int32 {
+	for len(d.byNode) <= node.index {
+		d.byNode = append(d.byNode, unseenDomain)
+	}
+	if id := d.byNode[node.index]; id != unseenDomain {
+		return id
+	}
+	id := noDomain
+	if v, ok := node.object.Labels[d.key]; ok {
+		if id, ok = d.ids[v]; !ok {
+			id = int32(len(d.ids))
+			d.ids[v] = id
+		}
+	}
+	d.byNode[node.index] = id
+	return id
+}
+
+// tally counts some pods by domain.
+type tally struct {
+	domains *domains
+	counts  map[int32]int
+}
+
+func (t *tally) add(node *Node, count int) {
+	if d := t.domains.of(node); d != noDomain {
+		bump(&t.counts, d, count)
+	}
+}
+
+// near is how many of the pods share the node's domain.
+func (t *tally) near(node *Node) int { return t.counts[t.domains.of(node)] }
+
+func (t *tally) covers(node *Node) bool { return t.domains.of(node) != noDomain }
+
+func (l *shapeTopology) count(node *Node, count int) {
+	for _, t := range l.tallies {
+		t.add(node, count)
+	}
+	for _, s := range l.spreads {
+		s.addPods(node, count)
+	}
+}
+
+func (state *shapeState) linked() *shapeTopology {
+	if state.links == nil {
+		state.links = &shapeTopology{}
+	}
+	return state.links
+}
+
+func (x *topologyIndex) domainsOf(key string) *domains {
+	d := x.domains[key]
+	if d == nil {
+		d = &domains{key: key, ids: map[string]int32{}}
+		x.domains[key] = d
+	}
+	return d
+}
+
+// enter counts a node with no pods in (1) or out (-1) of the spread rules.
+func (x *topologyIndex) enter(node *Node, sign int) {
+	for _, s := range x.spreads {
+		s.addNode(node, sign)
+	}
+}
+
+// retaint counts a node and its pods in (1) or out (-1) of the spread rules that honour taints.
+func (x *topologyIndex) retaint(node *Node, sign int) {
+	for _, s := range x.spreads {
+		if s.rule.honorTaints {
+			s.addNode(node, sign)
+		}
+	}
+	for _, r := range node.residents {
+		if r.state.links == nil {
+			continue
+		}
+		for _, s := range r.state.links.spreads {
+			if s.rule.honorTaints {
+				s.addPods(node, sign*r.count)
+			}
+		}
+	}
+}
+
+// forget frees the last node's index for another.
+func (x *topologyIndex) forget(node *Node) {
+	for _, d := range x.domains {
+		d.byNode = d.byNode[:min(len(d.byNode), node.index)]
+	}
+}
+
+// introduce links a shape that has no pods yet to the counters that concern it.
+func (s *Snapshot) introduce(state *shapeState) {
+	x := &s.topology
+	rules := state.shape.topology
+	if rules != nil && x.domains == nil {
+		s.startTopology()
+	}
+	s.known = append(s.known, state)
+	if x.domains == nil {
+		return
+	}
+	x.file(state)
+	s.offer(state, label{})
+	for key, value := range state.shape.labels {
+		s.offer(state, label{key, value})
+	}
+	if rules == nil {
+		return
+	}
+	links := state.linked()
+	for i := range rules.antiAffinity {
+		links.tallies = append(links.tallies, s.repel(&rules.antiAffinity[i]))
+	}
+}
+
+// startTopology waits for the first rule, so that a cluster with none pays nothing.
+func (s *Snapshot) startTopology() {
+	s.topology = topologyIndex{
+		domains: map[string]*domains{}, tallies: map[string]*tally{}, repels: map[string]*tally{},
+		spreadByID: map[string]*spread{}, watchers: map[label][]watcher{}, labelled: map[label][]*shapeState{},
+	}
+	for _, state := range s.known {
+		s.topology.file(state)
+	}
+}
+
+func (x *topologyIndex) file(state *shapeState) {
+	for key, value := range state.shape.labels {
+		l := label{key, value}
+		x.labelled[l] = append(x.labelled[l], state)
+	}
+}
+
+func (s *Snapshot) offer(state *shapeState, anchor label) {
+	for _, w := range s.topology.watchers[anchor] {
+		if w.filter.matches(state.shape, &s.cluster) {
+			w.link(state)
+		}
+	}
+}
+
+func (s *Snapshot) watch(filter *podFilter, link func(*shapeState)) {
+	x := &s.topology
+	x.watchers[filter.anchor] = append(x.watchers[filter.anchor], watcher{filter, link})
+	candidates := s.known
+	if filter.anchor != (label{}) {
+		candidates = x.labelled[filter.anchor]
+	}
+	for _, state := range candidates {
+		if filter.matches(state.shape, &s.cluster) {
+			link(state)
+		}
+	}
+}
+
+// repel returns the tally of the pods that carry an anti-affinity term.
+func (s *Snapshot) repel(term *term) *tally {
+	t := s.topology.repels[term.id]
+	if t == nil {
+		t = &tally{domains: s.topology.domainsOf(term.key)}
+		s.topology.repels[term.id] = t
+		s.watch(&term.pods, func(state *shapeState) {
+			links := state.linked()
+			links.repelledBy = append(links.repelledBy, t)
+		})
+	}
+	return t
+}
+
+// tally returns the tally of the pods that a term matches.
+func (s *Snapshot) tally(term *term) *tally {
+	t := s.topology.tallies[term.id]
+	if t == nil {
+		t = &tally{domains: s.topology.domainsOf(term.key)}
+		s.topology.tallies[term.id] = t
+		s.watch(&term.pods, func(state *shapeState) {
+			links := state.linked()
+			links.tallies = append(links.tallies, t)
+			for _, node := range state.hosts {
+				t.add(node, node.Count(state.shape))
+			}
+		})
+	}
+	return t
+}
+
+func (s *Snapshot) ownRules(state *shapeState) *ownRules {
+	if state.links.own != nil {
+		return state.links.own
+	}
+	shape := state.shape
+	bind := func(terms []term) (tallies []bound[*tally]) {
+		for i := range terms {
+			tallies = append(tallies, bound[*tally]{s.tally(&terms[i]), terms[i].pods.matches(shape, &s.cluster)})
+		}
+		return tallies
+	}
+	own := &ownRules{affinity: bind(shape.topology.affinity), antiAffinity: bind(shape.topology.antiAffinity)}
+	for i := range shape.topology.spread {
+		rule := &shape.topology.spread[i]
+		own.spread = append(own.spread, bound[*spread]{s.spread(shape, rule), rule.pods.matches(shape, &s.cluster)})
+	}
+	state.links.own = own
+	return own
+}
+
+func (s *Snapshot) topologyRoom(node *Node, state *shapeState) (int, Reason) {
+	for _, t := range state.links.repelledBy {
+		if t.near(node) > 0 {
+			return 0, "another pod's anti-affinity keeps the pod away"
+		}
+	}
+	rules := state.shape.topology
+	if rules == nil {
+		return unbounded, ""
+	}
+	if rules.invalid {
+		return 0, "a selector in the pod's affinity or topology spread is invalid"
+	}
+	own := s.ownRules(state)
+	if !attracted(node, own.affinity) {
+		return 0, "no pod there satisfies the pod's affinity"
+	}
+	room := unbounded
+	for _, b := range own.antiAffinity {
+		if b.counter.near(node) > 0 {
+			return 0, "the pod's anti-affinity keeps it away"
+		}
+		if b.self && b.counter.covers(node) {
+			room = 1
+		}
+	}
+	for i, b := range own.spread {
+		limit, why := b.counter.room(node, &rules.spread[i], b.self)
+		if limit == 0 {
+			return 0, why
+		}
+		room = min(room, limit)
+	}
+	return room, ""
+}
+
+// attracted lets the first of a set of pods that attract each other go anywhere, as the scheduler does.
+func attracted(node *Node, affinity []bound[*tally]) bool {
+	near, first := true, true
+	for _, b := range affinity {
+		if !b.counter.covers(node) {
+			return false
+		}
+		near = near && b.counter.near(node) > 0
+		first = first && b.self && len(b.counter.counts) == 0
+	}
+	return near || first
+}
