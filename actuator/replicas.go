@@ -1,0 +1,85 @@
+package actuator
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sort"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/trimtab-go/trimtab/intent"
+)
+
+const (
+	scaleUpDisruption   = 0.001
+	scaleDownDisruption = 0.002
+	// Each change of a workload's status conflicts with a write to its scale.
+	scaleAttempts = 5
+)
+
+// NewReplicas returns the actuator that sets the number of replicas, through the
+// scale subresource. It proposes the fewest that meet the goal, one more and one
+// fewer than now, and both limits.
+func NewReplicas(client kubernetes.Interface) Actuator { return replicas{client} }
+
+type replicas struct{ client kubernetes.Interface }
+
+func (replicas) Name() string { return ReplicasName }
+
+func (replicas) Next(_ context.Context, from intent.State, goal Goal) ([]Step, error) {
+	limits, now := from.Subject().Limits, from.Settings()
+	lowest, highest := max(limits.MinReplicas, 1), limits.MaxReplicas
+	counts := [...]int32{lowest, now.Replicas - 1, now.Replicas + 1, highest, fewestMeeting(goal, now, lowest, highest)}
+	slices.Sort(counts[:])
+	steps := make([]Step, 0, len(counts))
+	for _, count := range slices.Compact(counts[:]) {
+		if count == now.Replicas || count < lowest || count > highest {
+			continue
+		}
+		step := Step{Action: Action{Actuator: ReplicasName, Settings: now}, Disruption: scaleUpDisruption}
+		step.Settings.Replicas = count
+		if count < now.Replicas {
+			step.Disruption = scaleDownDisruption
+		}
+		steps = append(steps, step)
+	}
+	return steps, nil
+}
+
+// fewestMeeting bisects, as more replicas never hurt. It returns highest if no count meets the goal.
+func fewestMeeting(goal Goal, settings intent.Settings, lowest, highest int32) int32 {
+	return lowest + int32(sort.Search(int(highest-lowest), func(above int) bool {
+		settings.Replicas = lowest + int32(above)
+		return goal.Met(settings)
+	}))
+}
+
+func (r replicas) Perform(ctx context.Context, state intent.State, action Action) (err error) {
+	subject, measured, want := state.Subject(), state.Settings().Replicas, action.Settings.Replicas
+	if err := checkLimits("replicas", measured, want, subject.Limits.MinReplicas, subject.Limits.MaxReplicas); err != nil {
+		return err
+	}
+	for range scaleAttempts {
+		if err = r.scale(ctx, subject.Workload, measured, want); !apierrors.IsConflict(err) {
+			break
+		}
+	}
+	return err
+}
+
+func (r replicas) scale(ctx context.Context, workload intent.Workload, measured, want int32) error {
+	scale, err := readScale(ctx, r.client, workload)
+	if err != nil {
+		return err
+	}
+	switch live := scale.replicas(); {
+	case live == want:
+		return nil
+	case live > max(measured, want), live == 0 && measured != 0:
+		// We would take away pods that no plan has weighed, or wake a workload that someone has stopped.
+		return fmt.Errorf("%w: %s has %d replicas, not %d", ErrStale, workload, live, measured)
+	}
+	return scale.set(ctx, want)
+}
