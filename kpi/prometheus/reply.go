@@ -1,0 +1,85 @@
+package prometheus
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+	"unicode"
+
+	"github.com/prometheus/common/model"
+
+	"github.com/trimtab-go/trimtab/kpi"
+)
+
+// maxErrorRunes keeps a server's own words short enough for a status.
+const maxErrorRunes = 300
+
+var (
+	errHistogram = errors.New("the value is a native histogram; use histogram_quantile")
+	errNoValue   = errors.New("the reply has a series without a value")
+)
+
+func seriesOf(value model.Value) ([]kpi.Series, error) {
+	switch value := value.(type) {
+	case nil:
+		return nil, errors.New("the reply holds no result")
+	case *model.Scalar:
+		return []kpi.Series{{Value: valueOf(&model.Sample{Value: value.Value, Timestamp: value.Timestamp})}}, nil
+	case model.Vector:
+		series := make([]kpi.Series, len(value))
+		for i, sample := range value {
+			if sample == nil {
+				return nil, errNoValue
+			}
+			series[i] = kpi.Series{Labels: make(map[string]string, len(sample.Metric)), Value: valueOf(sample)}
+			for name, text := range sample.Metric {
+				series[i].Labels[string(name)] = string(text)
+			}
+		}
+		return series, nil
+	}
+	return nil, fmt.Errorf("the query returned a %s, not a scalar or an instant vector", value.Type())
+}
+
+func valueOf(sample *model.Sample) kpi.Value {
+	switch {
+	case sample.Histogram != nil:
+		return kpi.Unknown(errHistogram)
+	case sample.Timestamp == 0 && sample.Value == 0:
+		// This is how the client decodes a sample that is not there. Read as 0, it would meet any latency.
+		return kpi.Unknown(errNoValue)
+	}
+	return kpi.Known(float64(sample.Value))
+}
+
+// describe returns an error as one short line without the token, which a server
+// may echo. It leaves out the local port, so that a lasting fault keeps one text
+// and does not rewrite a status on every pass.
+func describe(err error, token string) string {
+	var (
+		dns     *net.DNSError
+		network *net.OpError
+		request *url.Error
+	)
+	switch {
+	case errors.As(err, &dns) && dns.IsNotFound:
+		err = errors.New("no such host")
+	case errors.As(err, &dns):
+		err = errors.New("the host name could not be looked up")
+	case errors.As(err, &network):
+		err = network.Err
+	case errors.As(err, &request):
+		err = request.Err
+	}
+	text := err.Error()
+	if token != "" {
+		text = strings.ReplaceAll(text, token, "[token]")
+	}
+	line := []rune(strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " "))
+	if len(line) > maxErrorRunes {
+		line = append(line[:maxErrorRunes], '…')
+	}
+	return string(line)
+}
