@@ -1,0 +1,59 @@
+// Package baseline holds the runs that Trimtab is compared with.
+//
+// They need many passes over a trace, so they run on a small model of the world's
+// Kubernetes rules and not on API objects. Requests and score are the world's own.
+package baseline
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/trimtab-go/trimtab/internal/sim/world"
+)
+
+// Name names a baseline.
+type Name string
+
+// The baselines.
+const (
+	Tuned       Name = "tuned"
+	Expert      Name = "expert"
+	Clairvoyant Name = "clairvoyant"
+)
+
+// ParseList reads a comma-separated list of names, or "none". It drops repeats.
+func ParseList(list string) ([]Name, error) {
+	if strings.EqualFold(strings.TrimSpace(list), "none") {
+		return nil, nil
+	}
+	var names []Name
+	seen := map[Name]bool{}
+	for each := range strings.SplitSeq(list, ",") {
+		name := Name(strings.ToLower(strings.TrimSpace(each)))
+		if name != Tuned && name != Expert && name != Clairvoyant {
+			return nil, errUnknown(name)
+		}
+		if !seen[name] {
+			names, seen[name] = append(names, name), true
+		}
+	}
+	return names, nil
+}
+
+func errUnknown(name Name) error {
+	return fmt.Errorf("unknown baseline %q: list any of %s, %s and %s, or give none alone", name, Tuned, Expert, Clairvoyant)
+}
+
+// Run plays one baseline. It calls progress with the step that its present pass has reached.
+func Run(ctx context.Context, name Name, w *world.World, progress func(step int)) (world.Result, error) {
+	switch name {
+	case Tuned:
+		return pair{name: name, podCPU: world.TemplateCPU, threshold: 0.5}.withHindsight(ctx, w, progress)
+	case Expert:
+		return pair{name: name, podCPU: 1200, threshold: 0.8}.withHindsight(ctx, w, progress)
+	case Clairvoyant:
+		return clairvoyant(ctx, w, progress)
+	}
+	return world.Result{}, errUnknown(name)
+}

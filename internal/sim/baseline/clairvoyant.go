@@ -1,0 +1,112 @@
+package baseline
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/trimtab-go/trimtab/internal/sim/service"
+	"github.com/trimtab-go/trimtab/internal/sim/world"
+)
+
+// layout is one node type filled with pods of one size.
+type layout struct {
+	nodeType            world.NodeType
+	podCPU, podsPerNode int
+}
+
+// layouts lists, for each number of pods that a node can hold, the largest such pods.
+func layouts() (all []layout) {
+	for _, nodeType := range world.NodeTypes() {
+		for pods := 1; pods <= nodeType.Fits(world.MinCPU); pods++ {
+			all = append(all, layout{nodeType, min((nodeType.CPU-world.DaemonCPU)/pods, world.MaxCPU), pods})
+		}
+	}
+	return all
+}
+
+// schedule is the nodes that a layout has paid for in each step, and its bill by then.
+type schedule struct {
+	layout
+	nodes []int
+	bills []float64
+	// feasible is false if the layout cannot meet the objective at some step.
+	feasible bool
+}
+
+// clairvoyant picks the cheapest layout, then serves the requests on every node that it has paid for.
+func clairvoyant(ctx context.Context, w *world.World, progress func(int)) (world.Result, error) {
+	var best schedule
+	for _, each := range layouts() {
+		if err := ctx.Err(); err != nil {
+			return world.Result{}, err
+		}
+		if s := each.plan(w); s.feasible && (!best.feasible || s.cost(w) < best.cost(w)) {
+			best = s
+		}
+	}
+	if !best.feasible {
+		return world.Result{}, fmt.Errorf("%s: no pod size and node type can meet an objective of %v with this service and peak", Clairvoyant, w.Objective)
+	}
+	run := w.Start()
+	var pods []*service.Pod
+	for step, nodes := range best.nodes {
+		if err := ctx.Err(); err != nil {
+			return world.Result{}, err
+		}
+		for len(pods) < nodes*best.podsPerNode {
+			pods = append(pods, &service.Pod{Cores: float64(best.podCPU) / 1000})
+		}
+		pods = pods[:nodes*best.podsPerNode]
+		run.Serve(world.Fleet{Ready: pods, Nodes: nodes, Bill: best.bills[step]})
+		progress(run.Step())
+	}
+	return run.Result(string(Clairvoyant), fmt.Sprintf("%d × %dm on each %s", best.podsPerNode, best.podCPU, best.nodeType.Name)), nil
+}
+
+func (s schedule) cost(w *world.World) float64 { return s.bills[len(s.bills)-1] - s.bills[w.WarmUp-1] }
+
+// plan starts a node's hour only at the step that needs it, which is the cheapest way to cover the need.
+func (l layout) plan(w *world.World) schedule {
+	s := schedule{layout: l, nodes: make([]int, len(w.Rates)), bills: make([]float64, len(w.Rates)), feasible: true}
+	var started [time.Hour / world.Step]int
+	var paid, hours int
+	var capacity float64
+	for step, rate := range w.Rates {
+		if step == 0 || w.CPUTime(step) != w.CPUTime(step-1) {
+			capacity = podCapacity(w, w.CPUTime(step), l.podCPU)
+		}
+		if rate >= capacity*float64(world.MaxGroupSize*l.podsPerNode) {
+			return schedule{}
+		}
+		pods := max(world.MinReplicas, int(math.Ceil(rate/capacity)))
+		slot := &started[step%len(started)]
+		paid -= *slot
+		*slot = max(0, (pods+l.podsPerNode-1)/l.podsPerNode-paid)
+		paid += *slot
+		hours += *slot
+		s.nodes[step], s.bills[step] = paid, float64(hours)*l.nodeType.HourlyCost
+	}
+	return s
+}
+
+// podCapacity finds by bisection the highest steady rate at which one pod meets the
+// objective. It leaves out a shared bottleneck, which no number of pods can help.
+func podCapacity(w *world.World, cpuTime time.Duration, podCPU int) float64 {
+	const rounds, requests = 11, 400_000
+	shape := service.Shape{CPUTime: cpuTime, Workers: w.Service.Workers}
+	cores := float64(podCPU) / 1000
+	low, high := 0.0, cores/cpuTime.Seconds()
+	for range rounds {
+		rate := (low + high) / 2
+		length := time.Duration(min(requests/rate, 1e9) * float64(time.Second))
+		measured := service.New(shape, w.Objective, w.Seed).Serve([]*service.Pod{{Cores: cores}}, rate, length)
+		if float64(measured.Bad) <= world.BadShare*float64(measured.Requests) {
+			low = rate
+		} else {
+			high = rate
+		}
+	}
+	return low
+}
