@@ -2,13 +2,14 @@ package trace
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
+
+	"github.com/trimtab-go/trimtab/internal/textfile"
 )
 
 // Load reads a trace from a file.
 func Load(path string) (Trace, error) {
-	text, err := os.ReadFile(path)
+	text, err := textfile.Read(path, MaxBytes)
 	if err != nil {
 		return Trace{}, err
 	}

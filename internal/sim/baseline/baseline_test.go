@@ -1,0 +1,125 @@
+package baseline
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/trimtab-go/trimtab/internal/sim/service"
+	"github.com/trimtab-go/trimtab/internal/sim/trace"
+	"github.com/trimtab-go/trimtab/internal/sim/world"
+)
+
+func quiet(int) {}
+
+func shortWorld(t *testing.T, objective time.Duration) *world.World {
+	options := world.Defaults()
+	options.SkipDays, options.Days, options.Peak, options.Objective = 0.3, 0.2, 200, objective
+	w, err := world.New(trace.Generated(), options)
+	require.NoError(t, err)
+	return w
+}
+
+func TestParseList(t *testing.T) {
+	names, err := ParseList(" Expert,tuned, expert")
+	require.NoError(t, err)
+	assert.Equal(t, []Name{Expert, Tuned}, names)
+	names, err = ParseList("none")
+	require.NoError(t, err)
+	assert.Empty(t, names)
+	for _, bad := range []string{"", "tuned,none", "hpa"} {
+		_, err = ParseList(bad)
+		assert.ErrorContains(t, err, "unknown baseline")
+	}
+}
+
+func TestHPA(t *testing.T) {
+	for name, tc := range map[string]struct {
+		current, ready int
+		busy           float64
+		want           int
+	}{
+		"within the tolerance":  {10, 10, 5.4, 10},
+		"above it":              {10, 10, 5.6, 12},
+		"below it":              {10, 10, 4.4, 9},
+		"unready pods are idle": {14, 10, 6.5, 14},
+		"at most double":        {3, 3, 9, 6},
+		"never below two":       {3, 3, 0, 2},
+		"no ready pod":          {3, 0, 0, 3},
+	} {
+		assert.Equal(t, tc.want, (&hpa{target: 0.5}).decide(tc.current, tc.ready, tc.busy), name)
+	}
+
+	h := hpa{target: 0.5}
+	h.decide(10, 10, 5)
+	for range 19 {
+		require.Equal(t, 10, h.decide(10, 10, 2), "the highest wish holds for 300 s")
+	}
+	assert.Equal(t, 4, h.decide(10, 10, 2))
+}
+
+func TestNodesComeAndGoOnTime(t *testing.T) {
+	c, nodes := newCluster(1000), clusterAutoscaler{threshold: 0.5}
+	waitFor := func(done func() bool) time.Duration {
+		start := c.now
+		for c.schedule(); ; c.schedule() {
+			if nodes.scan(c); done() {
+				return c.now - start
+			}
+			c.now += world.Step
+		}
+	}
+	c.scale(4)
+	assert.Equal(t, 210*time.Second, waitFor(func() bool { return len(c.fleet().Ready) == 4 }))
+	assert.Equal(t, time.Hour, waitFor(func() bool { return len(c.fleet().Ready) < 4 || c.now >= time.Hour+210*time.Second }),
+		"a little-used node stays while its pod fits nowhere else")
+	assert.InDelta(t, 4*0.072, c.fleet().Bill, 1e-9)
+
+	c.scale(3)
+	assert.Equal(t, []int{2, 1}, []int{c.nodes[0].pods, c.nodes[1].pods}, "the fullest node loses a pod")
+	assert.InDelta(t, 10*time.Minute, waitFor(func() bool { return len(c.nodes) == 1 }), float64(world.Step))
+	assert.Equal(t, world.PodStart, waitFor(func() bool { return len(c.fleet().Ready) == 3 }))
+}
+
+func TestHindsightPicksTheHighestTargetThatKeepsTheBudget(t *testing.T) {
+	w := shortWorld(t, 200*time.Millisecond)
+	tuned := pair{name: Tuned, podCPU: 1000, threshold: 0.5}
+	got, err := Run(t.Context(), Tuned, w, quiet)
+	require.NoError(t, err)
+	assert.LessOrEqual(t, got.ViolatedPercent, 1.0)
+
+	var target int
+	_, err = fmt.Sscanf(got.Settings, "HPA at %d", &target)
+	require.NoError(t, err)
+	require.Less(t, target, highestTarget)
+	assert.Greater(t, tuned.play(t.Context(), w, target+targetStep, w.ScoredMinutes(), quiet).Violated(), w.Budget())
+}
+
+func TestAnImpossibleObjectiveIsNotChased(t *testing.T) {
+	w := shortWorld(t, 10*time.Millisecond)
+	got, err := Run(t.Context(), Expert, w, quiet)
+	require.NoError(t, err)
+	assert.Contains(t, got.Settings, "HPA at 80%")
+	assert.Contains(t, got.Settings, "no target keeps the budget")
+	assert.InDelta(t, 100, got.ViolatedPercent, 0)
+}
+
+func TestClairvoyantPaysForAWholeHourOfAShortBurst(t *testing.T) {
+	w := shortWorld(t, 200*time.Millisecond)
+	w.Rates = slices.Repeat([]float64{10}, 3*240)
+	w.Rates[300] = 150
+	s := layout{world.FirstNode(), 1200, 3}.plan(w)
+	assert.Equal(t, []int{1, 2, 2, 1}, []int{s.nodes[299], s.nodes[300], s.nodes[479], s.nodes[540]})
+	assert.InDelta(t, 4*0.072, s.bills[len(s.bills)-1], 1e-9)
+}
+
+func TestPodCapacityIsWhereTheObjectiveIsJustMet(t *testing.T) {
+	w := shortWorld(t, 200*time.Millisecond)
+	capacity := podCapacity(w, w.Service.CPUTime, 1000)
+	measured := service.New(w.Service, w.Objective, 9).Serve([]*service.Pod{{Cores: 1}}, capacity, 5*time.Hour)
+	assert.InEpsilon(t, 0.2, measured.P95, 0.05)
+}
