@@ -7,16 +7,17 @@ import (
 )
 
 // readNumbers reads a whole column by one convention, decimal points or decimal
-// commas. One value such as 0,5 or 12.25 settles which.
-func readNumbers(column []cell, separator rune) ([]float64, error) {
+// commas. One value such as 0,5 or 12.25 settles which, as does a plausible
+// function that accepts just one of the two readings.
+func readNumbers(column []cell, separator rune, plausible func([]float64) bool) ([]float64, error) {
 	points, badPoint := readWith(column, ".", ",")
 	commas, badComma := readWith(column, ",", ".")
 	switch {
 	case badPoint >= 0 && badComma >= 0:
 		return nil, explain(column, min(badPoint, badComma), max(badPoint, badComma))
-	case badComma >= 0:
+	case badComma >= 0, badPoint < 0 && plausible(points) && !plausible(commas):
 		return points, nil
-	case badPoint >= 0:
+	case badPoint >= 0, plausible(commas) && !plausible(points):
 		return commas, nil
 	}
 	for i, c := range column {

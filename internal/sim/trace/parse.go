@@ -30,7 +30,7 @@ func parse(text string) (Trace, error) {
 	if t.seconds, err = readTimes(table); err != nil {
 		return Trace{}, err
 	}
-	if t.rates, err = readNumbers(table.rates, table.separator); err != nil {
+	if t.rates, err = readNumbers(table.rates, table.separator, func([]float64) bool { return true }); err != nil {
 		return Trace{}, err
 	}
 	if i := slices.IndexFunc(t.rates, func(rate float64) bool { return rate < 0 }); i >= 0 {

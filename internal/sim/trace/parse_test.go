@@ -38,6 +38,8 @@ var forms = map[string]string{
 	"date and time apart": "date,time,rps\n31.01.2026,23:50,1.5\n01.02.2026,00:00,1200\n01.02.2026,00:10,0\n",
 	"Unix seconds":        "timestamp,rps\n1767225600,1.5\n1767226200,1200\n1767226800,0\n",
 	"Unix milliseconds":   "timestamp,rps\n1767225600000,1.5\n1767226200000,1200\n1767226800000,0\n",
+	"grouped seconds":     "seconds;rps\n0;1,5\n600;1200\n1.200;0\n",
+	"compact dates":       "date,rps\n202601312350,1.5\n202602010000,1200\n202602010010,0\n",
 	"elapsed":             "time,rps\n23:50:00,1.5\n24:00:00,1200\n24:10:00,0\n",
 	"newest first":        "seconds,rps\n1200,0\n600,1200\n0,1.5\n",
 }

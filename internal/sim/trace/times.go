@@ -13,13 +13,13 @@ func readTimes(t table) ([]float64, error) {
 	if _, ok := readElapsed(first); ok {
 		return readEach(t.times, readElapsed, "is not hours:minutes[:seconds], as the first row is")
 	}
-	if readings := dateReaders(first); len(readings) > 0 {
+	if readings := dateReaders(first); len(readings) > 0 && (t.unit == 0 || !allDigits(first)) {
 		return readDates(t.times, readings)
 	}
-	if _, err := readNumbers([]cell{{text: first}}, t.separator); err != nil && strings.Trim(first, "0123456789.,") != "" {
+	if !strings.ContainsAny(first, "0123456789") || strings.ContainsAny(first, ":/") {
 		return nil, t.times[0].errorf("is neither seconds nor a timestamp such as 2026-01-31T12:00:00Z")
 	}
-	seconds, err := readNumbers(t.times, t.separator)
+	seconds, err := readNumbers(t.times, t.separator, slices.IsSorted)
 	if err != nil {
 		return nil, err
 	}
@@ -120,6 +120,10 @@ func dateReaders(sample string) (readers []timeReader) {
 	dates := []string{
 		"2006-1-2", "2006/1/2", "2.1.2006", "2.1.06", "2-Jan-2006", "2-Jan-06", "2 Jan 2006", "Jan 2, 2006", "2/Jan/2006",
 		"2/1/2006", "1/2/2006", "2/1/06", "1/2/06", "2-1-2006", "1-2-2006",
+	}
+	// No Unix time of these years has 8, 12 or 14 digits.
+	if strings.HasPrefix(sample, "19") || strings.HasPrefix(sample, "20") {
+		dates = append(dates, "20060102", "200601021504", "20060102150405")
 	}
 	for _, date := range dates {
 		read := dateReader(date)
