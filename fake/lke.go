@@ -1,0 +1,252 @@
+package fake
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/utils/clock"
+
+	"github.com/trimtab-go/trimtab/pool"
+)
+
+// LKEOptions describes a fake LKE cluster. The zero value works.
+type LKEOptions struct {
+	// Clock defaults to real time.
+	Clock clock.PassiveClock
+	// Seed decides node names, order tags, and which nodes a lowered count removes.
+	Seed uint64
+	// BootTime is the time from an order to a usable node. The default is three
+	// minutes. A negative value makes nodes usable at once.
+	BootTime time.Duration
+	// ClusterID, Region and Token default to 1000, "us-east" and "fake-linode-token".
+	ClusterID int
+	Region    string
+	Token     string
+	// Plans replaces the built-in catalogue, which is what LKEPlans returns.
+	Plans []pool.Plan
+	// PageSize, if set, caps a page below Linode's 500 items.
+	PageSize int
+	// Enterprise makes the cluster LKE Enterprise: a new pool needs a Kubernetes
+	// version, and lists no nodes until they have machines.
+	Enterprise bool
+}
+
+// LKE is one Linode Kubernetes Engine cluster in memory. It serves Linode's API as an
+// http.Handler, and in process through Client and Provider. Its other methods look on
+// or act as an outsider would, without a request. It is safe for concurrent use.
+//
+// It starts no goroutine: machines boot as the clock is seen to move.
+type LKE struct {
+	opts  LKEOptions
+	plans map[string]pool.Plan
+	born  time.Time
+
+	mu     sync.Mutex
+	random *rand.Rand
+	// pools is in order of ID.
+	pools              []*lkePool
+	lastPool, lastUnit int
+	// retired is the billing record of deleted machines.
+	retired []lkeRental
+	// revision counts changes. machines and listing are cached for the present one.
+	revision uint64
+	machines []Machine
+	listing  *lkeListing
+	// nextStage is the earliest time at which a machine moves on, or zero.
+	nextStage time.Time
+	clients   uint64
+	script    lkeScript
+}
+
+type lkePool struct {
+	id         int
+	spec       pool.Spec
+	autoscaler lkeAutoscalerJSON
+	locked     bool
+	machines   []*machine
+}
+
+// NewLKE returns a cluster with no pools.
+func NewLKE(opts LKEOptions) *LKE {
+	if opts.Clock == nil {
+		opts.Clock = clock.RealClock{}
+	}
+	if opts.Plans == nil {
+		opts.Plans = LKEPlans()
+	}
+	opts.BootTime = max(cmp.Or(opts.BootTime, 3*time.Minute), 0)
+	opts.ClusterID = cmp.Or(opts.ClusterID, 1000)
+	opts.Region = cmp.Or(opts.Region, "us-east")
+	opts.Token = cmp.Or(opts.Token, "fake-linode-token")
+	opts.PageSize = max(cmp.Or(opts.PageSize, lkeMaxPageSize), 1)
+	l := &LKE{
+		opts:     opts,
+		plans:    map[string]pool.Plan{},
+		born:     opts.Clock.Now(),
+		random:   rand.New(rand.NewPCG(opts.Seed, 0)),
+		lastPool: 100,
+		lastUnit: 5000,
+		revision: 1,
+		script:   newLKEScript(),
+	}
+	for _, plan := range opts.Plans {
+		l.plans[plan.ID] = plan
+	}
+	return l
+}
+
+// Clock returns the clock that the cluster runs on.
+func (l *LKE) Clock() clock.PassiveClock { return l.opts.Clock }
+
+// lock takes the mutex, brings the machines up to the clock's time, and returns that time.
+func (l *LKE) lock() time.Time {
+	now := l.opts.Clock.Now()
+	l.mu.Lock()
+	if !l.nextStage.IsZero() && !now.Before(l.nextStage) {
+		l.changed(now)
+	}
+	return now
+}
+
+// changed must follow every change to pools or machines.
+func (l *LKE) changed(now time.Time) {
+	l.revision++
+	l.machines, l.listing, l.nextStage = nil, nil, time.Time{}
+	for _, p := range l.pools {
+		for _, m := range p.machines {
+			if next := m.advance(now); !next.IsZero() && (l.nextStage.IsZero() || next.Before(l.nextStage)) {
+				l.nextStage = next
+			}
+		}
+	}
+}
+
+// AddPool adds a pool whose nodes are usable at once and billed from now. A Count of
+// 0 means 1. It panics on a type that is not in the catalogue.
+func (l *LKE) AddPool(spec pool.Spec) pool.Pool {
+	if _, ok := l.plans[spec.Type]; !ok {
+		panic(fmt.Sprintf("fake.LKE: no plan %q in the catalogue", spec.Type))
+	}
+	now := l.lock()
+	defer l.mu.Unlock()
+	spec.Count = cmp.Or(spec.Count, 1)
+	return l.describe(l.addPool(spec, now, 0))
+}
+
+func (l *LKE) addPool(spec pool.Spec, now time.Time, bootTime time.Duration) *lkePool {
+	l.lastPool++
+	p := &lkePool{id: l.lastPool, spec: lkeCloneSpec(spec), autoscaler: lkeAutoscalerJSON{Min: spec.Count, Max: spec.Count}}
+	p.spec.DiskEncryption = cmp.Or(spec.DiskEncryption, "enabled")
+	l.pools = append(l.pools, p)
+	l.resize(p, spec.Count, now, bootTime)
+	return p
+}
+
+// resize removes nodes at random, as LKE does.
+func (l *LKE) resize(p *lkePool, count int, now time.Time, bootTime time.Duration) {
+	for len(p.machines) > count {
+		l.removeMachine(p, l.random.IntN(len(p.machines)), now)
+	}
+	for len(p.machines) < count {
+		p.machines = append(p.machines, l.newMachine(p, now, bootTime))
+	}
+	p.spec.Count = count
+	l.changed(now)
+}
+
+func (l *LKE) removeMachine(p *lkePool, index int, now time.Time) {
+	l.retired = append(l.retired, l.rental(p, p.machines[index], now))
+	p.machines = slices.Delete(p.machines, index, index+1)
+	p.spec.Count = len(p.machines)
+}
+
+func (l *LKE) findPool(id int) *lkePool {
+	if at, ok := slices.BinarySearchFunc(l.pools, id, func(p *lkePool, id int) int { return p.id - id }); ok {
+		return l.pools[at]
+	}
+	return nil
+}
+
+// withPool reports whether the pool exists, and if so runs act under the lock.
+func (l *LKE) withPool(id int, act func(p *lkePool, now time.Time)) bool {
+	now := l.lock()
+	defer l.mu.Unlock()
+	p := l.findPool(id)
+	if p != nil {
+		act(p, now)
+	}
+	return p != nil
+}
+
+// UpdatePool changes a pool as another tool might, and reports whether it exists. Edits
+// to Count, Labels, Taints, Tags, FirewallID, Autoscaled and Locked take effect. A lower
+// Count removes nodes at random. The edit function may not call the LKE.
+func (l *LKE) UpdatePool(id int, edit func(*pool.Pool)) bool {
+	return l.withPool(id, func(p *lkePool, now time.Time) {
+		edited := l.describe(p)
+		edit(&edited)
+		spec := lkeCloneSpec(edited.Spec)
+		p.spec.Labels, p.spec.Taints, p.spec.Tags, p.spec.FirewallID = spec.Labels, spec.Taints, spec.Tags, spec.FirewallID
+		p.autoscaler.Enabled, p.locked = edited.Autoscaled, edited.Locked
+		l.resize(p, max(spec.Count, 0), now, l.opts.BootTime)
+	})
+}
+
+// DeletePool deletes a pool as another tool might, and reports whether it existed.
+func (l *LKE) DeletePool(id int) bool { return l.withPool(id, l.deletePool) }
+
+func (l *LKE) deletePool(p *lkePool, now time.Time) {
+	for len(p.machines) > 0 {
+		l.removeMachine(p, 0, now)
+	}
+	l.pools = slices.DeleteFunc(l.pools, func(other *lkePool) bool { return other == p })
+	l.changed(now)
+}
+
+// RecyclePool replaces all of a pool's machines with new ones, which have new names
+// and must boot. It reports whether the pool exists.
+func (l *LKE) RecyclePool(id int) bool {
+	return l.withPool(id, func(p *lkePool, now time.Time) {
+		for i := range p.machines {
+			l.recycle(p, i, now)
+		}
+	})
+}
+
+func (l *LKE) recycle(p *lkePool, index int, now time.Time) {
+	l.retired = append(l.retired, l.rental(p, p.machines[index], now))
+	p.machines[index] = l.newMachine(p, now, l.opts.BootTime)
+	l.changed(now)
+}
+
+// Pools returns the pools as they really are, oldest first.
+func (l *LKE) Pools() []pool.Pool {
+	l.lock()
+	defer l.mu.Unlock()
+	pools := make([]pool.Pool, len(l.pools))
+	for i, p := range l.pools {
+		pools[i] = l.describe(p)
+	}
+	return pools
+}
+
+func (l *LKE) describe(p *lkePool) pool.Pool {
+	described := pool.Pool{ID: p.id, Spec: lkeCloneSpec(p.spec), Autoscaled: p.autoscaler.Enabled, Locked: p.locked}
+	for _, m := range p.machines {
+		if m.stage > MachineOrdered || !l.opts.Enterprise {
+			described.Nodes = append(described.Nodes, m.describe())
+		}
+	}
+	return described
+}
+
+func lkeCloneSpec(spec pool.Spec) pool.Spec {
+	spec.Disks, spec.Taints, spec.Tags = slices.Clone(spec.Disks), slices.Clone(spec.Taints), slices.Clone(spec.Tags)
+	spec.Labels = maps.Clone(spec.Labels)
+	return spec
+}

@@ -1,0 +1,76 @@
+package fake
+
+import (
+	"math"
+	"time"
+
+	"github.com/trimtab-go/trimtab/pool"
+)
+
+// LKEPlans returns the default catalogue, at Linode's prices of July 2024:
+// g6-standard-1, -2, -4, -6 and -8, g6-dedicated-2 and -4, g7-premium-2, g7-highmem-1
+// and g1-gpu-rtx6000-1. All but the last cost more in the regions id-cgk and br-gru.
+func LKEPlans() []pool.Plan {
+	plan := func(id, class string, cpus, memoryGiB, diskGiB int, monthly, hourly float64) pool.Plan {
+		dearer := func(factor float64) pool.Price {
+			return pool.Price{Hourly: math.Round(hourly*factor*1000) / 1000, Monthly: math.Round(monthly*factor*100) / 100}
+		}
+		return pool.Plan{
+			ID: id, Class: class, CPUs: cpus, MemoryMiB: memoryGiB << 10, DiskMiB: diskGiB << 10,
+			Price:        pool.Price{Hourly: hourly, Monthly: monthly},
+			RegionPrices: map[string]pool.Price{"id-cgk": dearer(1.2), "br-gru": dearer(1.4)},
+		}
+	}
+	gpu := plan("g1-gpu-rtx6000-1", "gpu", 8, 32, 640, 1000, 1.5)
+	gpu.GPUs, gpu.RegionPrices = 1, nil
+	return []pool.Plan{
+		plan("g6-standard-1", "standard", 1, 2, 50, 12, 0.018),
+		plan("g6-standard-2", "standard", 2, 4, 80, 24, 0.036),
+		plan("g6-standard-4", "standard", 4, 8, 160, 48, 0.072),
+		plan("g6-standard-6", "standard", 6, 16, 320, 96, 0.144),
+		plan("g6-standard-8", "standard", 8, 32, 640, 192, 0.288),
+		plan("g6-dedicated-2", "dedicated", 2, 4, 80, 36, 0.054),
+		plan("g6-dedicated-4", "dedicated", 4, 8, 160, 72, 0.108),
+		plan("g7-premium-2", "premium", 2, 4, 80, 43, 0.0645),
+		plan("g7-highmem-1", "highmem", 2, 24, 20, 60, 0.09),
+		gpu,
+	}
+}
+
+// lkeRental is a machine's life so far, as the bill sees it.
+type lkeRental struct {
+	from, to time.Time
+	hourly   float64
+}
+
+func (l *LKE) rental(p *lkePool, m *machine, now time.Time) lkeRental {
+	return lkeRental{from: m.created, to: now, hourly: l.plans[p.spec.Type].PriceIn(l.opts.Region).Hourly}
+}
+
+// hoursBefore counts the billed hours that start before t. The first is billed however short the life.
+func (r lkeRental) hoursBefore(t time.Time) int64 {
+	started := func(d time.Duration) int64 { return int64(math.Ceil(float64(d) / float64(time.Hour))) }
+	return min(max(started(t.Sub(r.from)), 0), max(started(r.to.Sub(r.from)), 1))
+}
+
+// Bill returns the dollars owed so far: every started hour of every machine, with no monthly cap.
+func (l *LKE) Bill() float64 {
+	return l.BillBetween(time.Time{}, l.opts.Clock.Now().Add(time.Hour))
+}
+
+// BillBetween returns the part of Bill for the hours that started at or after from, and before to.
+func (l *LKE) BillBetween(from, to time.Time) float64 {
+	now := l.lock()
+	defer l.mu.Unlock()
+	var dollars float64
+	add := func(r lkeRental) { dollars += r.hourly * float64(max(r.hoursBefore(to)-r.hoursBefore(from), 0)) }
+	for _, r := range l.retired {
+		add(r)
+	}
+	for _, p := range l.pools {
+		for _, m := range p.machines {
+			add(l.rental(p, m, now))
+		}
+	}
+	return math.Round(dollars*1e6) / 1e6
+}

@@ -1,0 +1,74 @@
+package lke
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/trimtab-go/trimtab/nodegroup"
+	"github.com/trimtab-go/trimtab/pool"
+)
+
+// group is the one-node pools of one type. It lasts as long as its provider, even when empty.
+type group struct {
+	provider   *Provider
+	linodeType string
+	config     GroupConfig
+
+	// The provider's mu guards the rest.
+
+	// model is the oldest pool or, once the group is empty, the last that was.
+	model     pool.Spec
+	spec      pool.Spec
+	template  nodegroup.Template
+	instances []nodegroup.Instance
+	// inFlight counts the orders that Linode has not answered yet.
+	inFlight int
+}
+
+func newGroup(p *Provider, linodeType string) *group {
+	config := p.config.Groups[linodeType]
+	config.Limits = cmp.Or(config.Limits, p.config.DefaultLimits)
+	return &group{provider: p, linodeType: linodeType, config: config}
+}
+
+// rebuild takes the group's pools, oldest first.
+func (g *group) rebuild(members []*record) {
+	p := g.provider
+	if len(members) > 0 {
+		g.model = members[0].Spec
+	}
+	g.spec = newPoolSpec(g.linodeType, g.config, g.model, p.config.PoolTag)
+	g.template = newTemplate(p.plans[g.linodeType], p.cluster.Region, g.spec, g.config.Resources)
+
+	g.instances, g.inFlight = make([]nodegroup.Instance, 0, len(members)), 0
+	for _, r := range members {
+		g.instances = append(g.instances, r.instance())
+	}
+	for tag, o := range p.ledger.orders {
+		switch {
+		case o.linodeType != g.linodeType:
+		case o.doubtedSince.IsZero():
+			g.inFlight++
+		default:
+			// It may be billing already, so it counts towards every limit and nobody orders it again.
+			g.instances = append(g.instances, nodegroup.Instance{ID: nodegroup.InstanceID(tag), State: nodegroup.Creating, Created: o.doubtedSince})
+		}
+	}
+	slices.SortFunc(g.instances, compareInstances)
+}
+
+func (g *group) ID() string { return g.linodeType }
+
+func (g *group) Limits() nodegroup.Limits { return g.config.Limits }
+
+func (g *group) Template() nodegroup.Template {
+	g.provider.mu.RLock()
+	defer g.provider.mu.RUnlock()
+	return g.template
+}
+
+func (g *group) Instances() []nodegroup.Instance {
+	g.provider.mu.RLock()
+	defer g.provider.mu.RUnlock()
+	return slices.Clone(g.instances)
+}

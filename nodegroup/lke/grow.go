@@ -1,0 +1,172 @@
+package lke
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/klog/v2"
+
+	"github.com/trimtab-go/trimtab/nodegroup"
+	"github.com/trimtab-go/trimtab/pool"
+)
+
+// Grow orders n one-node pools, each at most once. An order whose outcome stays unknown
+// is an error, and shows in Instances under its tag until its pool appears or two minutes pass.
+func (g *group) Grow(ctx context.Context, n int) ([]nodegroup.Instance, error) {
+	if n < 0 {
+		return nil, fmt.Errorf("grow %s: cannot add %d nodes", g.linodeType, n)
+	}
+	if n == 0 {
+		return nil, nil
+	}
+	spec, err := g.nextSpec(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("grow %s: %w", g.linodeType, err)
+	}
+	tags, err := g.openOrders(n)
+	if err != nil {
+		return nil, fmt.Errorf("grow %s: %w", g.linodeType, err)
+	}
+	outcomes := g.placeOrders(ctx, spec, tags)
+	g.provider.findLostPools(ctx, outcomes)
+	made, errs := g.closeOrders(outcomes)
+	if len(made) < n {
+		return made, fmt.Errorf("grow %s: made %d of %d: %w", g.linodeType, len(made), n, joinErrors(errs, "; "))
+	}
+	return made, nil
+}
+
+func (g *group) nextSpec(ctx context.Context) (pool.Spec, error) {
+	p := g.provider
+	p.mu.RLock()
+	spec, enterprise := g.spec, p.cluster.Enterprise
+	p.mu.RUnlock()
+	if !enterprise {
+		spec.UpdateStrategy = ""
+		return spec, nil
+	}
+	// Read now, as the cluster may have been upgraded since its oldest pool was made.
+	cluster, err := p.client.Cluster(ctx)
+	spec.KubernetesVersion, spec.UpdateStrategy = cluster.KubernetesVersion, cmp.Or(spec.UpdateStrategy, "on_recycle")
+	return spec, err
+}
+
+// openOrders takes room under the maximum before any request, so that concurrent callers cannot pass it together.
+func (g *group) openOrders(n int) (tags []string, err error) {
+	p := g.provider
+	p.update(func(time.Time) {
+		if size, most := len(g.instances)+g.inFlight, g.config.Limits.Max; n > most-size {
+			err = fmt.Errorf("%w: it has %d of at most %d, and %d more were asked for", nodegroup.ErrTooLarge, size, most, n)
+			return
+		}
+		tags = make([]string, n)
+		for i := range tags {
+			if tags[i], err = newOrderTag(p.entropy); err != nil {
+				return
+			}
+		}
+		p.ledger.unsettle()
+		for _, tag := range tags {
+			p.ledger.orders[tag] = &order{linodeType: g.linodeType}
+		}
+	})
+	return tags, err
+}
+
+// outcome is the result of one order. With neither pool nor error, it was never placed.
+type outcome struct {
+	tag  string
+	pool pool.Pool
+	err  error
+}
+
+func (g *group) placeOrders(ctx context.Context, spec pool.Spec, tags []string) []outcome {
+	outcomes := make([]outcome, len(tags))
+	var hopeless atomic.Bool
+	place := func(i int) {
+		o := &outcomes[i]
+		if o.tag = tags[i]; hopeless.Load() {
+			return
+		}
+		tagged := spec
+		tagged.Tags = append(slices.Clone(spec.Tags), o.tag)
+		o.pool, o.err = g.provider.client.Create(ctx, tagged)
+		// The orders are all alike, so a plain refusal of one is a refusal of the rest.
+		if o.err != nil && !errors.Is(o.err, pool.ErrUncertain) {
+			hopeless.Store(true)
+		}
+	}
+	var workers errgroup.Group
+	workers.SetLimit(g.provider.parallelism)
+	for i := range tags {
+		if g.provider.parallelism == 1 {
+			place(i)
+			continue
+		}
+		workers.Go(func() error { place(i); return nil })
+	}
+	_ = workers.Wait() // The errors are in the outcomes.
+	return outcomes
+}
+
+// findLostPools turns an uncertain order into a success if a list shows its tag.
+func (p *Provider) findLostPools(ctx context.Context, outcomes []outcome) {
+	if !slices.ContainsFunc(outcomes, func(o outcome) bool { return errors.Is(o.err, pool.ErrUncertain) }) {
+		return
+	}
+	list, err := p.client.List(ctx)
+	if err != nil {
+		klog.FromContext(ctx).V(1).Info("Cannot look for pools whose reply was lost", "err", err)
+		return
+	}
+	for i, o := range outcomes {
+		if at := slices.IndexFunc(list, func(p pool.Pool) bool { return slices.Contains(p.Tags, o.tag) }); at >= 0 {
+			outcomes[i].pool, outcomes[i].err = list[at], nil
+		}
+	}
+}
+
+func (g *group) closeOrders(outcomes []outcome) (made []nodegroup.Instance, errs []error) {
+	ledger := &g.provider.ledger
+	g.provider.update(func(now time.Time) {
+		for _, o := range outcomes {
+			if o.err != nil {
+				errs = append(errs, translate(o.err))
+			}
+			if open := ledger.orders[o.tag]; open != nil && errors.Is(o.err, pool.ErrUncertain) {
+				open.doubtedSince = now
+				continue
+			}
+			delete(ledger.orders, o.tag)
+			if o.pool.ID == 0 {
+				continue
+			}
+			// A concurrent Refresh may have met the pool first, and knows better.
+			r := ledger.pools[o.pool.ID]
+			if r == nil {
+				r = ledger.put(o.pool, now)
+				r.unlistedSince = now
+			}
+			made = append(made, r.instance())
+		}
+	})
+	slices.SortFunc(made, compareInstances)
+	return made, errs
+}
+
+// translate adds the nodegroup error that a caller branches on.
+func translate(err error) error {
+	switch {
+	case errors.Is(err, pool.ErrSoldOut):
+		return fmt.Errorf("%w: %w", nodegroup.ErrSoldOut, err)
+	case errors.Is(err, pool.ErrOverQuota):
+		return fmt.Errorf("%w: %w", nodegroup.ErrOverQuota, err)
+	}
+	return err
+}

@@ -1,0 +1,395 @@
+package lke
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/trimtab-go/trimtab/internal/textfile"
+	"github.com/trimtab-go/trimtab/nodegroup"
+	"github.com/trimtab-go/trimtab/pool"
+)
+
+const (
+	maxConfigSize = 1 << 20
+	// maxProblems keeps the wrong file from filling the screen.
+	maxProblems = 50
+	tokenEnv    = "LINODE_TOKEN"
+)
+
+// LoadConfig reads a cloud-config file of up to 1 MiB. A relative linode-token-file
+// is taken from the file's directory. See ParseConfig.
+func LoadConfig(path string) (Config, error) {
+	text, err := textfile.Read(path, maxConfigSize)
+	if err != nil {
+		return Config{}, fmt.Errorf("cloud-config: %w", err)
+	}
+	return parseConfig(string(text), path, filepath.Dir(path))
+}
+
+// ParseConfig reads a cloud-config in the INI form of the cluster-autoscaler's Linode
+// provider. If it names no token, $LINODE_TOKEN is used. The error lists every problem,
+// one a line, with its line number and key. ParseConfig makes no request.
+func ParseConfig(data []byte) (Config, error) {
+	text, err := textfile.ReadFrom(bytes.NewReader(data), maxConfigSize)
+	if err != nil {
+		return Config{}, fmt.Errorf("cloud-config: %w", err)
+	}
+	return parseConfig(string(text), "cloud-config", "")
+}
+
+// setting is a key that takes one value.
+type setting[T comparable] struct {
+	value T
+	// line is 0 while the key has no valid value.
+	line int
+	key  string
+	// given stops a key with a faulty value from being reported as missing too.
+	given bool
+}
+
+// set takes an empty value for an absent key, as the cluster-autoscaler does.
+func (s *setting[T]) set(line int, entry iniLine, parse func(string) (T, error)) error {
+	if entry.value == "" {
+		return nil
+	}
+	s.given = true
+	value, err := parse(entry.value)
+	switch {
+	case err != nil:
+		return err
+	case s.line == 0:
+		s.value, s.line, s.key = value, line, entry.key
+	case s.value != value:
+		return fmt.Errorf("conflicts with the value on line %d", s.line)
+	}
+	return nil
+}
+
+func (s setting[T]) or(fallback setting[T]) setting[T] {
+	if s.given {
+		return s
+	}
+	return fallback
+}
+
+func atLeast(least int) func(string) (int, error) {
+	return func(text string) (int, error) { return parseNumber(text, least) }
+}
+
+func verbatim(text string) (string, error) { return text, nil }
+
+var errUnknownKey = errors.New("unknown key")
+
+type section interface {
+	set(line int, entry iniLine) error
+}
+
+type globalSection struct {
+	token, tokenFile, poolTag   setting[string]
+	clusterID, minSize, maxSize setting[int]
+	onlyOwned                   setting[bool]
+	excluded                    []int
+}
+
+func (s *globalSection) set(line int, entry iniLine) error {
+	switch entry.key {
+	case "linode-token":
+		return s.token.set(line, entry, verbatim)
+	case "linode-token-file":
+		return s.tokenFile.set(line, entry, verbatim)
+	case "lke-cluster-id":
+		return s.clusterID.set(line, entry, atLeast(1))
+	case "defaut-min-size-per-linode-type", "default-min-size-per-linode-type":
+		return s.minSize.set(line, entry, atLeast(1))
+	case "defaut-max-size-per-linode-type", "default-max-size-per-linode-type":
+		return s.maxSize.set(line, entry, atLeast(1))
+	case "only-owned-pools":
+		return s.onlyOwned.set(line, entry, parseBool)
+	case "pool-tag":
+		return s.poolTag.set(line, entry, func(tag string) (string, error) { return tag, checkTag(tag) })
+	case "do-not-import-pool-id":
+		return s.exclude(entry.value)
+	}
+	return fmt.Errorf("%w in [global]", errUnknownKey)
+}
+
+func (s *globalSection) exclude(list string) error {
+	for item := range strings.SplitSeq(list, ",") {
+		if item = strings.TrimFunc(item, isBlank); item == "" {
+			continue
+		}
+		id, err := parseNumber(item, 1)
+		if err != nil {
+			return errors.New("must be a pool's number, or several with commas between them")
+		}
+		s.excluded = append(s.excluded, id)
+	}
+	return nil
+}
+
+type groupSection struct {
+	minSize, maxSize, firewall setting[int]
+	config                     GroupConfig
+}
+
+func (s *groupSection) set(line int, entry iniLine) error {
+	var add func(string) error
+	switch entry.key {
+	case "min-size":
+		return s.minSize.set(line, entry, atLeast(0))
+	case "max-size":
+		return s.maxSize.set(line, entry, atLeast(1))
+	case "firewall-id":
+		return s.firewall.set(line, entry, atLeast(1))
+	case "label":
+		add = s.addLabel
+	case "taint":
+		add = s.addTaint
+	case "tag":
+		add = s.addTag
+	case "disk":
+		add = s.addDisk
+	case "resource":
+		add = s.addResource
+	default:
+		return fmt.Errorf("%w in a [nodegroup] section", errUnknownKey)
+	}
+	if len(s.config.Taints)+len(s.config.Tags)+len(s.config.Disks) >= maxListItems {
+		return fmt.Errorf("a group may have at most %d taints, tags and disks", maxListItems)
+	}
+	if entry.value == "" {
+		return nil
+	}
+	return add(entry.value)
+}
+
+const maxListItems = 256
+
+var errRedefined = errors.New("conflicts with an earlier one of the same name")
+
+func (s *groupSection) addLabel(text string) error {
+	key, value, err := parseLabel(text)
+	if err != nil {
+		return err
+	}
+	if earlier, ok := s.config.Labels[key]; ok && earlier != value {
+		return errRedefined
+	}
+	if s.config.Labels == nil {
+		s.config.Labels = map[string]string{}
+	}
+	s.config.Labels[key] = value
+	return nil
+}
+
+func (s *groupSection) addTaint(text string) error {
+	taint, err := parseTaint(text)
+	if err != nil || slices.Contains(s.config.Taints, taint) {
+		return err
+	}
+	if slices.ContainsFunc(s.config.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) }) {
+		return errRedefined
+	}
+	s.config.Taints = append(s.config.Taints, taint)
+	return nil
+}
+
+func (s *groupSection) addTag(tag string) error {
+	if err := checkTag(tag); err != nil || slices.Contains(s.config.Tags, tag) {
+		return err
+	}
+	s.config.Tags = append(s.config.Tags, tag)
+	return nil
+}
+
+func (s *groupSection) addDisk(text string) error {
+	disk, err := parseDisk(text)
+	if err == nil {
+		s.config.Disks = append(s.config.Disks, disk)
+	}
+	return err
+}
+
+func (s *groupSection) addResource(text string) error {
+	name, quantity, err := parseResource(text)
+	if err != nil {
+		return err
+	}
+	if earlier, ok := s.config.Resources[name]; ok && !earlier.Equal(quantity) {
+		return errRedefined
+	}
+	if s.config.Resources == nil {
+		s.config.Resources = corev1.ResourceList{}
+	}
+	s.config.Resources[name] = quantity
+	return nil
+}
+
+// skippedSection swallows the keys under a header that has already been reported.
+type skippedSection struct{}
+
+func (skippedSection) set(int, iniLine) error { return nil }
+
+type problem struct {
+	// line is 0 for what the whole file lacks.
+	line int
+	text string
+}
+
+type parser struct {
+	global   globalSection
+	groups   map[string]*groupSection
+	problems []problem
+}
+
+func parseConfig(text, source, dir string) (Config, error) {
+	p := &parser{groups: map[string]*groupSection{}}
+	p.read(text)
+	config := p.resolve(dir)
+	if len(p.problems) > 0 {
+		return Config{}, p.failure(source)
+	}
+	return config, nil
+}
+
+// quotable matches the names that a message may repeat. Linode's tokens are longer.
+var quotable = regexp.MustCompile(`^[a-z][a-z0-9._-]{0,47}$`)
+
+func (p *parser) report(line int, name string, err error) {
+	text := err.Error()
+	if quotable.MatchString(name) {
+		text = name + ": " + text
+	}
+	p.problems = append(p.problems, problem{line, text})
+}
+
+func (p *parser) read(text string) {
+	var current section
+	number := 0
+	for raw := range strings.SplitSeq(text, "\n") {
+		number++
+		entry, err := parseINILine(raw)
+		switch {
+		case entry.header && err == nil:
+			current, err = p.open(entry)
+		case entry.header:
+			current = skippedSection{}
+		case err != nil || entry.key == "":
+		case current == nil:
+			err = errors.New("comes before any section: put [global] above it")
+		default:
+			err = current.set(number, entry)
+		}
+		if err != nil {
+			p.report(number, cmp.Or(entry.key, entry.section), err)
+		}
+	}
+}
+
+func (p *parser) open(header iniLine) (section, error) {
+	switch {
+	case header.section == "global" && header.subsection == "":
+		return &p.global, nil
+	case header.section != "nodegroup":
+		return skippedSection{}, errors.New(`unknown section: expected [global] or [nodegroup "TYPE"]`)
+	case !quotable.MatchString(header.subsection):
+		return skippedSection{}, errors.New(`needs a Linode type, as in [nodegroup "g6-standard-2"]`)
+	}
+	if p.groups[header.subsection] == nil {
+		p.groups[header.subsection] = &groupSection{}
+	}
+	return p.groups[header.subsection], nil
+}
+
+func (p *parser) resolve(dir string) Config {
+	global := &p.global
+	if !global.clusterID.given {
+		p.report(0, "lke-cluster-id", errors.New("is required in [global]"))
+	}
+	minSize := global.minSize.or(setting[int]{value: defaultMinSize, key: "the default"})
+	maxSize := global.maxSize.or(setting[int]{value: defaultMaxSize, key: "the default"})
+	config := Config{
+		ClusterID:      global.clusterID.value,
+		DefaultLimits:  p.limits(minSize, maxSize),
+		ExcludedPools:  global.excluded,
+		OnlyOwnedPools: global.onlyOwned.value,
+		PoolTag:        global.poolTag.value,
+		Groups:         map[string]GroupConfig{},
+	}
+	config.Token, config.tokenOrigin = p.token(dir)
+	for _, name := range slices.Sorted(maps.Keys(p.groups)) {
+		group := p.groups[name]
+		group.config.Limits = p.limits(group.minSize.or(minSize), group.maxSize.or(maxSize))
+		group.config.FirewallID = group.firewall.value
+		config.Groups[name] = group.config
+	}
+	return config.withDefaults()
+}
+
+func (p *parser) limits(least, most setting[int]) nodegroup.Limits {
+	if least.key != "" && most.key != "" && least.value > most.value {
+		p.report(max(least.line, most.line), "", fmt.Errorf("the minimum of %d (%s) is above the maximum of %d (%s)", least.value, least.key, most.value, most.key))
+	}
+	return nodegroup.Limits{Min: least.value, Max: most.value}
+}
+
+func (p *parser) token(dir string) (source pool.TokenSource, origin string) {
+	inline, file := p.global.token, p.global.tokenFile
+	var line int
+	var key string
+	switch {
+	case inline.given && file.given:
+		p.report(file.line, file.key, fmt.Errorf("conflicts with linode-token on line %d: give only one", inline.line))
+		return nil, ""
+	case inline.given:
+		source, line, key = pool.StaticToken(inline.value), inline.line, inline.key
+	case file.given:
+		path := file.value
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(dir, path)
+		}
+		source, origin, line, key = pool.TokenFile(path), ", from the file "+path, file.line, file.key
+	case os.Getenv(tokenEnv) != "":
+		source, origin = pool.StaticToken(os.Getenv(tokenEnv)), ", from "+tokenEnv
+	default:
+		p.report(0, "linode-token", errors.New("is required in [global], unless linode-token-file or "+tokenEnv+" is set"))
+		return nil, ""
+	}
+	if _, err := source(); err != nil {
+		if pathErr := (*os.PathError)(nil); errors.As(err, &pathErr) {
+			// The path is left out, in case it is the token itself under the wrong key.
+			err = fmt.Errorf("cannot be read: %w", pathErr.Err)
+		}
+		if key == "" {
+			err = fmt.Errorf("%s: %w", tokenEnv, err)
+		}
+		p.report(line, key, err)
+	}
+	return source, origin
+}
+
+func (p *parser) failure(source string) error {
+	slices.SortStableFunc(p.problems, func(a, b problem) int { return cmp.Compare(a.line, b.line) })
+	var errs []error
+	for _, problem := range p.problems[:min(len(p.problems), maxProblems)] {
+		place := source
+		if problem.line > 0 {
+			place = fmt.Sprintf("%s:%d", source, problem.line)
+		}
+		errs = append(errs, fmt.Errorf("%s: %s", place, problem.text))
+	}
+	if more := len(p.problems) - maxProblems; more > 0 {
+		errs = append(errs, fmt.Errorf("%s: and %d more problems", source, more))
+	}
+	return joinErrors(errs, "\n")
+}

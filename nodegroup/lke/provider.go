@@ -1,0 +1,190 @@
+// Package lke makes node groups out of the pools of a Linode Kubernetes Engine cluster.
+//
+// A group is all the one-node pools of one Linode type. It grows by adding such a
+// pool and shrinks by deleting one, because LKE answers a lower count by removing a
+// node at random. An instance's ID is its pool's, and so outlives recycling.
+//
+// Settings come from the same cloud-config as the cluster-autoscaler's Linode provider.
+package lke
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
+
+	"github.com/trimtab-go/trimtab/nodegroup"
+	"github.com/trimtab-go/trimtab/pool"
+)
+
+// ErrUnknownType means that the config has a group of a type that Linode does not sell.
+var ErrUnknownType = errors.New("not a Linode type")
+
+// Options adjusts a Provider. The zero value works.
+type Options struct {
+	// Client reaches the cluster. The default is made from the Config's ClusterID and
+	// Token with the zero pool.Options, and so honours $LINODE_URL and $LINODE_CA.
+	Client *pool.Client
+	// Clock defaults to real time.
+	Clock clock.PassiveClock
+	// Parallelism is how many pools one Grow orders at a time. The default is 8.
+	// With 1, no goroutine is started.
+	Parallelism int
+	// Entropy makes each order's tag unique. The default is crypto/rand.
+	Entropy io.Reader
+}
+
+// Provider is a nodegroup.Provider for one LKE cluster.
+type Provider struct {
+	config      Config
+	client      *pool.Client
+	clock       clock.PassiveClock
+	parallelism int
+
+	// refreshing and removing each admit one caller, and are held across requests.
+	refreshing, removing turnstile
+	// These belong to the holder of refreshing.
+	catalogueDue, datingDue time.Time
+
+	// mu guards the rest, and is never held across a request.
+	mu      sync.RWMutex
+	entropy io.Reader
+	cluster pool.Cluster
+	plans   map[string]pool.Plan
+	ledger  ledger
+	groups  map[string]*group
+	view    view
+	// warnedIdle keeps the warning that nothing is managed from repeating.
+	warnedIdle bool
+}
+
+var _ nodegroup.Provider = (*Provider)(nil)
+
+// NewProvider returns a provider with no groups until its first Refresh. It makes no request.
+func NewProvider(config Config, opts Options) (*Provider, error) {
+	config = config.withDefaults()
+	if err := config.validate(); err != nil {
+		return nil, err
+	}
+	if opts.Client == nil {
+		var err error
+		if opts.Client, err = pool.NewClient(config.ClusterID, config.Token, pool.Options{}); err != nil {
+			return nil, err
+		}
+	}
+	if id := opts.Client.ClusterID(); config.ClusterID != 0 && config.ClusterID != id {
+		return nil, fmt.Errorf("the config is for cluster %d but the client for cluster %d", config.ClusterID, id)
+	}
+	if opts.Clock == nil {
+		opts.Clock = clock.RealClock{}
+	}
+	if opts.Entropy == nil {
+		opts.Entropy = rand.Reader
+	}
+	return &Provider{
+		config:      config,
+		client:      opts.Client,
+		clock:       opts.Clock,
+		parallelism: max(cmp.Or(opts.Parallelism, 8), 1),
+		refreshing:  make(turnstile, 1),
+		removing:    make(turnstile, 1),
+		entropy:     opts.Entropy,
+		ledger:      newLedger(),
+		groups:      map[string]*group{},
+	}, nil
+}
+
+// Verify is a first Refresh for a program that is starting. It fails only on what
+// waiting will not cure: a rejected token, or an unknown cluster or type. An outage is just logged.
+func (p *Provider) Verify(ctx context.Context) error {
+	_, err := p.Refresh(ctx)
+	switch {
+	case errors.Is(err, pool.ErrUnauthorized):
+		return fmt.Errorf("check linode-token: %w", err)
+	case errors.Is(err, pool.ErrNotFound):
+		return fmt.Errorf("check lke-cluster-id: %w", err)
+	case errors.Is(err, ErrUnknownType):
+		return err
+	case err != nil:
+		klog.FromContext(ctx).Error(err, "Linode cannot be read yet; carrying on")
+	}
+	return nil
+}
+
+// loadCatalogue reads the region and the plans at first, and then daily. An old copy outlives a failure.
+func (p *Provider) loadCatalogue(ctx context.Context) error {
+	now := p.clock.Now()
+	if now.Before(p.catalogueDue) {
+		return nil
+	}
+	cluster, plans, err := p.readCatalogue(ctx)
+	if err != nil {
+		if p.catalogueDue.IsZero() {
+			return err
+		}
+		p.catalogueDue = now.Add(catalogueRetry)
+		klog.FromContext(ctx).Error(err, "Keeping the known plans and prices")
+		return nil
+	}
+	if p.catalogueDue.IsZero() {
+		klog.FromContext(ctx).V(1).Info("Managing LKE cluster", "cluster", cluster.ID, "region", cluster.Region, "enterprise", cluster.Enterprise, "config", p.config)
+	}
+	p.catalogueDue = now.Add(catalogueLife)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.cluster, p.plans = cluster, plans
+	p.ledger.unsettle()
+	return nil
+}
+
+const (
+	catalogueLife  = 24 * time.Hour
+	catalogueRetry = 10 * time.Minute
+)
+
+func (p *Provider) readCatalogue(ctx context.Context) (pool.Cluster, map[string]pool.Plan, error) {
+	cluster, err := p.client.Cluster(ctx)
+	if err != nil {
+		return cluster, nil, err
+	}
+	list, err := p.client.Plans(ctx)
+	if err != nil {
+		return cluster, nil, err
+	}
+	// A plan that is withdrawn while we run keeps its group, so that its nodes can still be removed.
+	plans := map[string]pool.Plan{}
+	maps.Copy(plans, p.plans)
+	for _, plan := range list {
+		plans[plan.ID] = plan
+	}
+	var unknown []error
+	for _, name := range slices.Sorted(maps.Keys(p.config.Groups)) {
+		if _, ok := plans[name]; !ok {
+			unknown = append(unknown, fmt.Errorf("cloud-config: [nodegroup %q]: %w", name, ErrUnknownType))
+		}
+	}
+	return cluster, plans, joinErrors(unknown, "\n")
+}
+
+// turnstile is a mutex that a cancelled caller does not wait for.
+type turnstile chan struct{}
+
+func (t turnstile) enter(ctx context.Context) error {
+	select {
+	case t <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (t turnstile) leave() { <-t }

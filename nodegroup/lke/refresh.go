@@ -1,0 +1,174 @@
+package lke
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"github.com/trimtab-go/trimtab/nodegroup"
+	"github.com/trimtab-go/trimtab/pool"
+)
+
+const (
+	// bulkDating is the number of undated Linodes from which listing the account beats reading each.
+	bulkDating  = 10
+	datingRetry = time.Minute
+)
+
+// Refresh reviews every pool. In a steady cluster that is one request. A new machine
+// costs one more, for its creation time, and so does a pool that has left the list.
+// The Inventory's slices are shared: never modify them.
+func (p *Provider) Refresh(ctx context.Context) (nodegroup.Inventory, error) {
+	if err := p.refreshing.enter(ctx); err != nil {
+		return nodegroup.Inventory{}, err
+	}
+	defer p.refreshing.leave()
+	if err := p.loadCatalogue(ctx); err != nil {
+		return nodegroup.Inventory{}, err
+	}
+	list, err := p.client.List(ctx)
+	if err != nil {
+		return nodegroup.Inventory{}, err
+	}
+	p.mu.RLock()
+	steady := p.ledger.agrees(list)
+	p.mu.RUnlock()
+	if !steady {
+		if err := p.reconcile(ctx, list); err != nil {
+			return nodegroup.Inventory{}, err
+		}
+	}
+	p.dateLinodes(ctx)
+
+	p.mu.RLock()
+	inventory := p.view.inventory
+	p.mu.RUnlock()
+	logInventory(klog.FromContext(ctx).V(2), inventory)
+	return inventory, nil
+}
+
+func (p *Provider) reconcile(ctx context.Context, list []pool.Pool) error {
+	var disputed []int
+	p.update(func(now time.Time) {
+		p.warnOfNewerTags(klog.FromContext(ctx), list)
+		disputed = p.ledger.merge(list, now)
+	})
+	for _, id := range disputed {
+		if _, err := p.reread(ctx, id); err != nil && !errors.Is(err, pool.ErrNotFound) {
+			return err
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.ledger.settle(list)
+	idle := len(p.view.inventory.Groups) == 0
+	if idle && !p.warnedIdle {
+		klog.FromContext(ctx).Info("No pool is managed, so no node can be added: create a one-node pool, or add a [nodegroup] section to the cloud-config", "ignored", p.view.inventory.Ignored)
+	}
+	p.warnedIdle = idle
+	return nil
+}
+
+// reread reads one pool and records the answer, be it the pool or its absence.
+func (p *Provider) reread(ctx context.Context, id int) (pool.Pool, error) {
+	asked := p.clock.Now()
+	fresh, err := p.client.Get(ctx, id)
+	switch {
+	case err == nil:
+		p.update(func(now time.Time) {
+			// A deletion that overtook this request is the later news.
+			if since, gone := p.ledger.gone[id]; !gone || asked.Sub(since) >= deletionPatience {
+				p.ledger.put(fresh, now)
+			}
+		})
+	case errors.Is(err, pool.ErrNotFound):
+		p.update(func(now time.Time) { p.ledger.drop(id, now) })
+	}
+	return fresh, err
+}
+
+// update changes the ledger and brings the groups into line with it.
+func (p *Provider) update(change func(now time.Time)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	change(p.clock.Now())
+	p.rebuildView()
+}
+
+// dateLinodes learns when new machines' billing began. Scaling can do without, so a failure is only logged.
+func (p *Provider) dateLinodes(ctx context.Context) {
+	p.mu.RLock()
+	undated := p.view.undated
+	p.mu.RUnlock()
+	if len(undated) == 0 || p.clock.Now().Before(p.datingDue) {
+		return
+	}
+	created, err := p.readCreationTimes(ctx, undated)
+	if err != nil {
+		p.datingDue = p.clock.Now().Add(datingRetry)
+		klog.FromContext(ctx).Error(err, "Cannot tell when some Linodes were created; counting their paid hours from when they were first seen")
+	}
+	p.update(func(time.Time) {
+		for _, r := range p.ledger.pools {
+			if at, ok := created[r.node.LinodeID]; ok {
+				r.created, r.dated = at, true
+			}
+		}
+	})
+}
+
+func (p *Provider) readCreationTimes(ctx context.Context, ids []int) (map[int]time.Time, error) {
+	created := make(map[int]time.Time, len(ids))
+	if len(ids) >= bulkDating {
+		linodes, err := p.client.Linodes(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, linode := range linodes {
+			created[linode.ID] = linode.Created
+		}
+	}
+	var missing error
+	for _, id := range ids {
+		if _, ok := created[id]; ok {
+			continue
+		}
+		linode, err := p.client.Linode(ctx, id)
+		switch {
+		case err == nil:
+			created[id] = linode.Created
+		case errors.Is(err, pool.ErrNotFound):
+			missing = err
+		default:
+			return created, err
+		}
+	}
+	return created, missing
+}
+
+func (p *Provider) warnOfNewerTags(log klog.Logger, list []pool.Pool) {
+	for _, listed := range list {
+		if at := slices.IndexFunc(listed.Tags, isNewerOrderTag); at >= 0 && p.ledger.pools[listed.ID] == nil {
+			log.Info("A pool carries a tag from a newer version of Trimtab; the tag is left as it is", "pool", listed.ID, "tag", listed.Tags[at])
+		}
+	}
+}
+
+func logInventory(log klog.Logger, inventory nodegroup.Inventory) {
+	if !log.Enabled() {
+		return
+	}
+	for _, g := range inventory.Groups {
+		var members []string
+		for _, instance := range g.Instances() {
+			members = append(members, string(instance.ID)+" "+string(instance.State)+" "+instance.ProviderID)
+		}
+		log.Info("Node group", "group", g.ID(), "size", len(members), "min", g.Limits().Min, "max", g.Limits().Max, "pools", members)
+	}
+	for _, ignored := range inventory.Ignored {
+		log.Info("Ignored pool", "pool", ignored.ID, "nodes", ignored.Nodes, "reason", ignored.Reason)
+	}
+}

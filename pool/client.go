@@ -1,0 +1,228 @@
+package pool
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/linode/linodego"
+	"k8s.io/utils/clock"
+)
+
+const betaVersion = "v4beta"
+
+// Client works on the pools of one cluster. It is safe for concurrent use. A call
+// is tried up to four times, a few seconds apart or as Linode asks.
+type Client struct {
+	clusterID int
+	api       *linodego.Client
+	// beta creates Enterprise pools, whose fields the stable API lacks.
+	beta  *linodego.Client
+	pacer *pacer
+	// lastPools spares a steady cluster the decoding of the same list at every scan.
+	lastPools atomic.Pointer[page[Pool]]
+}
+
+// NewClient returns a client for a cluster. It makes no request.
+func NewClient(clusterID int, token TokenSource, opts Options) (*Client, error) {
+	if clusterID <= 0 {
+		return nil, fmt.Errorf("the cluster ID is %d: it must be above 0", clusterID)
+	}
+	if token == nil {
+		return nil, errors.New("a Linode token is required")
+	}
+	base, version, err := opts.address()
+	if err != nil {
+		return nil, err
+	}
+	transport, err := opts.transport()
+	if err != nil {
+		return nil, err
+	}
+	if opts.Clock == nil {
+		opts.Clock = clock.RealClock{}
+	}
+	guarded := &guard{next: transport, token: token, clock: opts.Clock, timeout: cmp.Or(opts.Timeout, 30*time.Second)}
+	return &Client{
+		clusterID: clusterID,
+		api:       newLinodego(guarded, base, version),
+		beta:      newLinodego(guarded, base, betaVersion),
+		pacer:     newPacer(opts.Clock),
+	}, nil
+}
+
+// newLinodego overrides all that linodego takes from the environment, and turns off
+// its retries and its cache. The custom transport stops it from reading LINODE_CA.
+func newLinodego(transport http.RoundTripper, base, version string) *linodego.Client {
+	api := linodego.NewClient(&http.Client{Transport: transport})
+	api.SetBaseURL(base).SetAPIVersion(version).SetRetryCount(0).SetDebug(false).SetUserAgent("trimtab " + linodego.DefaultUserAgent)
+	api.UseCache(false)
+	return &api
+}
+
+// ClusterID returns the cluster that the client works on.
+func (c *Client) ClusterID() int { return c.clusterID }
+
+// Cluster reads the cluster's description.
+func (c *Client) Cluster(ctx context.Context) (Cluster, error) {
+	var cluster Cluster
+	err := c.call(ctx, idempotent, nil, func(ctx context.Context, _ *exchange) error {
+		got, err := c.api.GetLKECluster(ctx, c.clusterID)
+		if err != nil {
+			return err
+		}
+		if got.ID != c.clusterID || got.Region == "" {
+			return errors.New("it does not describe the cluster")
+		}
+		cluster = Cluster{ID: got.ID, Region: got.Region, KubernetesVersion: got.K8sVersion, Enterprise: got.Tier == "enterprise"}
+		return nil
+	})
+	if err != nil {
+		return Cluster{}, fmt.Errorf("read LKE cluster %d: %w", c.clusterID, err)
+	}
+	return cluster, nil
+}
+
+// List returns all the cluster's pools, or an error: never a part of them. Up to 500
+// take one request. The result is shared with other callers: never modify it.
+func (c *Client) List(ctx context.Context) ([]Pool, error) {
+	pools, err := lister[Pool]{
+		client: c,
+		last:   &c.lastPools,
+		key:    func(p Pool) string { return fmt.Sprint(p.ID) },
+		fetch: func(ctx context.Context, x *exchange, opts *linodego.ListOptions) ([]Pool, error) {
+			got, err := c.api.ListLKENodePools(ctx, c.clusterID, opts)
+			if err != nil || x.unchanged {
+				return nil, err
+			}
+			return poolsFromAPI(got, x.body)
+		},
+	}.all(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("list the pools of LKE cluster %d: %w", c.clusterID, err)
+	}
+	return pools, nil
+}
+
+// Get reads one pool.
+func (c *Client) Get(ctx context.Context, id int) (Pool, error) {
+	var pool Pool
+	err := c.call(ctx, idempotent, nil, func(ctx context.Context, x *exchange) error {
+		got, err := c.api.GetLKENodePool(ctx, c.clusterID, id)
+		if err != nil {
+			return err
+		}
+		if got.ID != id {
+			return errors.New("it does not describe the pool")
+		}
+		pool, err = onePoolFromAPI(got, x.body)
+		return err
+	})
+	if err != nil {
+		return Pool{}, fmt.Errorf("read pool %d: %w", id, err)
+	}
+	return pool, nil
+}
+
+// Create orders a pool. It is repeated only when Linode certainly did not act on it.
+// After ErrUncertain, look for the pool by a tag unique to the order before ordering again.
+func (c *Client) Create(ctx context.Context, spec Spec) (Pool, error) {
+	api := c.api
+	if spec.KubernetesVersion != "" {
+		api = c.beta
+	}
+	var pool Pool
+	err := c.call(ctx, creation, nil, func(ctx context.Context, x *exchange) error {
+		got, err := api.CreateLKENodePool(ctx, c.clusterID, specToAPI(spec))
+		if err != nil {
+			return err
+		}
+		if got.Type != spec.Type {
+			return errors.New("it does not describe the pool")
+		}
+		pool, err = onePoolFromAPI(got, x.body)
+		return err
+	})
+	if err != nil {
+		return Pool{}, fmt.Errorf("create a %s pool: %w", spec.Type, err)
+	}
+	return pool, nil
+}
+
+// Delete deletes a pool and its machines, without draining them. A pool that is
+// already gone counts as deleted.
+func (c *Client) Delete(ctx context.Context, id int) error {
+	err := c.call(ctx, idempotent, nil, func(ctx context.Context, x *exchange) error {
+		if err := c.api.DeleteLKENodePool(ctx, c.clusterID, id); err != nil {
+			return err
+		}
+		return checkAcknowledgement(x.body)
+	})
+	if err != nil && !errors.Is(err, ErrNotFound) {
+		return fmt.Errorf("delete pool %d: %w", id, err)
+	}
+	return nil
+}
+
+// Plans returns Linode's catalogue. A plan with no hourly price, CPU or memory is
+// left out, as it would pass for the cheapest.
+func (c *Client) Plans(ctx context.Context) ([]Plan, error) {
+	types, err := lister[linodego.LinodeType]{
+		client: c,
+		key:    func(t linodego.LinodeType) string { return t.ID },
+		fetch: func(ctx context.Context, _ *exchange, opts *linodego.ListOptions) ([]linodego.LinodeType, error) {
+			return c.api.ListTypes(ctx, opts)
+		},
+	}.all(ctx)
+	plans := plansFromAPI(types)
+	if err == nil && len(plans) == 0 {
+		err = badReply("the catalogue is empty")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("list Linode's plans: %w", err)
+	}
+	return plans, nil
+}
+
+// Linode reads one machine. The token needs the scope linodes:read_only.
+func (c *Client) Linode(ctx context.Context, id int) (Linode, error) {
+	var linode Linode
+	err := c.call(ctx, idempotent, nil, func(ctx context.Context, _ *exchange) error {
+		got, err := c.api.GetInstance(ctx, id)
+		if err != nil {
+			return err
+		}
+		if got.ID != id || got.Created == nil {
+			return errors.New("it does not describe the Linode")
+		}
+		linode = Linode{ID: id, Created: *got.Created}
+		return nil
+	})
+	if err != nil {
+		return Linode{}, fmt.Errorf("read Linode %d: %w", id, err)
+	}
+	return linode, nil
+}
+
+// Linodes returns all the account's machines, in or out of the cluster.
+func (c *Client) Linodes(ctx context.Context) ([]Linode, error) {
+	linodes, err := lister[Linode]{
+		client: c,
+		key:    func(l Linode) string { return fmt.Sprint(l.ID) },
+		fetch: func(ctx context.Context, _ *exchange, opts *linodego.ListOptions) ([]Linode, error) {
+			got, err := c.api.ListInstances(ctx, opts)
+			if err != nil {
+				return nil, err
+			}
+			return linodesFromAPI(got)
+		},
+	}.all(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("list Linodes: %w", err)
+	}
+	return linodes, nil
+}
