@@ -154,7 +154,7 @@ func (f *fingerprint) placement(spec *corev1.PodSpec) {
 	f.flag(len(spec.ResourceClaims) > 0)
 }
 
-func (f *fingerprint) needs(needs *Needs) {
+func (f *fingerprint) needs(needs *podNeeds) {
 	f.text(needs.placement)
 	f.number(needs.requests.MilliCPU)
 	f.number(needs.requests.Memory)

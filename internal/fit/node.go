@@ -77,7 +77,7 @@ func (n *Node) residentIndex(shape *Shape) int {
 }
 
 // take books what count pods need of the node itself. A negative count gives it back.
-func (n *Node) take(needs *Needs, count int) {
+func (n *Node) take(needs *podNeeds, count int) {
 	n.requested = n.requested.plus(needs.requests, count)
 	for _, a := range needs.extended {
 		bump(&n.extended, a.Name, a.Value*int64(count))
@@ -101,7 +101,7 @@ func bump[K comparable, V int | int64](counts *map[K]V, key K, delta V) V {
 	return sum
 }
 
-func (n *Node) selectedBy(needs *Needs) bool {
+func (n *Node) selectedBy(needs *podNeeds) bool {
 	if needs.nodeAffinity == nil {
 		return true
 	}
@@ -110,7 +110,7 @@ func (n *Node) selectedBy(needs *Needs) bool {
 }
 
 // untolerated returns a taint that keeps the pod off, or nil.
-func (n *Node) untolerated(needs *Needs) *corev1.Taint {
+func (n *Node) untolerated(needs *podNeeds) *corev1.Taint {
 	for i := range n.taints {
 		if !tolerates(needs, &n.taints[i]) {
 			return &n.taints[i]
@@ -119,12 +119,12 @@ func (n *Node) untolerated(needs *Needs) *corev1.Taint {
 	return nil
 }
 
-func (n *Node) cordonedFor(needs *Needs) bool {
+func (n *Node) cordonedFor(needs *podNeeds) bool {
 	return n.object.Spec.Unschedulable &&
 		!tolerates(needs, &corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
 }
 
-func tolerates(needs *Needs, taint *corev1.Taint) bool {
+func tolerates(needs *podNeeds, taint *corev1.Taint) bool {
 	// The API server admits the operators Lt and Gt only where the scheduler obeys them.
 	return schedulinghelper.TolerationsTolerateTaint(klog.Logger{}, needs.tolerations, taint, true)
 }

@@ -40,7 +40,7 @@ func (s *Snapshot) room(node *Node, shape *Shape, ignoreCPU bool) int {
 	return room
 }
 
-func (n *Node) resourceRoom(needs *Needs, ignoreCPU bool) int {
+func (n *Node) resourceRoom(needs *podNeeds, ignoreCPU bool) int {
 	free, want := n.Free(), needs.requests
 	if ignoreCPU {
 		want.MilliCPU = 0
@@ -55,7 +55,7 @@ func (n *Node) resourceRoom(needs *Needs, ignoreCPU bool) int {
 	return room
 }
 
-func (n *Node) portRoom(needs *Needs) int {
+func (n *Node) portRoom(needs *podNeeds) int {
 	switch {
 	case len(needs.ports) == 0:
 		return unbounded
@@ -65,7 +65,7 @@ func (n *Node) portRoom(needs *Needs) int {
 	return 1
 }
 
-func (n *Node) takenPort(needs *Needs) int32 {
+func (n *Node) takenPort(needs *podNeeds) int32 {
 	for _, wanted := range needs.ports {
 		for held := range n.ports {
 			if wanted.clashes(held) {
@@ -109,7 +109,7 @@ func (s *Snapshot) Why(node *Node, shape *Shape) Reason {
 	return ""
 }
 
-func (n *Node) shortfall(needs *Needs) Reason {
+func (n *Node) shortfall(needs *podNeeds) Reason {
 	free, want := n.Free(), needs.requests
 	switch {
 	case times(free.MilliCPU, want.MilliCPU) == 0:
@@ -155,7 +155,7 @@ type Placement struct {
 func (s *Snapshot) Schedule(shape *Shape, count int, nodes []*Node) (placed []Placement, left int) {
 	// Under a spread rule, a pod on one node can open room on a node already passed.
 	var positions map[*Node]int
-	spreads := shape.topology != nil && len(shape.topology.spread) > 0
+	spreads := shape.Spreads()
 	if spreads {
 		positions = map[*Node]int{}
 	}
@@ -183,20 +183,5 @@ func (s *Snapshot) Schedule(shape *Shape, count int, nodes []*Node) (placed []Pl
 		if !spreads || count == before {
 			return placed, count
 		}
-	}
-}
-
-// Independent reports whether the shape's verdicts, and its effect on other shapes,
-// follow from its Needs alone. That can change when the snapshot meets a new shape:
-// see [Snapshot.Meet].
-func (s *Snapshot) Independent(shape *Shape) bool {
-	state := s.state(shape)
-	return state.links == nil && state.volumes == nil
-}
-
-// Meet tells the snapshot of a shape's rules before any pod of it is tried.
-func (s *Snapshot) Meet(shape *Shape) {
-	if shape.topology != nil {
-		s.ownRules(s.state(shape))
 	}
 }

@@ -10,7 +10,7 @@ import (
 // Shape is all that the scheduler sees of a pod. It is immutable, and equal pods
 // from one [Shapes] share one pointer.
 type Shape struct {
-	needs       *Needs
+	needs       *podNeeds
 	namespace   string
 	labels      map[string]string
 	terminating bool
@@ -19,9 +19,9 @@ type Shape struct {
 	identity    string         // the fingerprint of all but needs
 }
 
-// Needs is the part of a shape that depends on the node alone: its requests, host
+// podNeeds is the part of a shape that depends on the node alone: its requests, host
 // ports, node affinity and tolerations. Equal needs share one pointer.
-type Needs struct {
+type podNeeds struct {
 	id           uint64
 	requests     Resources
 	extended     []Amount
@@ -50,8 +50,25 @@ func (s *Shape) Requests() Resources { return s.needs.requests }
 // Extended is what one pod takes of other resources, sorted by name. Never modify it.
 func (s *Shape) Extended() []Amount { return s.needs.extended }
 
-// Needs identifies the part of the shape that depends on the node alone.
-func (s *Shape) Needs() *Needs { return s.needs }
+// Spreads reports whether the shape has a hard topology spread rule.
+func (s *Shape) Spreads() bool { return s.topology != nil && len(s.topology.spread) > 0 }
+
+// Kind is shared by shapes that differ only in their labels or in which volumes
+// they use, like the pods of a StatefulSet. They usually pack alike.
+type Kind struct {
+	needs  *podNeeds
+	rules  string
+	claims int
+}
+
+// Kind returns the shape's kind.
+func (s *Shape) Kind() Kind {
+	kind := Kind{needs: s.needs, claims: len(s.claims)}
+	if s.topology != nil {
+		kind.rules = s.topology.id
+	}
+	return kind
+}
 
 func requestsOf(pod *corev1.Pod) corev1.ResourceList {
 	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{
@@ -60,9 +77,9 @@ func requestsOf(pod *corev1.Pod) corev1.ResourceList {
 	})
 }
 
-func newNeeds(pod *corev1.Pod, placement string) Needs {
+func newNeeds(pod *corev1.Pod, placement string) podNeeds {
 	requests := requestsOf(pod)
-	needs := Needs{
+	needs := podNeeds{
 		requests:    resourcesOf(requests),
 		extended:    extendedOf(requests),
 		ports:       appendHostPorts(nil, &pod.Spec),

@@ -15,8 +15,8 @@ import (
 type Shapes struct {
 	mu       sync.Mutex
 	key      fingerprint
-	declared table[Needs] // by requests as the pod states them, which spares adding them up
-	needs    table[Needs] // by the sum of the requests
+	declared table[podNeeds] // by requests as the pod states them, which spares adding them up
+	needs    table[podNeeds] // by the sum of the requests
 	shapes   table[Shape]
 	lastID   uint64
 }
@@ -94,7 +94,7 @@ func (s *Shapes) withRequests(shape *Shape, requests Resources) *Shape {
 	return s.shapes.put(string(s.key.bytes), &resized)
 }
 
-func (s *Shapes) needsOf(pod *corev1.Pod) *Needs {
+func (s *Shapes) needsOf(pod *corev1.Pod) *podNeeds {
 	s.key.reset()
 	s.key.placement(&pod.Spec)
 	length := len(s.key.bytes)
@@ -106,7 +106,7 @@ func (s *Shapes) needsOf(pod *corev1.Pod) *Needs {
 	return s.declared.put(key, s.intern(newNeeds(pod, key[:length])))
 }
 
-func (s *Shapes) intern(needs Needs) *Needs {
+func (s *Shapes) intern(needs podNeeds) *podNeeds {
 	s.key.reset()
 	s.key.needs(&needs)
 	if known := s.needs.get(s.key.bytes); known != nil {

@@ -6,7 +6,7 @@ import "fmt"
 // eligible node, and knows the lowest count.
 type spread struct {
 	rule    *spreadRule
-	needs   *Needs
+	needs   *podNeeds
 	domains *domains
 	// keys are those of all the pod's spread rules: a node that lacks one counts for none.
 	keys []*domains

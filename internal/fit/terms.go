@@ -13,6 +13,7 @@ import (
 
 // topologyRules are a pod's hard rules about other pods.
 type topologyRules struct {
+	id           string // of all its terms
 	affinity     []term
 	antiAffinity []term
 	spread       []spreadRule
@@ -112,6 +113,7 @@ func (r *topologyRules) compile(namespace, key string, sources ...corev1.PodAffi
 		filter.selectors = append(filter.selectors, selector)
 	}
 	filter.anchor = anchorOf(filter.selectors[0].labels)
+	r.id += id.String()
 	return term{id: id.String(), key: key, pods: filter}
 }
 

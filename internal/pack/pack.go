@@ -1,9 +1,12 @@
 // Package pack finds the cheapest mix of new nodes for pods that have nowhere to run.
+//
+// It sums the pods up as a bin-packing problem and solves that: exactly if it is
+// small, by column generation if it has few distinct sizes, and otherwise greedily.
+// Package fit then checks every placement, and pods that it refuses are packed again.
 package pack
 
 import (
 	"math"
-	"strconv"
 
 	"github.com/trimtab-go/trimtab/internal/fit"
 	"github.com/trimtab-go/trimtab/nodegroup"
@@ -54,47 +57,21 @@ type Left struct {
 // on those already there. Where the limits leave no room for all, earlier batches
 // come first. The same input always gives the same result.
 func Cheapest(snapshot *fit.Snapshot, pods []fit.Batch, options []Option, limits Limits) Result {
-	var result Result
-	bought := make([]int, len(options))
-	for _, batch := range pods {
-		for i := range result.Nodes {
-			node := &result.Nodes[i]
-			if n := min(batch.Count, snapshot.Room(node.Node, batch.Shape)); n > 0 {
-				snapshot.Place(node.Node, batch.Shape, n)
-				node.Pods = append(node.Pods, fit.Batch{Shape: batch.Shape, Count: n})
-				batch.Count -= n
-			}
-		}
-		for batch.Count > 0 {
-			name := "new-node-" + strconv.Itoa(snapshot.Added())
-			best, bestPrice, left := -1, math.Inf(1), Left{Batch: batch, Unhostable: true}
-			for i, option := range options {
-				mark := snapshot.Mark()
-				node := snapshot.AddTemplate(name, option.Template)
-				n := min(batch.Count, snapshot.Room(node, batch.Shape))
-				if n == 0 {
-					left.Reason += option.Group + ": " + string(snapshot.Why(node, batch.Shape)) + "; "
-				} else {
-					left.Unhostable = false
-				}
-				snapshot.Undo(mark)
-				cost := option.Template.HourlyCost
-				if n > 0 && bought[i] < option.Max && len(result.Nodes) < limits.Nodes && result.HourlyCost+cost <= limits.HourlyCost+1e-9 && cost/float64(n) <= bestPrice {
-					best, bestPrice = i, cost/float64(n)
-				}
-			}
-			if best < 0 {
-				result.Left = append(result.Left, left)
-				break
-			}
-			node := snapshot.AddTemplate(name, options[best].Template)
-			n := min(batch.Count, snapshot.Room(node, batch.Shape))
-			snapshot.Place(node, batch.Shape, n)
-			result.Nodes = append(result.Nodes, Node{best, node, []fit.Batch{{Shape: batch.Shape, Count: n}}})
-			result.HourlyCost += options[best].Template.HourlyCost
-			bought[best]++
-			batch.Count -= n
+	p := newPacker(snapshot, pods, options, limits)
+	for range maxRounds {
+		if p.waiting == 0 || !p.buyPlanned() {
+			break
 		}
 	}
-	return result
+	for range maxRounds {
+		p.respread()
+		p.shrinkNodes()
+		if p.waiting == 0 || !p.buyOneByOne() {
+			break
+		}
+	}
+	return p.result()
 }
+
+// maxRounds bounds how often pods that a plan failed to place, or that other pods have since made room for, are tried again.
+const maxRounds = 4
