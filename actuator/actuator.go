@@ -9,6 +9,7 @@ import (
 	"context"
 
 	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/nodegroup"
 )
 
 // Actuator changes one aspect of a workload. One value serves every intent, so
@@ -32,8 +33,8 @@ type Actuator interface {
 type Goal struct {
 	// Desired holds the objectives at their targets.
 	Desired intent.State
-	// Met predicts whether the settings would meet every objective. It lets an
-	// actuator with many values propose only the ones worth having. It is never nil.
+	// Met predicts whether the settings would give every objective enough capacity.
+	// It lets an actuator with many values propose only those worth having. It is never nil.
 	Met func(intent.Settings) bool
 	// CPUSizes are requests worth trying because they fill a node exactly.
 	CPUSizes []intent.MilliCPU
@@ -47,6 +48,8 @@ type Action struct {
 	Settings intent.Settings
 	// Pod is the pod to act on, if the action concerns only one.
 	Pod string
+	// Claim is the room to reserve, in an action of the nodes actuator.
+	Claim *nodegroup.Claim
 }
 
 // Step is an action that a planner may choose.

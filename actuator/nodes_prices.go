@@ -1,0 +1,126 @@
+package actuator
+
+import (
+	"slices"
+	"time"
+
+	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/internal/cover"
+	"github.com/trimtab-go/trimtab/nodegroup"
+)
+
+// shortPodCost prices a pod that no offer can hold. It is above any real price, so
+// that a plan which fits always wins, and finite, so that the wish is still reserved
+// and can win room by its priority.
+const shortPodCost = 1000.0
+
+// nodePrices is the PriceList of one quote.
+type nodePrices struct {
+	state intent.State
+	quote nodegroup.Quote
+	// otherCPU is what a pod requests beside the planned container.
+	otherCPU int64
+	// classes merges equal offers, so that a price does not take longer in a larger cluster.
+	classes []offerClass
+	costs   map[podCount]float64
+}
+
+type offerClass struct {
+	room  nodegroup.Room
+	cost  float64
+	count int
+}
+
+type podCount struct {
+	pods     int32
+	milliCPU int64
+}
+
+func newNodePrices(state intent.State, quote nodegroup.Quote) *nodePrices {
+	prices := &nodePrices{state: state, quote: quote, otherCPU: quote.TemplateMilliCPU, costs: map[podCount]float64{}}
+	if subject := state.Subject(); subject.Template != nil {
+		for i := range subject.Template.Spec.Containers {
+			if container := &subject.Template.Spec.Containers[i]; container.Name == subject.Container {
+				prices.otherCPU -= container.Resources.Requests.Cpu().MilliValue()
+			}
+		}
+	}
+	positions := map[offerClass]int{}
+	add := func(room nodegroup.Room, cost float64, count int) {
+		class := offerClass{room: room, cost: cost}
+		at, seen := positions[class]
+		if !seen {
+			at = len(prices.classes)
+			positions[class] = at
+			prices.classes = append(prices.classes, class)
+		}
+		prices.classes[at].count += count
+	}
+	for i := range quote.Nodes {
+		add(quote.Nodes[i].Room, quote.Nodes[i].HourlyCost, 1)
+	}
+	for _, group := range quote.Groups {
+		add(group.Room, group.HourlyCost, group.Available)
+	}
+	return prices
+}
+
+// podCPU is the room that a pod takes. It starts at its template's size, so it never counts as less.
+func (p *nodePrices) podCPU(cpu intent.MilliCPU) int64 {
+	return max(int64(cpu)+p.otherCPU, p.quote.TemplateMilliCPU)
+}
+
+func (p *nodePrices) HourlyCost(settings intent.Settings) float64 {
+	key := podCount{settings.Replicas, p.podCPU(settings.CPU)}
+	if cost, known := p.costs[key]; known {
+		return cost
+	}
+	options := make([]cover.Option, len(p.classes))
+	for i, class := range p.classes {
+		options[i] = cover.Option{Pods: class.room.Fits(key.milliCPU), Cost: class.cost, Count: class.count}
+	}
+	taken, short := cover.Cheapest(options, int(key.pods))
+	p.costs[key] = cover.Cost(options, taken) + shortPodCost*float64(short)
+	return p.costs[key]
+}
+
+func (p *nodePrices) Lead() time.Duration { return p.quote.Lead }
+
+func (p *nodePrices) Reserved() intent.Settings {
+	held := p.quote.Held
+	if held.Pods == 0 {
+		return intent.Settings{}
+	}
+	return intent.Settings{Replicas: int32(held.Pods), CPU: intent.MilliCPU(max(held.MilliCPU-p.otherCPU, 0))}
+}
+
+// CPUSizes fill a node of the best-value group with one pod fewer or more than now.
+func (p *nodePrices) CPUSizes() []intent.MilliCPU {
+	podCPU := p.podCPU(p.state.Settings().CPU)
+	room, found := p.bestValue(podCPU)
+	if !found {
+		return nil
+	}
+	var sizes []intent.MilliCPU
+	for pods := max(room.Fits(podCPU)-1, 1); pods <= min(room.Fits(podCPU)+1, room.Pods); pods++ {
+		if size := room.MilliCPU / int64(pods); size >= p.quote.TemplateMilliCPU {
+			sizes = append(sizes, intent.MilliCPU(size-p.otherCPU))
+		}
+	}
+	slices.Sort(sizes)
+	return sizes
+}
+
+// bestValue is the room of the paid offer that is cheapest for each pod.
+func (p *nodePrices) bestValue(podCPU int64) (room nodegroup.Room, found bool) {
+	var podsPerDollar float64
+	for _, class := range p.classes {
+		if class.cost == 0 {
+			continue
+		}
+		if value := float64(class.room.Fits(podCPU)) / class.cost; value > podsPerDollar {
+			room, podsPerDollar = class.room, value
+		}
+	}
+	return room, podsPerDollar > 0
+}

@@ -1,0 +1,41 @@
+package nodegroup
+
+import "github.com/trimtab-go/trimtab/internal/cover"
+
+// Fits is how many pods of the given request the room holds.
+func (r Room) Fits(milliCPU int64) int {
+	if milliCPU <= 0 {
+		return max(r.Pods, 0)
+	}
+	return max(min(r.Pods, int(r.MilliCPU/milliCPU)), 0)
+}
+
+// Price is what a number of pods would cost once the nodes under them have settled.
+type Price struct {
+	// HourlyCost is for the cheapest set of offered nodes that holds them, in dollars.
+	HourlyCost float64
+	// Waiting is how many of them have no usable node now, and could run after the quote's Lead.
+	Waiting int
+	// Short is how many of those no offer can hold.
+	Short int
+}
+
+// Price answers what this many pods would cost an hour, and when they could run.
+// A pod counts at the larger of milliCPU and its template's request.
+func (q Quote) Price(pods int, milliCPU int64) Price {
+	milliCPU = max(milliCPU, q.TemplateMilliCPU)
+	options := make([]cover.Option, 0, len(q.Nodes)+len(q.Groups))
+	waiting := pods
+	for _, node := range q.Nodes {
+		fits := node.Room.Fits(milliCPU)
+		options = append(options, cover.Option{Pods: fits, Cost: node.HourlyCost, Count: 1})
+		if node.Usable {
+			waiting -= fits
+		}
+	}
+	for _, group := range q.Groups {
+		options = append(options, cover.Option{Pods: group.Room.Fits(milliCPU), Cost: group.HourlyCost, Count: group.Available})
+	}
+	taken, short := cover.Cheapest(options, max(pods, 0))
+	return Price{HourlyCost: cover.Cost(options, taken), Waiting: max(waiting, 0), Short: short}
+}
