@@ -1,7 +1,7 @@
 // Package planner defines how the intent controller asks what to do.
 //
 // The smallest [Planner] is a [Func]. Package astar holds the default planner, and
-// package proportional a plain one that is easy to read and to copy.
+// package proportional a plain one that only reacts.
 package planner
 
 import (
@@ -67,6 +67,11 @@ type Memory interface {
 	// Restore runs before the subject's first Plan. After an error the planner starts
 	// cold; if it wraps ErrNewerVersion, the stored data is never overwritten.
 	Restore(subject intent.Subject, data []byte) error
+	Forgetter
+}
+
+// Forgetter is a Planner that holds something for each intent.
+type Forgetter interface {
 	// Forget runs when an intent is deleted or changes its target.
 	Forget(subject intent.Subject)
 }

@@ -1,0 +1,159 @@
+// Package governor keeps a planner's feedback loop stable. From measurements alone it
+// bounds each step, waits for the last one to show, forces progress on a missed
+// objective, and gives up on one that more capacity does not help.
+package governor
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/trimtab-go/trimtab/intent"
+)
+
+const (
+	// firstFloor is how many settle times a size that proved too small is avoided. It doubles up to lastRetry.
+	firstFloor = 30
+	// mostLag bounds, in settle times, how late a KPI is believed to be.
+	mostLag = 15
+)
+
+// Governor follows one intent. The zero value is ready, and its exported fields are its stored form.
+type Governor struct {
+	// Chases holds the missed objectives by name.
+	Chases map[string]*chase `json:"chases,omitempty"`
+	// Floor is the last size that worked before a smaller one failed.
+	Floor floor `json:"floor,omitzero"`
+	// Lag is how long growth last took to show, beyond settling.
+	Lag time.Duration `json:"lag"`
+
+	strains map[string]*median
+	// anchor is the last settled point, and previous the one before it at another size.
+	anchor, previous point
+	// steadySince is when the workload settled at its present size.
+	steadySince time.Time
+}
+
+type floor struct {
+	point
+	Until    time.Time `json:"until"`
+	Failures int       `json:"failures"`
+}
+
+// Observe takes a measured state.
+func (g *Governor) Observe(state intent.State) {
+	seen := state.Observation()
+	if !seen.Settled || seen.Ready == 0 {
+		clear(g.strains)
+		g.steadySince = time.Time{}
+		return
+	}
+	now := point{Ready: seen.Ready, CPU: seen.Settings.CPU}
+	now.Load, _ = state.Load().Get()
+	if now.capacity() != g.anchor.capacity() {
+		g.previous, g.steadySince = g.anchor, time.Time{}
+		clear(g.strains)
+	}
+	if g.steadySince.IsZero() {
+		g.steadySince = seen.Time
+	}
+	if g.strains == nil {
+		g.strains = map[string]*median{}
+	}
+
+	worst := 0.0
+	for name, objective := range state.Objectives() {
+		value, known := objective.Value.Get()
+		if !known || !NeedsCapacity(objective) {
+			delete(g.strains, name)
+			if seen.Idle || !NeedsCapacity(objective) {
+				delete(g.Chases, name)
+			}
+			continue
+		}
+		if g.strains[name] == nil {
+			g.strains[name] = &median{}
+		}
+		g.strains[name].add(Strain(objective, value))
+		now.Strain, _ = g.strains[name].get()
+		g.follow(name, now, state, objective)
+		worst = max(worst, now.Strain)
+	}
+	now.Strain = worst
+	g.anchor = now
+	maps.DeleteFunc(g.Chases, func(name string, _ *chase) bool { return !hasObjective(state, name) })
+	if now.capacity() <= g.Floor.capacity() && now.Strain < 0.8*g.Floor.Strain {
+		g.Floor = floor{} // The load has fallen since.
+	}
+}
+
+func (g *Governor) follow(name string, now point, state intent.State, objective intent.Objective) {
+	seen, limits := state.Observation(), state.Subject().Limits
+	under := terms{Revision: seen.Revision, Bound: objective.Bound(), MaxReplicas: limits.MaxReplicas, MaxCPU: limits.MaxCPU}
+	current := g.Chases[name]
+	switch {
+	case now.Strain <= 1:
+		if current != nil && current.Fruitless > 0 {
+			g.Lag = min(seen.Time.Sub(current.Began), mostLag*settleTime(seen))
+		}
+		delete(g.Chases, name)
+	case current == nil || current.Terms != under:
+		if g.Chases == nil {
+			g.Chases = map[string]*chase{}
+		}
+		g.Chases[name] = newChase(now, seen.Time, under, 0)
+		g.noteFailedShrink(now, seen)
+	case !current.givenUp():
+		current.advance(now, seen, limits)
+	case seen.Time.After(current.RetryAt):
+		g.Chases[name] = newChase(now, seen.Time, under, current.Retries+1)
+	}
+}
+
+func (g *Governor) noteFailedShrink(now point, seen intent.Observation) {
+	if g.previous.capacity() > now.capacity() && g.previous.Strain <= 1 && seen.Time.Sub(g.steadySince) <= g.shrinkWait(seen) {
+		wait := settleTime(seen) * time.Duration(min(firstFloor<<min(g.Floor.Failures, 8), lastRetry))
+		g.Floor = floor{point: g.previous, Until: seen.Time.Add(wait), Failures: g.Floor.Failures + 1}
+	}
+}
+
+func (g *Governor) shrinkWait(seen intent.Observation) time.Duration {
+	return max(2*settleTime(seen), g.Lag)
+}
+
+// Strain is the objective's recent strain at the present size, if the workload has settled there.
+func (g *Governor) Strain(name string) (float64, bool) {
+	if recent := g.strains[name]; recent != nil {
+		return recent.get()
+	}
+	return 0, false
+}
+
+// Unreachable reports whether the objective has been given up for now.
+func (g *Governor) Unreachable(name string) bool {
+	current := g.Chases[name]
+	return current != nil && current.givenUp()
+}
+
+func hasObjective(state intent.State, name string) bool {
+	for each := range state.Objectives() {
+		if each == name {
+			return true
+		}
+	}
+	return false
+}
+
+// Validate rejects a stored governor that Observe could not have made.
+func (g *Governor) Validate() error {
+	for name, current := range g.Chases {
+		if current == nil || current.Base.Ready < 1 || current.Retries < 0 {
+			return fmt.Errorf("the record of missed objective %q is incomplete", name)
+		}
+	}
+	if g.Floor.Failures < 0 {
+		return errors.New("a negative count of failures")
+	}
+	return nil
+}

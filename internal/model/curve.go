@@ -1,0 +1,141 @@
+package model
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/trimtab-go/trimtab/intent"
+)
+
+// A curve works in logarithms: x is the log of the load on one pod, and y that of its latency.
+const (
+	binWidth = 0.04
+	// bandwidth is that of the Gaussian kernel with which neighbouring bins inform each other.
+	bandwidth = 0.1
+	// binMemory caps a bin's weight, so that it follows slow change.
+	binMemory = 100.0
+	maxBins   = 128
+	// slopePrior is how strongly a fit on few bins is pulled towards latency in proportion to load.
+	slopePrior = 0.002
+)
+
+// curve is latency against load for pods of one size.
+type curve struct {
+	CPU  intent.MilliCPU `json:"cpu"`
+	Bins []bin           `json:"bins"`
+
+	// points has the smoothed value at each bin. It is nil when out of date.
+	points []point
+}
+
+// bin is the running mean of the samples in one narrow range of load.
+type bin struct {
+	X      float64 `json:"x"`
+	Y      float64 `json:"y"`
+	Weight float64 `json:"weight"`
+}
+
+type point struct {
+	x, y, slope float64
+	// weight is the number of samples behind y.
+	weight float64
+}
+
+func binIndex(x float64) int { return int(math.Floor(x / binWidth)) }
+
+func (c *curve) add(x, y float64) {
+	at, found := slices.BinarySearchFunc(c.Bins, binIndex(x), func(b bin, index int) int { return cmp.Compare(binIndex(b.X), index) })
+	if !found {
+		c.Bins = slices.Insert(c.Bins, at, bin{})
+	}
+	b := &c.Bins[at]
+	b.Weight = min(b.Weight+1, binMemory)
+	b.X += (x - b.X) / b.Weight
+	b.Y += (y - b.Y) / b.Weight
+	if len(c.Bins) > maxBins {
+		// Capacity is decided at the high end, so the second lightest load is the one to forget.
+		c.Bins = slices.Delete(c.Bins, 1, 2)
+	}
+	c.points = c.points[:0]
+}
+
+// smoothed fits a line around each bin, then makes the result rise with load.
+func (c *curve) smoothed() []point {
+	if len(c.points) > 0 {
+		return c.points
+	}
+	for i := range c.Bins {
+		c.points = append(c.points, c.fitAround(i))
+	}
+	makeRising(c.points)
+	return c.points
+}
+
+func (c *curve) fitAround(i int) point {
+	x := c.Bins[i].X
+	first := i
+	for first > 0 && x-c.Bins[first-1].X < 3*bandwidth {
+		first--
+	}
+	var w, wx, wy, wxx, wxy float64
+	for _, b := range c.Bins[first:] {
+		dx := b.X - x
+		if dx >= 3*bandwidth {
+			break
+		}
+		// The triweight kernel is close to a Gaussian and needs no exponential.
+		u := 1 - dx*dx/(9*bandwidth*bandwidth)
+		weight := b.Weight * u * u * u
+		w, wx, wy = w+weight, wx+weight*dx, wy+weight*b.Y
+		wxx, wxy = wxx+weight*dx*dx, wxy+weight*dx*b.Y
+	}
+	prior := slopePrior * math.Sqrt(w)
+	slope := max((wxy-wx*wy/w+prior)/(wxx-wx*wx/w+prior), 0)
+	return point{x: x, y: (wy - slope*wx) / w, slope: slope, weight: w}
+}
+
+// makeRising is isotonic regression, by pooling adjacent violators.
+func makeRising(points []point) {
+	type run struct {
+		start     int
+		y, weight float64
+	}
+	runs := make([]run, 0, maxBins)
+	for i, p := range points {
+		next := run{i, p.y, p.weight}
+		for len(runs) > 0 && runs[len(runs)-1].y > next.y {
+			last := runs[len(runs)-1]
+			runs = runs[:len(runs)-1]
+			weight := last.weight + next.weight
+			next = run{last.start, (last.y*last.weight + next.y*next.weight) / weight, weight}
+		}
+		runs = append(runs, next)
+	}
+	end := len(points)
+	for _, each := range slices.Backward(runs) {
+		for i := each.start; i < end; i++ {
+			points[i].y = each.y
+		}
+		end = each.start
+	}
+}
+
+// nearest interpolates the curve at x, or returns its end if x lies beyond.
+func (c *curve) nearest(x float64) point {
+	points := c.smoothed()
+	at, _ := slices.BinarySearchFunc(points, x, func(p point, x float64) int { return cmp.Compare(p.x, x) })
+	if at == 0 || at == len(points) {
+		return points[min(at, len(points)-1)]
+	}
+	low, high := points[at-1], points[at]
+	share := (x - low.x) / (high.x - low.x)
+	between := point{x: x, y: low.y + share*(high.y-low.y), slope: low.slope + share*(high.slope-low.slope)}
+	if high.x-low.x < 3*bandwidth {
+		between.weight = min(low.weight, high.weight)
+	}
+	return between
+}
+
+// span is the range of x that has been seen.
+func (c *curve) span() float64 { return c.Bins[len(c.Bins)-1].X - c.Bins[0].X }

@@ -1,0 +1,88 @@
+package model
+
+import "math"
+
+// Trust says what a prediction may assume about CPU sizes that have not been tried.
+type Trust int
+
+const (
+	// Likely assumes that more CPU helps as it usually does. It is for choosing what to try.
+	Likely Trust = iota
+	// Proven assumes that more CPU does not help until that has been seen. It is for sizing.
+	Proven
+)
+
+// Predict returns the latency at a load a little above the pod's, by a margin for
+// the noise of the service and the uncertainty of the model. The model must be Known.
+func (m *Latency) Predict(pod Pod, bound float64, trust Trust) float64 {
+	x := math.Log(max(pod.Load, 1e-9))
+	best := math.Inf(1)
+	own := m.curveOf(pod.CPU)
+	if own != nil {
+		if best = m.along(own, x, bound); x <= own.Bins[len(own.Bins)-1].X {
+			return math.Exp(best)
+		}
+		// A size that has been tried is judged by its record.
+		trust = Proven
+	}
+	// Every other size bounds this one: time passes more slowly on less CPU, and no more slowly on more.
+	for _, other := range m.Curves {
+		if other == own || other.CPU <= 0 || pod.CPU <= 0 {
+			continue
+		}
+		speedup := math.Log(float64(pod.CPU) / float64(other.CPU))
+		switch {
+		case speedup > 0 && trust == Proven:
+			speedup = 0
+		case speedup > 0:
+			speedup *= likelySpeedup
+		}
+		best = min(best, m.along(other, x-speedup, bound)-speedup)
+	}
+	if own != nil {
+		points := own.smoothed()
+		best = max(best, points[len(points)-1].y)
+	}
+	return math.Exp(best)
+}
+
+// along evaluates one curve, extending it where x lies beyond its samples.
+func (m *Latency) along(c *curve, x, bound float64) float64 {
+	at := c.nearest(x)
+	// A minute holds several samples, which halves their noise.
+	uncertainty := m.noise(at) * math.Sqrt(0.25+1/max(at.weight, 1))
+	x += min(margins*uncertainty/max(at.slope, 1), mostMargin)
+
+	at = c.nearest(x)
+	y := at.y + max(m.Bias, 0)
+	strain := math.Exp(y) / bound
+	switch {
+	case x < at.x && strain > overload/2:
+		// An overloaded service is flat, which says nothing about how it does with less.
+		return y + (x - at.x)
+	case x < at.x:
+		return y + min(max(at.slope, 0.15), 3)*(x-at.x)
+	case x == at.x:
+		return y
+	}
+	// In a queue, the inverse of latency falls in a straight line to zero.
+	left := 1 - max(at.slope, m.leastSlope(c, at, strain))*math.Expm1(x-at.x)
+	const nearPole = 0.05
+	if left < nearPole {
+		// Past the pole the value only has to go on rising, so that "closest" has a meaning.
+		return y - math.Log(nearPole) + math.Log1p(nearPole-left)
+	}
+	return y - math.Log(left)
+}
+
+// leastSlope guards against a knee just beyond the heaviest load seen.
+func (m *Latency) leastSlope(c *curve, top point, strain float64) float64 {
+	// With little room below the bound, or little of the curve seen, go on in small steps.
+	slope := 2.5 * min(strain, 1) / (1 + min(c.span(), 2))
+	if m.CoreSeconds == 0 || c.CPU <= 0 {
+		return slope
+	}
+	// This puts the pole where the pod runs out of CPU.
+	busy := min(m.CoreSeconds*math.Exp(top.x)*1000/float64(c.CPU), 0.9)
+	return max(slope*min(2*busy, 1), busy/(1-busy))
+}

@@ -1,0 +1,189 @@
+package astar
+
+import (
+	"context"
+	"slices"
+
+	"github.com/trimtab-go/trimtab/actuator"
+	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/internal/governor"
+	"github.com/trimtab-go/trimtab/internal/model"
+	"github.com/trimtab-go/trimtab/kpi"
+	"github.com/trimtab-go/trimtab/planner"
+)
+
+const (
+	// unsizedCPU stands in for the request of pods that have none, so that fewer of them still cost less.
+	unsizedCPU intent.MilliCPU = 1000
+	// lastingSaving is the share of the bill that a resize must save across nearby loads.
+	lastingSaving = 0.05
+)
+
+// pass is the making of one plan.
+type pass struct {
+	*Planner
+	current, desired intent.State
+	seen             intent.Observation
+	known            *knowledge
+	objectives       []tracked
+	// load is the forecast with its headroom.
+	load   kpi.Value
+	broken int32
+	// prices is nil without a Pricer, or if it failed with unpriced.
+	prices   actuator.PriceList
+	unpriced error
+}
+
+func (p *pass) plan(ctx context.Context) (planner.Plan, error) {
+	ruling := p.rule()
+	found, err := p.search(ctx, ruling.Limits)
+	if err != nil {
+		return planner.Plan{}, err
+	}
+	needed := found.settings
+	if p.has(actuator.ReplicasName) && found.met {
+		// An untried size was chosen for what it is likely to do, but gets the replicas that it is proven to need.
+		lowest := needed.Replicas
+		if p.prices != nil {
+			lowest = ruling.Limits.MinReplicas
+		}
+		if proven, ok := p.fewest(needed, lowest, ruling.Limits.MaxReplicas, assumption{p.load, model.Proven}); ok {
+			needed = proven
+		}
+	}
+	provision := p.provide(needed)
+	actions := slices.Concat(provision.Actions, p.actions(found.path, provision.Settings))
+	plan := planner.Plan{Actions: actions, HourlyCost: provision.HourlyCost, Unreachable: ruling.Unreachable}
+	plan.Reason = p.explain(plan, ruling, found, provision)
+	return plan, nil
+}
+
+// rule asks the governor for the bounds of this step.
+func (p *pass) rule() governor.Ruling {
+	p.broken = governor.BrokenPods(p.current)
+	basis := governor.Basis{Replicas: p.seen.Settings.Replicas, Broken: p.broken, Cushioned: p.prices != nil}
+	if load, known := p.load.Get(); known && p.canPredict() {
+		basis.Load = max(load, 1e-9)
+	}
+	var reserved intent.Settings
+	if p.prices != nil {
+		reserved = p.prices.Reserved()
+	}
+	if reserved.Replicas > 0 {
+		basis.Replicas = max(reserved.Replicas, min(basis.Replicas, p.seen.Ready+p.broken))
+	}
+	ruling := p.known.Governor.Rule(p.current, basis)
+	limits, outer := &ruling.Limits, p.current.Subject().Limits
+	if p.unpriced != nil {
+		// Without prices, spare replicas cannot be told from needed ones.
+		limits.MinReplicas = min(max(limits.MinReplicas, basis.Replicas), limits.MaxReplicas)
+		limits.MinCPU = min(max(limits.MinCPU, p.seen.Settings.CPU), limits.MaxCPU)
+		ruling.Why = p.unpriced.Error()
+	}
+	if waiting := reserved.CPU; p.seen.Resizable && waiting > limits.MinCPU && waiting > p.seen.Settings.CPU && waiting <= outer.MaxCPU &&
+		p.resizeLasts(waiting) {
+		// Room for a larger size is on its way. Turning back now would waste it.
+		limits.MinCPU, limits.MaxCPU = waiting, waiting
+	}
+	return ruling
+}
+
+// canPredict reports whether a latency objective can be predicted from the load.
+func (p *pass) canPredict() bool {
+	return slices.ContainsFunc(p.objectives, func(each tracked) bool {
+		return each.model != nil && (each.model.Known() || p.options.Predictor != nil)
+	})
+}
+
+func (p *pass) search(ctx context.Context, limits intent.Limits) (solution, error) {
+	bounded, cancel := context.WithTimeout(ctx, p.options.Timeout)
+	defer cancel()
+	found, err := solve(bounded, p.problem(limits))
+
+	// Node prices rise in steps, so at one load or another some other size is briefly cheaper.
+	cpu := p.seen.Settings.CPU
+	mayStay := cpu >= limits.MinCPU && cpu <= limits.MaxCPU
+	if err == nil && p.prices != nil && found.settings.CPU != cpu && mayStay && !p.resizeLasts(found.settings.CPU) {
+		limits.MinCPU, limits.MaxCPU = cpu, cpu
+		found, err = solve(bounded, p.problem(limits))
+	}
+	if err == nil {
+		err = ctx.Err()
+	}
+	return found, err
+}
+
+func (p *pass) problem(limits intent.Limits) problem {
+	goal := actuator.Goal{Desired: p.desired, Met: func(settings intent.Settings) bool { return p.enough(settings, assumption{load: p.load}) }}
+	if p.prices != nil {
+		goal.CPUSizes = p.prices.CPUSizes()
+	}
+	return problem{
+		start:     intent.Derive(p.current, intent.WithLoad(p.load), intent.WithLimits(limits)),
+		goal:      goal,
+		actuators: p.actuators,
+		miss:      p.miss,
+		price:     p.price,
+		maxStates: p.options.MaxStates,
+	}
+}
+
+func (p *pass) price(settings intent.Settings) float64 {
+	if p.prices != nil {
+		return p.prices.HourlyCost(settings)
+	}
+	if settings.CPU == 0 {
+		settings.CPU = unsizedCPU
+	}
+	return capacity(settings) / 1000 * p.options.CoreHourlyCost
+}
+
+// resizeLasts reports whether the size is clearly cheaper than the present one over the loads that may follow.
+func (p *pass) resizeLasts(cpu intent.MilliCPU) bool {
+	load, known := p.load.Get()
+	if !known {
+		return true
+	}
+	limits := p.current.Subject().Limits
+	billAt := func(cpu intent.MilliCPU) (bill float64, misses int) {
+		for _, factor := range [...]float64{0.7, 0.85, 1, 1.2, 1.45, 1.75, 2.1} {
+			settings := p.seen.Settings
+			settings.CPU = cpu
+			settings, found := p.fewest(settings, limits.MinReplicas, limits.MaxReplicas, assumption{load: kpi.Known(load * factor)})
+			bill += p.price(settings) / factor
+			if !found {
+				misses++
+			}
+		}
+		return bill, misses
+	}
+	billNow, missesNow := billAt(p.seen.Settings.CPU)
+	billThen, missesThen := billAt(cpu)
+	if missesNow > 0 || missesThen > 0 {
+		return missesThen < missesNow || (missesThen == missesNow && cpu > p.seen.Settings.CPU)
+	}
+	return billThen < (1-lastingSaving)*billNow
+}
+
+// provide turns the needed settings into those to run now.
+func (p *pass) provide(needed intent.Settings) actuator.Provision {
+	now := p.seen.Settings
+	if p.prices == nil {
+		if needed.Replicas > now.Replicas && needed.CPU < now.CPU {
+			needed.CPU = now.CPU // Pods shrink once the new ones are there to take the load.
+		}
+		return actuator.Provision{Settings: needed, HourlyCost: p.price(needed), HourlyChange: p.price(needed) - p.price(now)}
+	}
+	provision := p.prices.Provide(needed)
+	run := &provision.Settings
+	for i := range p.objectives {
+		// Spare capacity is free in dollars, but not in power.
+		if objective := &p.objectives[i]; !objective.needsCapacity && p.strain(objective, *run, assumption{load: p.load}) > 1 {
+			run.Replicas, run.CPU = min(run.Replicas, needed.Replicas), min(run.CPU, needed.CPU)
+		}
+	}
+	if !p.seen.MayShrink && (run.Replicas < now.Replicas || run.CPU < now.CPU) {
+		run.Replicas, run.CPU = max(run.Replicas, now.Replicas), now.CPU
+	}
+	return provision
+}
