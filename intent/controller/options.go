@@ -1,0 +1,118 @@
+package controller
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-multierror"
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/utils/clock"
+
+	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/kpi"
+)
+
+// Options configure a Controller. The zero value gives the defaults.
+type Options struct {
+	// Interval is the longest time between an intent's passes. The default is 15 seconds.
+	Interval time.Duration
+	// Settle is how long an action needs to show in the KPIs. It is also how long
+	// nothing shrinks after an objective was unknown. The default is 60 seconds.
+	Settle time.Duration
+	// Limits are the defaults of an intent's spec.limits, and the bounds that it
+	// cannot pass. Each zero field has its own default: 1 to 128 replicas, of 100m to 4 CPUs.
+	Limits intent.Limits
+	// KPI holds the operator's queries, allowed endpoints and telemetry.
+	KPI kpi.Config
+
+	// AllowCrossNamespace lets an intent target a workload in another namespace.
+	AllowCrossNamespace bool
+	// WatchNamespace and Selector choose the intents to serve; by default, all. Each
+	// choice has its own Lease, so controllers whose choices do not overlap can share a cluster.
+	WatchNamespace string
+	Selector       labels.Selector
+
+	// DryRun measures, plans, logs and traces, but writes nothing and takes no Lease.
+	DryRun bool
+	// DisableLeaderElection makes Start act without holding the Lease.
+	DisableLeaderElection bool
+	// Namespace holds the Lease and what the planner has learned. The default is kube-system.
+	Namespace string
+	// Workers is how many passes Start runs at once, not counting those that have
+	// taken over a second. The default is 16. Step runs one at a time.
+	Workers int
+
+	// Tracer records each pass. By default nothing does.
+	Tracer Tracer
+	// Dynamic lets Start watch VerticalPodAutoscalers. Without it, one is noticed
+	// only by the annotation that it leaves on the pods that it has changed.
+	Dynamic dynamic.Interface
+	// Clock defaults to the real one.
+	Clock clock.WithTicker
+	// Informers lets the controller share caches with the rest of a program. It must
+	// cover the namespaces of the workloads. By default the controller makes its own.
+	Informers informers.SharedInformerFactory
+	// Registerer receives the metrics. By default they are not published.
+	Registerer prometheus.Registerer
+	// Recorder receives the Events. By default Start sends them to the cluster.
+	Recorder record.EventRecorder
+}
+
+func (o Options) withDefaults() Options {
+	o.Interval = cmp.Or(o.Interval, 15*time.Second)
+	o.Settle = cmp.Or(o.Settle, time.Minute)
+	o.Limits = intent.Limits{
+		MinReplicas: cmp.Or(o.Limits.MinReplicas, 1),
+		MaxReplicas: cmp.Or(o.Limits.MaxReplicas, 128),
+		MinCPU:      cmp.Or(o.Limits.MinCPU, 100),
+		MaxCPU:      cmp.Or(o.Limits.MaxCPU, 4000),
+	}
+	o.Namespace = cmp.Or(o.Namespace, "kube-system")
+	o.Workers = cmp.Or(o.Workers, 16)
+	if o.Selector == nil {
+		o.Selector = labels.Everything()
+	}
+	if o.Clock == nil {
+		o.Clock = clock.RealClock{}
+	}
+	return o
+}
+
+// validate lists every problem of options that have their defaults.
+func (o Options) validate() error {
+	var problems *multierror.Error
+	require := func(ok bool, format string, args ...any) {
+		if !ok {
+			problems = multierror.Append(problems, fmt.Errorf(format, args...))
+		}
+	}
+	require(o.Interval > 0, "the interval is %v; it must be positive", o.Interval)
+	require(o.Settle > 0, "the settling time is %v; it must be positive", o.Settle)
+	require(o.Workers > 0, "the number of workers is %d; it must be positive", o.Workers)
+	limits := o.Limits
+	require(limits.MinReplicas > 0, "the minimum of %d replicas must be positive", limits.MinReplicas)
+	require(limits.MinCPU > 0, "the minimum CPU of %v must be positive", limits.MinCPU)
+	require(limits.MinReplicas <= limits.MaxReplicas,
+		"the minimum of %d replicas is above the maximum of %d", limits.MinReplicas, limits.MaxReplicas)
+	require(limits.MinCPU <= limits.MaxCPU, "the minimum CPU of %v is above the maximum of %v", limits.MinCPU, limits.MaxCPU)
+	for _, namespace := range []string{o.Namespace, o.WatchNamespace} {
+		faults := validation.IsDNS1123Label(namespace)
+		require(namespace == "" || len(faults) == 0, "%q is not a namespace: %s", namespace, strings.Join(faults, "; "))
+	}
+	return problems.ErrorOrNil()
+}
+
+// leaseName is the same for every controller that serves the same intents.
+func (o Options) leaseName() string {
+	if o.WatchNamespace == "" && o.Selector.Empty() {
+		return component
+	}
+	return component + "-" + digest([]byte(o.WatchNamespace+"/"+o.Selector.String()))
+}
