@@ -1,0 +1,78 @@
+package daemon
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// KubeFlags say how to reach the API server.
+type KubeFlags struct {
+	Kubeconfig string
+	QPS        float64
+	Burst      int
+}
+
+// AddKubeFlags defines --kubeconfig, --kube-client-qps and --kube-client-burst.
+func AddKubeFlags(flags *flag.FlagSet) *KubeFlags {
+	k := &KubeFlags{}
+	flags.StringVar(&k.Kubeconfig, "kubeconfig", "", "kubeconfig `file`; without one, the pod's service account is used")
+	flags.Float64Var(&k.QPS, "kube-client-qps", 50, "requests a second to the API server")
+	flags.IntVar(&k.Burst, "kube-client-burst", 100, "requests to the API server in one burst")
+	return k
+}
+
+// Connect returns a client and its configuration, with no network. It never falls back on
+// $KUBECONFIG or ~/.kube/config: a program that deletes machines must not guess its cluster.
+func (k *KubeFlags) Connect() (*rest.Config, kubernetes.Interface, error) {
+	if !(k.QPS > 0) {
+		return nil, nil, fmt.Errorf("--kube-client-qps must be above 0, not %v", k.QPS)
+	}
+	if k.Burst < 1 {
+		return nil, nil, fmt.Errorf("--kube-client-burst must be at least 1, not %d", k.Burst)
+	}
+	config, err := k.load()
+	if err != nil {
+		return nil, nil, err
+	}
+	config.QPS, config.Burst = float32(k.QPS), k.Burst
+	builtIn := rest.CopyConfig(config)
+	builtIn.ContentType = runtime.ContentTypeProtobuf
+	builtIn.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	client, err := kubernetes.NewForConfig(builtIn)
+	if err != nil {
+		return nil, nil, fmt.Errorf("create the Kubernetes client: %w", err)
+	}
+	return config, client, nil
+}
+
+func (k *KubeFlags) load() (*rest.Config, error) {
+	if k.Kubeconfig == "" {
+		config, err := rest.InClusterConfig()
+		if errors.Is(err, rest.ErrNotInCluster) {
+			return nil, errors.New("not running in a cluster: pass --kubeconfig")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("read the pod's service account: %w", err)
+		}
+		return config, nil
+	}
+	// The deferred loader would take an empty file as a wish for the in-cluster configuration.
+	file, err := (&clientcmd.ClientConfigLoadingRules{ExplicitPath: k.Kubeconfig}).Load()
+	if err != nil {
+		return nil, fmt.Errorf("--kubeconfig: %w", err)
+	}
+	config, err := clientcmd.NewDefaultClientConfig(*file, nil).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		err = errors.New("it has no current context with a server")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--kubeconfig %s: %w", k.Kubeconfig, err)
+	}
+	return config, nil
+}

@@ -1,0 +1,37 @@
+package kube
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/klog/v2"
+
+	"github.com/trimtab-go/trimtab/intent/v1alpha1"
+)
+
+// NewRecorder returns a recorder of Events about built-in kinds, Intents and KPIProfiles.
+// It writes them in the background until stop is called.
+func NewRecorder(ctx context.Context, client kubernetes.Interface, component string) (_ record.EventRecorder, stop func()) {
+	kinds := runtime.NewScheme()
+	utilruntime.Must(scheme.AddToScheme(kinds))
+	utilruntime.Must(v1alpha1.AddToScheme(kinds))
+
+	// By default all of an object's Events share one allowance, so a frequent reason would silence a rare one.
+	perReason := func(e *corev1.Event) string {
+		about := &e.InvolvedObject
+		return about.Kind + "/" + about.Namespace + "/" + about.Name + "/" + string(about.UID) + "/" + e.Reason
+	}
+	broadcaster := record.NewBroadcaster(
+		record.WithContext(context.WithoutCancel(ctx)),
+		record.WithCorrelatorOptions(record.CorrelatorOptions{SpamKeyFunc: perReason}),
+	)
+	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: client.CoreV1().Events(corev1.NamespaceAll)})
+	recorder := broadcaster.NewRecorder(kinds, corev1.EventSource{Component: component})
+	return recorder.WithLogger(klog.FromContext(ctx)), broadcaster.Shutdown
+}

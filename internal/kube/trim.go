@@ -1,0 +1,63 @@
+package kube
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+)
+
+// NewInformers returns a factory whose caches hold trimmed objects, and never resync.
+func NewInformers(client kubernetes.Interface, options ...informers.SharedInformerOption) informers.SharedInformerFactory {
+	return informers.NewSharedInformerFactoryWithOptions(client, 0, slices.Concat(options, []informers.SharedInformerOption{informers.WithTransform(Trim)})...)
+}
+
+// Trim is an informer transform that drops the bulky fields that nothing reads: managed
+// fields, a node's images, and what a pod's containers need only in order to run.
+//
+// A trimmed pod must be changed by patch. Any other object may still be sent in an update.
+func Trim(obj any) (any, error) {
+	if object, ok := obj.(metav1.Object); ok {
+		object.SetManagedFields(nil)
+	}
+	switch obj := obj.(type) {
+	case *corev1.Pod:
+		trimPod(obj)
+	case *corev1.Node:
+		obj.Status.Images = nil
+	}
+	return obj, nil
+}
+
+func trimPod(pod *corev1.Pod) {
+	delete(pod.Annotations, corev1.LastAppliedConfigAnnotation)
+	spec, status := &pod.Spec, &pod.Status
+	spec.EphemeralContainers, spec.ImagePullSecrets, spec.SecurityContext, spec.DNSConfig, spec.HostAliases = nil, nil, nil, nil, nil
+	status.EphemeralContainerStatuses, status.PodIPs, status.HostIPs = nil, nil, nil
+	trimContainers(spec.InitContainers, status.InitContainerStatuses)
+	trimContainers(spec.Containers, status.ContainerStatuses)
+
+	// These volumes hold no data and take no slot. Deleting in place would keep their memory.
+	var volumes []corev1.Volume
+	for _, v := range spec.Volumes {
+		if v.Projected == nil && v.ConfigMap == nil && v.Secret == nil && v.DownwardAPI == nil {
+			volumes = append(volumes, v)
+		}
+	}
+	spec.Volumes = volumes
+}
+
+func trimContainers(containers []corev1.Container, statuses []corev1.ContainerStatus) {
+	for i, c := range containers {
+		containers[i] = corev1.Container{
+			Name: c.Name, Image: c.Image, Ports: c.Ports,
+			Resources: c.Resources, ResizePolicy: c.ResizePolicy, RestartPolicy: c.RestartPolicy,
+		}
+	}
+	for i := range statuses {
+		s := &statuses[i]
+		s.Image, s.ImageID, s.ContainerID, s.VolumeMounts, s.User = "", "", "", nil, nil
+	}
+}
