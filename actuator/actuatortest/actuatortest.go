@@ -1,0 +1,107 @@
+// Package actuatortest checks that an actuator keeps the promises of the
+// actuator.Actuator interface, and of the optional ones that it implements.
+package actuatortest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+
+	"github.com/trimtab-go/trimtab/actuator"
+	"github.com/trimtab-go/trimtab/fake"
+	"github.com/trimtab-go/trimtab/intent"
+)
+
+// Factory returns the actuator under test, working on the given cluster. It is
+// called many times, each with a new cluster that runs the workload default/web.
+type Factory func(cluster *fake.Cluster) actuator.Actuator
+
+// Options adapt the suite to an actuator. The zero value works.
+type Options struct {
+	// Actions returns actions to perform beside those that Next proposes.
+	// An actuator that proposes none needs it.
+	Actions func(state intent.State) []actuator.Action
+}
+
+// Run fails the test with everything that Check finds.
+func Run(t testing.TB, build Factory, options Options) {
+	t.Helper()
+	if err := Check(t.Context(), build, options); err != nil {
+		t.Error(err)
+	}
+}
+
+// Check returns every promise that the actuator breaks, or nil. It tries a sound
+// Deployment, one with a crashing pod, one with pending pods, one without requests,
+// one whose limits leave no choice, and a StatefulSet. Run it under the race
+// detector, as it also calls Next concurrently.
+func Check(ctx context.Context, build Factory, options Options) error {
+	var problems []error
+	performed := 0
+	for _, scenario := range scenarios() {
+		suite := suite{scenario: scenario, build: build, options: options}
+		actions, err := suite.check(ctx)
+		performed += actions
+		if err != nil {
+			problems = append(problems, fmt.Errorf("with %s: %w", scenario.name, err))
+		}
+	}
+	if performed == 0 && len(problems) == 0 {
+		return errors.New("the actuator proposed no step, so Perform is untested: set Options.Actions")
+	}
+	return errors.Join(problems...)
+}
+
+// maxActions bounds the actions that are performed in one scenario, each on clusters of its own.
+const maxActions = 4
+
+type suite struct {
+	scenario scenario
+	build    Factory
+	options  Options
+}
+
+func (s suite) check(ctx context.Context) (performed int, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the actuator panics: %v", cause)
+		}
+	}()
+	w, err := s.newWorld(ctx)
+	if err != nil {
+		return 0, err
+	}
+	actions, err := w.checkNext(ctx)
+	if err != nil {
+		return 0, err
+	}
+	actions = spread(actions, maxActions)
+	if s.options.Actions != nil {
+		actions = append(actions, s.options.Actions(w.state)...)
+	}
+	for _, action := range actions {
+		for _, check := range []func(*world, context.Context, actuator.Action) error{(*world).checkPerform, (*world).checkFailure} {
+			fresh, err := s.newWorld(ctx)
+			if err == nil {
+				err = check(fresh, ctx, action)
+			}
+			if err != nil {
+				return 0, fmt.Errorf("action %q: %w", action.Settings, err)
+			}
+		}
+	}
+	return len(actions), errors.Join(w.checkEffect(actions), w.checkUpkeep(ctx))
+}
+
+// spread picks at most n actions, from the first to the last.
+func spread(actions []actuator.Action, n int) []actuator.Action {
+	if len(actions) <= n {
+		return actions
+	}
+	picked := make([]actuator.Action, n)
+	for i := range picked {
+		picked[i] = actions[i*(len(actions)-1)/(n-1)]
+	}
+	return picked
+}

@@ -1,0 +1,104 @@
+package actuatortest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"sync"
+
+	"github.com/trimtab-go/trimtab/actuator"
+	"github.com/trimtab-go/trimtab/intent"
+)
+
+// repeats is how often Next is asked the same, enough to show an order that comes from a map.
+const repeats = 16
+
+// checkNext returns the actions that the actuator proposes from the measured state.
+func (w *world) checkNext(ctx context.Context) (actions []actuator.Action, err error) {
+	if w.actuator.Name() == "" {
+		return nil, errors.New("the actuator has no name")
+	}
+	unchanged := w.guardCache()
+	made := w.requests(nil, func() {
+		var steps []actuator.Step
+		if steps, err = w.next(ctx, w.state); err != nil {
+			return
+		}
+		// A search also asks from states that other actuators have led to.
+		foreign := w.state.Settings().With(foreignSetting, "kept")
+		_, err = w.next(ctx, intent.Derive(w.state, intent.WithSettings(foreign)))
+		for _, step := range steps {
+			actions = append(actions, step.Action)
+			if err == nil {
+				_, err = w.next(ctx, intent.Derive(w.state, intent.WithSettings(step.Settings)))
+			}
+		}
+	})
+	if len(made) > 0 {
+		return nil, fmt.Errorf("the Next method must do no I/O, but it makes the request %+v", made[0])
+	}
+	return actions, errors.Join(err, unchanged())
+}
+
+func (w *world) next(ctx context.Context, from intent.State) ([]actuator.Step, error) {
+	steps, err := w.actuator.Next(ctx, from, w.goal)
+	if err != nil {
+		return nil, fmt.Errorf("the Next method fails from %q: %w", from.Settings(), err)
+	}
+	for _, step := range steps {
+		if err := checkStep(w.actuator.Name(), from, step); err != nil {
+			return nil, fmt.Errorf("the step from %q to %q %w", from.Settings(), step.Settings, err)
+		}
+	}
+	var (
+		callers sync.WaitGroup
+		again   [repeats][]actuator.Step
+	)
+	for i := range again {
+		callers.Go(func() { again[i], _ = w.actuator.Next(ctx, from, w.goal) })
+	}
+	callers.Wait()
+	for _, other := range again {
+		if !reflect.DeepEqual(steps, other) {
+			return nil, errors.New("the Next method gives different steps for the same arguments")
+		}
+	}
+	return steps, nil
+}
+
+func checkStep(name string, from intent.State, step actuator.Step) error {
+	before, after, limits := from.Settings(), step.Settings, from.Subject().Limits
+	switch {
+	case step.Actuator != name:
+		return fmt.Errorf("names the actuator %q, not %q", step.Actuator, name)
+	case step.Disruption < 0 || math.IsNaN(step.Disruption) || math.IsInf(step.Disruption, 0):
+		return fmt.Errorf("has a disruption of %v, which must be finite and not negative", step.Disruption)
+	case after == before:
+		return errors.New("changes nothing")
+	case after.Replicas != before.Replicas && (after.Replicas < limits.MinReplicas || after.Replicas > limits.MaxReplicas),
+		after.CPU != before.CPU && (after.CPU < limits.MinCPU || after.CPU > limits.MaxCPU):
+		return fmt.Errorf("passes the limits %+v", limits)
+	case after.Get(foreignSetting) != before.Get(foreignSetting):
+		return errors.New("drops another actuator's setting; start from the state's Settings")
+	}
+	return nil
+}
+
+const foreignSetting intent.Setting = "actuatortest/foreign"
+
+func (w *world) checkEffect(actions []actuator.Action) error {
+	effector, ok := w.actuator.(actuator.Effector)
+	if !ok {
+		return nil
+	}
+	for _, objective := range w.state.Objectives() {
+		for _, action := range actions {
+			if factor := effector.Effect(action.Settings, objective); factor <= 0 || math.IsNaN(factor) || math.IsInf(factor, 0) {
+				return fmt.Errorf("the effect of %q is %v, which must be finite and above 0", action.Settings, factor)
+			}
+		}
+	}
+	return nil
+}
