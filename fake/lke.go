@@ -135,7 +135,7 @@ func (l *LKE) AddPool(spec pool.Spec) pool.Pool {
 	now := l.lock()
 	defer l.mu.Unlock()
 	spec.Count = cmp.Or(spec.Count, 1)
-	return l.describe(l.addPool(spec, now, 0))
+	return l.describe(l.addPool(spec, now, machineAlreadyUp))
 }
 
 func (l *LKE) addPool(spec pool.Spec, now time.Time, bootTime time.Duration) *lkePool {

@@ -173,7 +173,7 @@ func (l *LKE) Heal() {
 	})
 }
 
-// Requests counts the calls of a kind that have arrived, failed ones included.
+// Requests counts the calls of a kind that came with the right token, failed ones included.
 func (l *LKE) Requests(op LKEOp) (count int) {
 	l.edit(func(s *lkeScript) { count = s.requests[op] })
 	return count

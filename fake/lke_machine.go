@@ -60,6 +60,9 @@ type Machine struct {
 	region string
 }
 
+// machineAlreadyUp is the boot time of a machine that was not ordered but found.
+const machineAlreadyUp time.Duration = -1
+
 type machine struct {
 	nodeID   string
 	linodeID int
@@ -79,7 +82,7 @@ func (l *LKE) newMachine(p *lkePool, now time.Time, bootTime time.Duration) *mac
 		bootTime: bootTime,
 		final:    MachineUsable,
 	}
-	if bootTime == l.opts.BootTime && l.script.stalls > 0 {
+	if bootTime != machineAlreadyUp && l.script.stalls > 0 {
 		l.script.stalls--
 		m.final = l.script.stallAt
 	}
