@@ -117,6 +117,18 @@ type World struct {
 	WarmUp int
 }
 
+// Load makes a world of a trace file or, if path is empty, of the generated trace.
+func Load(path string, options Options) (*World, error) {
+	if path == "" {
+		return New(trace.Generated(), options)
+	}
+	load, err := trace.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	return New(load, options)
+}
+
 // New scales a part of the trace into a world.
 func New(load trace.Trace, options Options) (*World, error) {
 	if err := options.validate(); err != nil {

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/trimtab-go/trimtab/actuator"
+	"github.com/trimtab-go/trimtab/internal/sim/baseline"
+	"github.com/trimtab-go/trimtab/internal/sim/world"
+	"github.com/trimtab-go/trimtab/planner"
+	"github.com/trimtab-go/trimtab/planner/astar"
+	"github.com/trimtab-go/trimtab/planner/proportional"
+)
+
+type config struct {
+	world       world.Options
+	trace       string
+	plannerName string
+	newPlanner  func([]actuator.Actuator) planner.Planner
+	baselines   []baseline.Name
+	json        bool
+	report      string
+	passes      string
+	verbosity   int
+}
+
+// parseFlags returns flag.ErrHelp after it has written the help that was asked for.
+func parseFlags(args []string, help io.Writer) (config, error) {
+	c := config{world: world.Defaults()}
+	w := &c.world
+	flags := flag.NewFlagSet("simulate", flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	flags.Func("trace", "CSV `file` of seconds,rps (default: two generated days)", fileName(&c.trace))
+	flags.Float64Var(&w.SkipDays, "skip-days", w.SkipDays, "start this many `days` into the trace")
+	flags.Float64Var(&w.Days, "days", w.Days, "replay at most this many `days`")
+	flags.Float64Var(&w.Peak, "peak", w.Peak, "scale the load to this many `requests` a second at its highest")
+	flags.DurationVar(&w.Objective, "objective", w.Objective, "the p95 latency to keep")
+	flags.DurationVar(&w.Service.CPUTime, "service-time", w.Service.CPUTime, "mean CPU time of a request")
+	flags.BoolVar(&w.HalveSpeed, "halve-speed", false, "double the service time from the middle of the run")
+	flags.IntVar(&w.Service.Workers, "workers", w.Service.Workers, "`number` of requests that a pod serves at once, sharing its CPU")
+	flags.Float64Var(&w.Service.Bottleneck, "bottleneck", 0, "add a queue that all pods share, which passes this many `requests` a second")
+	flags.Uint64Var(&w.Seed, "seed", w.Seed, "`number` that picks the requests; one seed gives one result")
+	flags.StringVar(&c.plannerName, "planner", "astar", "`name` of the planner: astar or proportional")
+	baselines := flags.String("baselines", string(baseline.Tuned), "`list` of tuned, expert and clairvoyant, or none")
+	flags.BoolVar(&c.json, "json", false, "print JSON instead of a table")
+	flags.Func("report", "write an HTML page with charts to this `file`", fileName(&c.report))
+	flags.Func("passes", "write each pass of the intent controller to this `file`, as JSON Lines", fileName(&c.passes))
+	flags.IntVar(&c.verbosity, "v", -1, "log the controllers to standard error at this `level`")
+
+	if err := flags.Parse(args); errors.Is(err, flag.ErrHelp) {
+		fmt.Fprint(help, "Usage: simulate [flags]\n\nReplays a load against Trimtab on a simulated LKE cluster, and prints the bill.\n\n")
+		flags.SetOutput(help)
+		flags.PrintDefaults()
+		return c, err
+	} else if err != nil {
+		return c, explainFlagError(err)
+	}
+	if flags.NArg() > 0 {
+		return c, fmt.Errorf("unexpected argument %q; a trace is given with --trace", flags.Arg(0))
+	}
+	var badPlanner, badBaselines error
+	c.newPlanner, badPlanner = plannerNamed(c.plannerName)
+	c.baselines, badBaselines = baseline.ParseList(*baselines)
+	return c, errors.Join(badPlanner, badBaselines, c.checkFilesDiffer())
+}
+
+// explainFlagError adds the cause that package flag leaves out.
+func explainFlagError(err error) error {
+	for _, duration := range []string{"-objective: parse error", "-service-time: parse error"} {
+		if strings.HasSuffix(err.Error(), duration) {
+			return fmt.Errorf("%w: give a duration with its unit, such as 200ms", err)
+		}
+	}
+	return fmt.Errorf("%w (--help lists the flags and what they take)", err)
+}
+
+// fileName refuses an empty name, which is usually a shell variable that was not set.
+func fileName(into *string) func(string) error {
+	return func(name string) error {
+		if *into = name; name == "" {
+			return errors.New("the file name is empty")
+		}
+		return nil
+	}
+}
+
+func plannerNamed(name string) (func([]actuator.Actuator) planner.Planner, error) {
+	switch strings.ToLower(name) {
+	case "astar":
+		return func(actuators []actuator.Actuator) planner.Planner { return astar.New(actuators, astar.Options{}) }, nil
+	case "proportional":
+		return func([]actuator.Actuator) planner.Planner { return proportional.New(proportional.Options{}) }, nil
+	}
+	return nil, fmt.Errorf("unknown planner %q: give astar or proportional", name)
+}
+
+// checkFilesDiffer keeps an output from overwriting the trace, or the other output.
+func (c config) checkFilesDiffer() error {
+	for _, pair := range [][2]string{{c.trace, c.report}, {c.trace, c.passes}, {c.report, c.passes}} {
+		if pair[0] != "" && pair[1] != "" && sameFile(pair[0], pair[1]) {
+			return fmt.Errorf("--trace, --report and --passes must be different files, but two are %s", pair[1])
+		}
+	}
+	return nil
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return filepath.Clean(a) == filepath.Clean(b) || (errA == nil && errB == nil && os.SameFile(infoA, infoB))
+}
