@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // Template is a query with places for names. The zero Template is the empty query.
@@ -48,6 +49,11 @@ func Parse(query string, args int) (Template, error) {
 	for rest := query; rest != ""; {
 		verb := verbs.FindStringSubmatch(rest)
 		if verb == nil || verb[0] == "%%" {
+			if rest[0] >= utf8.RuneSelf && lexer.quote == 0 && !lexer.comment {
+				// Text that was copied from a web page brings no-break spaces and curly quotes.
+				r, _ := utf8.DecodeRuneInString(rest)
+				return Template{}, fmt.Errorf("%#U cannot stand outside a string", r)
+			}
 			lexer.read(rest[0])
 			text.WriteByte(rest[0])
 			rest = rest[1:]

@@ -39,6 +39,7 @@ func TestParseRefusesWhatItWouldMisread(t *testing.T) {
 		`"%[4]s%s"`:           "holds 2 of %s",
 		`m{ns="%[5]s"}`:       "%[5]s is not between %[1]s and %[4]s",
 		`m{ns="%[0]s"}`:       "%[0]s is not between",
+		"a\u00a0+ b":          "U+00A0",
 		`m{ns="%v"}`:          "%v is not %s",
 		`m{ns="%[1]s}`:        "never closes",
 		`m{ns="\%[1]s"}`:      "follows a backslash",
