@@ -1,18 +1,64 @@
-// Package autoscaler buys nodes for pods that cannot be scheduled, and drains
-// and deletes nodes that are no longer needed.
 package autoscaler
 
 import (
 	"context"
 	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/klog/v2"
 
+	"github.com/trimtab-go/trimtab/internal/fit"
+	"github.com/trimtab-go/trimtab/internal/kube"
+	"github.com/trimtab-go/trimtab/internal/scale"
 	"github.com/trimtab-go/trimtab/nodegroup"
 )
 
+const (
+	// leaseName is the cluster-autoscaler's, so that the two can never act at once.
+	leaseName = "cluster-autoscaler"
+	// busyInterval is the time between scans while a drain is under way.
+	busyInterval = 2 * time.Second
+	// A scan that a pod brings forward waits for a lull, so that pods made together are packed together.
+	lull     = 750 * time.Millisecond
+	maxLulls = 4
+	// scanTimeout ends a scan that a silent server holds up.
+	scanTimeout = 5 * time.Minute
+)
+
 // Autoscaler sizes a provider's node groups to a cluster's pods and reservations.
-type Autoscaler struct{ options Options }
+// It is safe for concurrent use. Either call Start once, or call Scan for each scan.
+type Autoscaler struct {
+	client   kubernetes.Interface
+	provider nodegroup.Provider
+	options  Options
+	settings scale.Settings
+	shapes   *fit.Shapes
+	metrics  *metrics
+	ledger   *ledger
+	wake     chan struct{}
+
+	started   atomic.Bool
+	scanBegan atomic.Pointer[time.Time]
+
+	// scanning is held for a whole scan, and guards the fields down to the next lock.
+	scanning  sync.Mutex
+	watcher   *watcher
+	inventory *nodegroup.Inventory // nil until the cloud has been read
+	restored  bool
+	// keepStored is set if the stored memory is of a newer version.
+	keepStored bool
+	writes     *recentWrites
+	reporter   *reporter
+
+	// deciding is never held during I/O. It also guards the watcher's census, which the book reads.
+	deciding sync.Mutex
+	memory   *scale.Memory
+	book     *scale.Book
+}
 
 var _ nodegroup.Capacity = (*Autoscaler)(nil)
 
@@ -23,29 +69,173 @@ func New(client kubernetes.Interface, provider nodegroup.Provider, options Optio
 	}
 	options = options.withDefaults()
 	if err := options.validate(); err != nil {
+		return nil, fmt.Errorf("autoscaler options: %w", err)
+	}
+	a := &Autoscaler{
+		client:   client,
+		provider: provider,
+		options:  options,
+		settings: options.settings(),
+		shapes:   fit.NewShapes(),
+		wake:     make(chan struct{}, 1),
+		writes:   newRecentWrites(),
+		reporter: newReporter(options),
+		memory:   scale.NewMemory(),
+	}
+	a.ledger = newLedger(a.store(), a.shapes)
+	var err error
+	if a.metrics, err = newMetrics(options.Registerer); err != nil {
+		return nil, fmt.Errorf("registering the autoscaler's metrics: %w", err)
+	}
+	if options.Informers != nil {
+		if a.watcher, err = newWatcher(options.Informers, a.shapes, a.scanSoon); err != nil {
+			return nil, err
+		}
+	}
+	return a, nil
+}
+
+// Start takes the Lease and scans until ctx ends, and then returns nil. A scan that
+// fails is logged and tried again. Start returns an error if the Lease is lost, and
+// cannot be called a second time: the program should exit.
+func (a *Autoscaler) Start(ctx context.Context) error {
+	if a.started.Swap(true) {
+		return errors.New("the autoscaler has already been started")
+	}
+	a.scanning.Lock()
+	defer a.scanning.Unlock()
+	ctx = klog.NewContext(ctx, klog.FromContext(ctx).WithName("autoscaler"))
+	if a.options.Recorder == nil && !a.options.DryRun {
+		recorder, stop := kube.NewRecorder(ctx, a.client, "cluster-autoscaler")
+		defer stop()
+		a.reporter.recorder = recorder
+	}
+	// A standby fills its caches too, so that it can take over at once.
+	stop, err := a.watch(ctx)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	if a.options.DryRun || a.options.DisableLeaderElection {
+		return a.run(ctx)
+	}
+	return kube.Lead(ctx, a.client, kube.Lease{Namespace: a.options.Namespace, Name: leaseName}, a.run)
+}
+
+// watch starts the informers, which are its own if the options gave none.
+func (a *Autoscaler) watch(ctx context.Context) (stop func(), err error) {
+	if factory := a.options.Informers; factory != nil {
+		factory.Start(ctx.Done())
+		return a.watcher.close, nil
+	}
+	factory := kube.NewInformers(a.client)
+	if a.watcher, err = newWatcher(factory, a.shapes, a.scanSoon); err != nil {
 		return nil, err
 	}
-	return &Autoscaler{options: options}, nil
+	ctx, cancel := context.WithCancel(ctx)
+	factory.Start(ctx.Done())
+	return func() {
+		cancel()
+		factory.Shutdown()
+	}, nil
 }
 
-// Start takes the Lease and scans until ctx ends.
-func (a *Autoscaler) Start(ctx context.Context) error { return a.Scan(ctx) }
-
-// Scan observes, decides and acts once.
-func (a *Autoscaler) Scan(context.Context) error { return errors.ErrUnsupported }
-
-// Healthy returns an error if the scan loop is stuck. A standby is healthy.
-func (a *Autoscaler) Healthy() error { return nil }
-
-// Quote implements nodegroup.Capacity.
-func (a *Autoscaler) Quote(context.Context, nodegroup.Demand) (nodegroup.Quote, error) {
-	return nodegroup.Quote{}, nodegroup.ErrUnavailable
+func (a *Autoscaler) run(ctx context.Context) error {
+	defer a.resign()
+	for ok := a.watcher.waitForSync(ctx); ok; {
+		scanCtx, cancel := context.WithTimeout(ctx, scanTimeout)
+		busy, err := a.scan(scanCtx)
+		cancel()
+		interval := a.options.ScanInterval
+		if err != nil && ctx.Err() == nil {
+			klog.FromContext(ctx).Error(err, "The scan failed in part, and will be repeated")
+		} else if busy && !a.options.DryRun {
+			interval = min(interval, busyInterval)
+		}
+		ok = a.pause(ctx, interval)
+	}
+	return nil
 }
 
-// Reserve implements nodegroup.Capacity.
-func (a *Autoscaler) Reserve(context.Context, nodegroup.Reservation) error {
-	return nodegroup.ErrUnavailable
+// pause waits for the next scan to be due, and returns false if ctx ends first.
+func (a *Autoscaler) pause(ctx context.Context, interval time.Duration) bool {
+	woken := a.sleep(ctx, interval, a.wake)
+	for i := 0; woken && i < maxLulls; i++ {
+		a.sleep(ctx, min(interval, lull), nil)
+		woken = a.woken()
+	}
+	return ctx.Err() == nil
 }
 
-// Cancel implements nodegroup.Capacity.
-func (a *Autoscaler) Cancel(context.Context, string) error { return nodegroup.ErrUnavailable }
+// sleep reports whether it was woken before its time.
+func (a *Autoscaler) sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
+	timer := a.options.Clock.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-wake:
+		return true
+	case <-timer.C():
+	case <-ctx.Done():
+	}
+	return false
+}
+
+// woken takes up a request for an early scan, if there is one.
+func (a *Autoscaler) woken() bool {
+	select {
+	case <-a.wake:
+		return true
+	default:
+		return false
+	}
+}
+
+func (a *Autoscaler) scanSoon() {
+	select {
+	case a.wake <- struct{}{}:
+	default:
+	}
+}
+
+// resign stops quotes and reservations, which are the leader's business.
+func (a *Autoscaler) resign() {
+	a.ledger.close()
+	a.deciding.Lock()
+	defer a.deciding.Unlock()
+	a.book = nil
+}
+
+// Scan observes, decides and acts once, as Start does at each interval, but without
+// the Lease. It never waits for a node or a pod: later scans carry the work on. An
+// error lists what failed; the rest was done.
+//
+// The caller starts Options.Informers. With none, each Scan lists the cluster afresh.
+func (a *Autoscaler) Scan(ctx context.Context) error {
+	if a.started.Load() {
+		return errors.New("the autoscaler has been started, and scans by itself")
+	}
+	a.scanning.Lock()
+	defer a.scanning.Unlock()
+	if a.options.Informers == nil {
+		stop, err := a.watch(ctx)
+		if err != nil {
+			return err
+		}
+		defer stop()
+		a.watcher.waitForSync(ctx)
+	}
+	if !a.watcher.synced() {
+		return errors.New("the informers have not listed the cluster yet; start their factory after New and wait for it")
+	}
+	_, err := a.scan(ctx)
+	return err
+}
+
+// Healthy returns an error if a scan is stuck. A standby is healthy, and so is a
+// leader that cannot reach the cloud, since a restart would not help.
+func (a *Autoscaler) Healthy() error {
+	if began := a.scanBegan.Load(); began != nil && a.options.Clock.Since(*began) > 2*scanTimeout {
+		return fmt.Errorf("the scan that began at %s has not ended", began.UTC().Format(time.RFC3339))
+	}
+	return nil
+}

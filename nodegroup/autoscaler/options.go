@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/go-multierror"
@@ -12,6 +13,8 @@ import (
 	"k8s.io/client-go/tools/record"
 	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
+
+	"github.com/trimtab-go/trimtab/internal/scale"
 )
 
 // Options configure an Autoscaler. The zero value gives the defaults. Where zero
@@ -98,6 +101,29 @@ func (o Options) withDefaults() Options {
 	down.DelayAfterAdd = cmp.Or(down.DelayAfterAdd, ptr.To(10*time.Minute))
 	down.MaxGracefulTermination = cmp.Or(down.MaxGracefulTermination, ptr.To(10*time.Minute))
 	return o
+}
+
+func (o Options) settings() scale.Settings {
+	down := o.ScaleDown
+	return scale.Settings{
+		ScanInterval:      o.ScanInterval,
+		ProvisionTime:     o.MaxNodeProvisionTime,
+		MaxNodes:          o.MaxNodesTotal,
+		MaxHourlyCost:     o.MaxHourlyCost,
+		EnforceMinSize:    o.EnforceMinSize,
+		StartupTaints:     slices.Clone(o.StartupTaints),
+		ExpendableCutoff:  *o.ExpendablePriorityCutoff,
+		ScaleDown:         !down.Disabled,
+		Consolidate:       !down.Disabled && !down.DisableConsolidation,
+		KeepPaidHour:      !down.IgnorePaidHour,
+		Threshold:         *down.UtilizationThreshold,
+		UnneededTime:      *down.UnneededTime,
+		UnreadyTime:       *down.UnreadyTime,
+		DelayAfterAdd:     *down.DelayAfterAdd,
+		MaxGrace:          *down.MaxGracefulTermination,
+		EvictLocalStorage: down.EvictLocalStorage,
+		EvictSystemPods:   down.EvictSystemPods,
+	}
 }
 
 // validate lists every problem of options that have their defaults.

@@ -1,0 +1,226 @@
+package scale
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/trimtab-go/trimtab/nodegroup"
+)
+
+// Decisions are what one scan should do, and what it has to say.
+type Decisions struct {
+	Purchases []Purchase
+	Removals  []Removal
+	// Yields are spare pods to evict, so that other workloads' pods can run.
+	Yields []*corev1.Pod
+	// Steering changes which nodes the scheduler prefers. It comes before the removals.
+	Steering []Steer
+	Notices  []Notice
+
+	Health   Health
+	Groups   []GroupReport
+	Verdicts []Verdict
+	// Unschedulable is how many pods the scheduler has found no node for, spare and expendable ones aside.
+	Unschedulable int
+	// Unneeded is how many nodes the cluster could do without.
+	Unneeded int
+	// Busy is true if work is under way that a scan in a moment could take further.
+	Busy bool
+
+	// Book answers requests for quotes until the Input's census next changes.
+	Book *Book
+}
+
+// Purchase is an order for nodes of one group.
+type Purchase struct {
+	Group string
+	Count int
+	// Why completes "ordered 2 nodes ...".
+	Why string
+	// Replaces is true if the nodes begin a consolidation.
+	Replaces bool
+	nodes    []*node
+}
+
+// Removal is the next steps in removing one machine, to be taken in the order of
+// the fields and to end at the first that fails.
+type Removal struct {
+	Group    string
+	Instance nodegroup.InstanceID
+	// Node is nil for a machine that has none.
+	Node  *corev1.Node
+	Drain Drain
+
+	// Undo, if not empty, is why the node is to be put back in service.
+	Undo string
+	// Begin is true if the node is yet to be tainted and marked with Drain.
+	Begin bool
+	// Evict is sorted from the largest pod down, the order in which a scheduler that spreads pods packs them best.
+	Evict  []*corev1.Pod
+	Delete bool
+}
+
+// Steer adds or lifts SteeringTaint.
+type Steer struct {
+	Node  *corev1.Node
+	Avoid bool
+}
+
+// Notice is something to tell pods about their wait.
+type Notice struct {
+	Pods []*corev1.Pod
+	// Group is the group that grows for them. If it is empty, nothing is bought.
+	Group   string
+	Message string
+}
+
+// Health counts the cluster's nodes and machines.
+type Health struct {
+	Ready, Unready, Booting, Unmatched int
+	// Failed machines did not join in time. Lost ones are older, and have no node.
+	Failed, Lost int
+}
+
+// Safe is false when so many nodes look wrong that the view is more likely at fault than they are.
+func (h Health) Safe() bool {
+	wrong := h.Unready + h.Unmatched + h.Lost
+	return wrong <= 3 || 100*wrong <= 45*(wrong+h.Ready)
+}
+
+// GroupReport is a group's size before the scan's purchases.
+type GroupReport struct {
+	ID         string
+	Limits     nodegroup.Limits
+	Size       int
+	Usable     int
+	HourlyCost float64
+	// Backoff is zero unless the group is not being bought from.
+	Backoff Backoff
+}
+
+// Verdict says what becomes of one node or machine.
+type Verdict struct {
+	// Name is the node's, or the instance's if it has no node.
+	Name     string
+	Group    string
+	Instance nodegroup.InstanceID
+	Reason   Reason
+}
+
+// Reason is why a node stays or goes. It is kept in parts, as it is compared at every scan and seldom read.
+type Reason struct {
+	Code    Code
+	Subject string
+	Until   time.Time
+}
+
+// Code is a kind of Reason.
+type Code string
+
+// The codes.
+const (
+	Unmanaged         Code = "Unmanaged"
+	Unmatched         Code = "Unmatched"
+	Booting           Code = "Booting"
+	NeverJoined       Code = "NeverJoined"
+	Missing           Code = "Missing"
+	Draining          Code = "Draining"
+	Deleting          Code = "Deleting"
+	NewerVersion      Code = "NewerVersion"
+	ScaleDownDisabled Code = "ScaleDownDisabled"
+	ClusterUnhealthy  Code = "ClusterUnhealthy"
+	CloudUnreachable  Code = "CloudUnreachable"
+	Annotated         Code = "Annotated"
+	RemovalFailed     Code = "RemovalFailed"
+	Utilized          Code = "Utilized"
+	MinimumSize       Code = "MinimumSize"
+	LastNode          Code = "LastNode"
+	NotSafeToEvict    Code = "NotSafeToEvict"
+	NoController      Code = "NoController"
+	LocalStorage      Code = "LocalStorage"
+	SystemPod         Code = "SystemPod"
+	BudgetExhausted   Code = "BudgetExhausted"
+	BudgetsOverlap    Code = "BudgetsOverlap"
+	WouldLoop         Code = "WouldLoop"
+	NoPlaceToMove     Code = "NoPlaceToMove"
+	Reserved          Code = "Reserved"
+	UnneededTime      Code = "UnneededTime"
+	UnreadyTime       Code = "UnreadyTime"
+	DelayAfterAdd     Code = "DelayAfterAdd"
+	PaidHour          Code = "PaidHour"
+	Queued            Code = "Queued"
+	Consolidating     Code = "Consolidating"
+)
+
+// String is a sentence for an operator.
+func (r Reason) String() string {
+	subject, until := r.Subject, r.Until.UTC().Format(time.RFC3339)
+	switch r.Code {
+	case Unmanaged:
+		return "it belongs to no node group: " + subject
+	case Unmatched:
+		return "it matches no machine of the cloud provider"
+	case Booting:
+		return "it is on its way, and has until " + until
+	case NeverJoined:
+		return "it did not become a usable node in time"
+	case Missing:
+		return "the machine has no node; " + subject
+	case Draining:
+		return "it is being drained because it is " + subject
+	case Deleting:
+		return "its machine is being deleted"
+	case NewerVersion:
+		return subject + " was written by a newer version of Trimtab, or is damaged"
+	case ScaleDownDisabled:
+		return "scale-down is turned off"
+	case ClusterUnhealthy:
+		return "too many nodes are unready or match no machine"
+	case CloudUnreachable:
+		return "the cloud provider cannot be read"
+	case Annotated:
+		return "it has the annotation " + keepAnnotation
+	case RemovalFailed:
+		return "removing it failed (" + subject + "), and is not tried again before " + until
+	case Utilized:
+		return "its pods' requests are at or above the utilization threshold"
+	case MinimumSize:
+		return "its group is at its minimum size"
+	case LastNode:
+		return "it is the cluster's last node"
+	case NotSafeToEvict:
+		return "pod " + subject + " is annotated as not safe to evict"
+	case NoController:
+		return "pod " + subject + " has no controller to recreate it"
+	case LocalStorage:
+		return "pod " + subject + " keeps data on the node's disk"
+	case SystemPod:
+		return "system pod " + subject + " has neither a disruption budget nor another ready replica"
+	case BudgetExhausted:
+		return "disruption budget " + subject + " allows no eviction"
+	case BudgetsOverlap:
+		return "pod " + subject + " is under several disruption budgets, so it cannot be evicted"
+	case WouldLoop:
+		return "moving pod " + subject + "'s workload led to a new node, so it is not moved again before " + until
+	case NoPlaceToMove:
+		return "pod " + subject + " fits on no other node"
+	case Reserved:
+		return "the reservation of " + subject + " needs it"
+	case UnneededTime:
+		return "it is unneeded, and must stay so until " + until
+	case UnreadyTime:
+		return "it is not ready, and has until " + until + " to recover"
+	case DelayAfterAdd:
+		return "it is unneeded, but a node was added lately, so it stays until " + until
+	case PaidHour:
+		return "it is " + subject + ", but paid for, so its drain begins at " + until
+	case Queued:
+		return "it is unneeded, and waits for other drains to end"
+	case Consolidating:
+		return "it is " + subject + " in a consolidation"
+	}
+	return string(r.Code)
+}
+
+func podName(pod *corev1.Pod) string { return pod.Namespace + "/" + pod.Name }

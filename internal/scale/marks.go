@@ -1,0 +1,179 @@
+package scale
+
+import (
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/trimtab-go/trimtab/internal/census"
+)
+
+// What the autoscaler reads and writes on nodes.
+const (
+	// DrainTaint has the cluster-autoscaler's key, which load balancer controllers know.
+	DrainTaint = "ToBeDeletedByClusterAutoscaler"
+	// DrainAnnotation holds a Drain as JSON.
+	DrainAnnotation = "trimtab.dev/drain"
+	// SteeringTaint asks the scheduler to prefer other nodes while pods are being moved.
+	SteeringTaint  = "trimtab.dev/steering"
+	keepAnnotation = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+
+	drainVersion = 1
+)
+
+// Cause is why a node is removed.
+type Cause string
+
+// The causes.
+const (
+	CauseUnneeded Cause = "unneeded"
+	CauseReleased Cause = "released"
+	CauseUnready  Cause = "unready"
+	CauseFailed   Cause = "unusable"
+	CauseReplaced Cause = "replaced"
+)
+
+// Drain is the record on a node from which any leader can carry on with its removal.
+type Drain struct {
+	Version int       `json:"version"`
+	Cause   Cause     `json:"cause"`
+	Started time.Time `json:"started"`
+	// Deadline is when the drain is given up.
+	Deadline time.Time `json:"deadline"`
+	// Empty is true if there was no pod to evict.
+	Empty bool `json:"empty,omitempty"`
+}
+
+// Mark taints a node and records the drain on it.
+func (d Drain) Mark(node *corev1.Node) error {
+	record, err := json.Marshal(d)
+	if err != nil {
+		return err
+	}
+	Unmark(node)
+	if node.Annotations == nil {
+		node.Annotations = map[string]string{}
+	}
+	node.Annotations[DrainAnnotation] = string(record)
+	node.Spec.Taints = append(node.Spec.Taints, d.taint())
+	return nil
+}
+
+func (d Drain) taint() corev1.Taint {
+	return corev1.Taint{Key: DrainTaint, Value: strconv.FormatInt(d.Started.Unix(), 10), Effect: corev1.TaintEffectNoSchedule}
+}
+
+// WaitsFor reports whether a pod on a draining node forbids the node's deletion.
+func (d Drain) WaitsFor(pod *corev1.Pod, nodeReady bool, now time.Time) bool {
+	// A dead kubelet never confirms that a pod has stopped.
+	unconfirmed := pod.DeletionTimestamp != nil && !nodeReady && !pod.DeletionTimestamp.After(now)
+	return !census.IsDaemon(pod) && !census.IsFinished(pod) && !unconfirmed && !d.returned(pod)
+}
+
+// returned reports whether a pod came to the node in spite of the drain's taint. The
+// scheduler favours an empty node, so evicting such a pod only brings back another.
+func (d Drain) returned(pod *corev1.Pod) bool {
+	return pod.CreationTimestamp.Time.Compare(d.Started) >= 0 && slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
+		return t.Operator == corev1.TolerationOpExists && (t.Key == "" || t.Key == DrainTaint) &&
+			(t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
+	})
+}
+
+// Unmark takes a drain's taint and record off a node.
+func Unmark(node *corev1.Node) {
+	delete(node.Annotations, DrainAnnotation)
+	removeTaint(node, DrainTaint)
+}
+
+// Mark adds or lifts the steering taint.
+func (s Steer) Mark(node *corev1.Node) {
+	removeTaint(node, SteeringTaint)
+	if s.Avoid {
+		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: SteeringTaint, Effect: corev1.TaintEffectPreferNoSchedule})
+	}
+}
+
+// Marking is what a node's taint and annotation say together.
+type Marking uint8
+
+// The markings.
+const (
+	Unmarked Marking = iota
+	// Marked nodes have the taint and a record.
+	Marked
+	// HalfMarked nodes have only one: the cluster-autoscaler left its taint, or an operator lifted ours.
+	HalfMarked
+	// MarkedByNewer nodes have a record that this version must leave alone.
+	MarkedByNewer
+)
+
+// ReadDrain returns the drain recorded on a node.
+func ReadDrain(node *corev1.Node) (Drain, Marking) {
+	record, recorded := node.Annotations[DrainAnnotation]
+	tainted := HasTaint(node, DrainTaint)
+	if !recorded && !tainted {
+		return Drain{}, Unmarked
+	}
+	var drain Drain
+	err := json.Unmarshal([]byte(record), &drain)
+	switch {
+	case versionOf([]byte(record)) > drainVersion:
+		return Drain{}, MarkedByNewer
+	case err != nil || drain.Version != drainVersion || !tainted:
+		return Drain{}, HalfMarked
+	}
+	return drain, Marked
+}
+
+// versionOf reads only the version of a record, whose other fields may have changed type.
+func versionOf(record []byte) int {
+	var header struct {
+		Version int `json:"version"`
+	}
+	if json.Unmarshal(record, &header) != nil {
+		return 0
+	}
+	return header.Version
+}
+
+// HasTaint reports whether a node has a taint with the key.
+func HasTaint(node *corev1.Node, key string) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
+}
+
+func removeTaint(node *corev1.Node, key string) {
+	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
+}
+
+// IsKept reports whether an operator has forbidden a node's removal.
+func IsKept(node *corev1.Node) bool { return node.Annotations[keepAnnotation] == "true" }
+
+// IsReady reports whether a node's kubelet and network are up.
+func IsReady(node *corev1.Node) bool {
+	ready := false
+	for i := range node.Status.Conditions {
+		switch c := &node.Status.Conditions[i]; {
+		case c.Type == corev1.NodeReady:
+			ready = c.Status == corev1.ConditionTrue
+		case c.Type == corev1.NodeNetworkUnavailable && c.Status == corev1.ConditionTrue:
+			return false
+		}
+	}
+	return ready
+}
+
+// isStartupTaint reports whether a taint is one that a node loses on its way to being usable.
+func (in *Input) isStartupTaint(key string) bool {
+	switch key {
+	case corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeNetworkUnavailable,
+		"node.cloudprovider.kubernetes.io/uninitialized", "node.cilium.io/agent-not-ready":
+		return true
+	}
+	return slices.Contains(in.CloudStartupTaints, key) || slices.Contains(in.StartupTaints, key) ||
+		strings.HasPrefix(key, "startup-taint.cluster-autoscaler.kubernetes.io/") ||
+		strings.HasPrefix(key, "ignore-taint.cluster-autoscaler.kubernetes.io/")
+}

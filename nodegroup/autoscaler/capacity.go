@@ -1,0 +1,47 @@
+package autoscaler
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/trimtab-go/trimtab/nodegroup"
+)
+
+// Quote describes the room open to a workload as of the last scan. In a large cluster it
+// offers the nodes that the workload is on and some dozens more, not every node with room.
+// It returns nodegroup.ErrUnavailable before the first scan, and on a standby.
+func (a *Autoscaler) Quote(_ context.Context, demand nodegroup.Demand) (nodegroup.Quote, error) {
+	workload, held, err := a.ledger.lookUp(demand, a.options.Clock.Now())
+	if err != nil {
+		return nodegroup.Quote{}, fmt.Errorf("quoting for %q: %w", demand.Owner, err)
+	}
+	a.deciding.Lock()
+	defer a.deciding.Unlock()
+	if a.book == nil {
+		return nodegroup.Quote{}, nodegroup.ErrUnavailable
+	}
+	quote := a.book.Quote(workload)
+	quote.Held = held
+	return quote, nil
+}
+
+// Reserve replaces the owner's reservation, once it has stored it in a ConfigMap. On an
+// error the old one stands. Repeating a reservation writes about twice in each TTL.
+func (a *Autoscaler) Reserve(ctx context.Context, reservation nodegroup.Reservation) error {
+	grew, err := a.ledger.reserve(ctx, reservation, a.options.Clock.Now())
+	if err != nil {
+		return fmt.Errorf("reserving for %q: %w", reservation.Owner, err)
+	}
+	if grew {
+		a.scanSoon()
+	}
+	return nil
+}
+
+// Cancel ends the owner's reservation, if it has one.
+func (a *Autoscaler) Cancel(ctx context.Context, owner string) error {
+	if err := a.ledger.cancel(ctx, owner); err != nil {
+		return fmt.Errorf("cancelling the reservation of %q: %w", owner, err)
+	}
+	return nil
+}

@@ -1,0 +1,169 @@
+package autoscaler
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/trimtab-go/trimtab/internal/census"
+	"github.com/trimtab-go/trimtab/internal/fit"
+	"github.com/trimtab-go/trimtab/internal/scale"
+	"github.com/trimtab-go/trimtab/nodegroup"
+)
+
+const (
+	reservationVersion = 1
+	reservationLabel   = "trimtab.dev/reservation"
+	reservationKey     = "reservation.json"
+	// maxReservedPods is above what a Kubernetes cluster can hold.
+	maxReservedPods = 1_000_000
+	maxTTL          = 365 * 24 * time.Hour
+)
+
+// storedHeader is the part of a stored reservation that every version keeps.
+type storedHeader struct {
+	Version int       `json:"version"`
+	Expires time.Time `json:"expires"`
+}
+
+type storedReservation struct {
+	storedHeader
+	Owner     string                  `json:"owner"`
+	Namespace string                  `json:"namespace"`
+	Selector  *metav1.LabelSelector   `json:"selector"`
+	Template  *corev1.PodTemplateSpec `json:"template"`
+	Pods      int                     `json:"pods"`
+	MilliCPU  int64                   `json:"milliCPU,omitempty"`
+	Release   []nodegroup.InstanceID  `json:"release,omitempty"`
+	Priority  float64                 `json:"priority,omitempty"`
+	MinPods   int                     `json:"minPods,omitempty"`
+}
+
+// reservationName is a valid ConfigMap name, whatever the owner's is.
+func reservationName(owner string) string {
+	sum := sha256.Sum256([]byte(owner))
+	return "trimtab-reservation-" + hex.EncodeToString(sum[:10])
+}
+
+func encodeReservation(r nodegroup.Reservation, expires time.Time) (string, error) {
+	data, err := json.Marshal(storedReservation{
+		storedHeader: storedHeader{reservationVersion, expires.UTC()},
+		Owner:        r.Owner, Namespace: r.Namespace, Selector: r.Selector, Template: schedulingPart(r.Template),
+		Pods: r.Pods, MilliCPU: r.MilliCPU, Release: r.Release, Priority: r.Priority, MinPods: r.MinPods,
+	})
+	return string(data), err
+}
+
+// decodeReservation gives the time of expiry even with scale.ErrNewerVersion.
+func decodeReservation(data string) (nodegroup.Reservation, time.Time, error) {
+	var s storedReservation
+	err := json.Unmarshal([]byte(data), &s.storedHeader)
+	switch {
+	case s.Version > reservationVersion:
+		return nodegroup.Reservation{}, s.Expires, scale.ErrNewerVersion
+	case err == nil && s.Version != reservationVersion:
+		err = errors.New("it has no version")
+	case err == nil:
+		err = json.Unmarshal([]byte(data), &s)
+	}
+	return nodegroup.Reservation{
+		Demand:   nodegroup.Demand{Owner: s.Owner, Namespace: s.Namespace, Selector: s.Selector, Template: s.Template},
+		Claim:    nodegroup.Claim{Pods: s.Pods, MilliCPU: s.MilliCPU, Release: s.Release},
+		Priority: s.Priority, MinPods: s.MinPods,
+	}, s.Expires, err
+}
+
+// schedulingPart is what the scheduler reads of a template. The rest may hold secrets.
+func schedulingPart(template *corev1.PodTemplateSpec) *corev1.PodTemplateSpec {
+	containers := func(whole []corev1.Container) (parts []corev1.Container) {
+		for i := range whole {
+			c := &whole[i]
+			parts = append(parts, corev1.Container{Name: c.Name, Ports: c.Ports, Resources: c.Resources, RestartPolicy: c.RestartPolicy})
+		}
+		return parts
+	}
+	spec := &template.Spec
+	return &corev1.PodTemplateSpec{
+		ObjectMeta: metav1.ObjectMeta{Labels: template.Labels},
+		Spec: corev1.PodSpec{
+			Containers:                containers(spec.Containers),
+			InitContainers:            containers(spec.InitContainers),
+			Resources:                 spec.Resources,
+			Overhead:                  spec.Overhead,
+			ResourceClaims:            spec.ResourceClaims,
+			HostNetwork:               spec.HostNetwork,
+			NodeSelector:              spec.NodeSelector,
+			Affinity:                  spec.Affinity,
+			Tolerations:               spec.Tolerations,
+			TopologySpreadConstraints: spec.TopologySpreadConstraints,
+			Volumes: slices.DeleteFunc(slices.Clone(spec.Volumes), func(v corev1.Volume) bool {
+				return v.PersistentVolumeClaim == nil && v.Ephemeral == nil
+			}),
+		},
+	}
+}
+
+func checkDemand(d nodegroup.Demand) error {
+	switch {
+	case d.Owner == "" || d.Namespace == "":
+		return errors.New("the demand needs an Owner and a Namespace")
+	case d.Template == nil:
+		return errors.New("the demand needs a Template")
+	case d.Selector == nil || len(d.Selector.MatchLabels)+len(d.Selector.MatchExpressions) == 0:
+		return errors.New("the demand needs a Selector; an empty one would make every pod in the namespace spare")
+	}
+	return nil
+}
+
+// parseDemand takes a demand that checkDemand has passed. It keeps nothing that the caller may change.
+func parseDemand(d nodegroup.Demand, shapes *fit.Shapes) (scale.Workload, error) {
+	selector, err := census.NewSelector(d.Namespace, d.Selector)
+	if err != nil {
+		return scale.Workload{}, fmt.Errorf("the demand's Selector: %w", err)
+	}
+	if !selector.Matches(d.Template.Labels) {
+		return scale.Workload{}, errors.New("the demand's Selector does not match its Template's labels")
+	}
+	workload := scale.Workload{Owner: d.Owner, Selector: selector, Template: shapes.OfTemplate(d.Namespace, schedulingPart(d.Template))}
+	for _, containers := range [][]corev1.Container{d.Template.Spec.InitContainers, d.Template.Spec.Containers} {
+		for i := range containers {
+			workload.Containers = append(workload.Containers, containers[i].Name)
+		}
+	}
+	return workload, nil
+}
+
+func newReservation(r nodegroup.Reservation, workload scale.Workload) (*scale.Reservation, error) {
+	switch {
+	case r.Pods < 0 || r.Pods > maxReservedPods:
+		return nil, fmt.Errorf("it has %d Pods; the range is 0 to %d", r.Pods, maxReservedPods)
+	case r.MinPods < 0 || r.MilliCPU < 0:
+		return nil, fmt.Errorf("it has MinPods %d and MilliCPU %d; neither can be negative", r.MinPods, r.MilliCPU)
+	case math.IsNaN(r.Priority) || math.IsInf(r.Priority, 0):
+		return nil, fmt.Errorf("its Priority is %v; it must be a finite number", r.Priority)
+	}
+	r.Release = slices.Clone(r.Release)
+	return &scale.Reservation{Workload: workload, Claim: r.Claim, Priority: r.Priority, MinPods: r.MinPods}, nil
+}
+
+func sameSelector(a, b *metav1.LabelSelector) bool {
+	return maps.Equal(a.MatchLabels, b.MatchLabels) && slices.EqualFunc(a.MatchExpressions, b.MatchExpressions,
+		func(x, y metav1.LabelSelectorRequirement) bool {
+			return x.Key == y.Key && x.Operator == y.Operator && slices.Equal(x.Values, y.Values)
+		})
+}
+
+// sameTerms compares all but the selectors.
+func sameTerms(a, b *scale.Reservation) bool {
+	return a.Template == b.Template && slices.Equal(a.Containers, b.Containers) && a.Pods == b.Pods && a.MilliCPU == b.MilliCPU &&
+		slices.Equal(a.Release, b.Release) && a.Priority == b.Priority && a.MinPods == b.MinPods
+}
