@@ -23,6 +23,7 @@ import (
 
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
+	"github.com/trimtab-go/trimtab/internal/kube"
 )
 
 // The informers may be shared, so the names of our indexes carry our prefix.
@@ -56,7 +57,7 @@ type handler struct {
 func newCaches(client kubernetes.Interface, intents v1alpha1.Interface, options Options) (*caches, error) {
 	c := &caches{factory: options.Informers, own: options.Informers == nil}
 	if c.own {
-		c.factory = newFactory(client, options.workloadNamespace())
+		c.factory = kube.NewInformers(client, informers.WithNamespace(options.workloadNamespace()))
 	}
 	// Both kinds are watched everywhere. A profile may be in any namespace, and an
 	// intent that another controller serves may own a workload that one of ours wants.

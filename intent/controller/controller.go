@@ -45,6 +45,7 @@ type Controller struct {
 	metrics  *metrics
 	recorder record.EventRecorder
 	started  atomic.Bool
+	elected  chan struct{}
 	// heartbeat is when Start last looked for work, and nil unless it is leading.
 	heartbeat atomic.Pointer[time.Time]
 
@@ -67,7 +68,7 @@ func New(client kubernetes.Interface, intents v1alpha1.Interface, source kpi.Sou
 	}
 	c := &Controller{
 		client: client, intents: intents, meter: meter, planner: plan, actuators: slices.Clone(actuators),
-		options: options, recorder: options.Recorder,
+		options: options, recorder: options.Recorder, elected: make(chan struct{}),
 		schedule: newSchedule(options.Interval),
 		tracked:  map[types.NamespacedName]*tracked{},
 	}

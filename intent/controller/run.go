@@ -13,6 +13,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
+	"github.com/trimtab-go/trimtab/internal/kube"
 )
 
 const (
@@ -32,18 +33,23 @@ func (c *Controller) Start(ctx context.Context) error {
 	}
 	defer c.caches.start(ctx)()
 	if c.recorder == nil && !c.options.DryRun {
-		recorder, stop := newRecorder(ctx, c.client)
+		recorder, stop := kube.NewRecorder(ctx, c.client, component)
 		defer stop()
 		c.recorder = recorder
 	}
 	if c.options.DryRun || c.options.DisableLeaderElection {
 		return c.lead(ctx)
 	}
-	err := runAsLeader(ctx, c.client, c.options.Namespace, c.options.leaseName(), c.lead)
+	err := kube.Lead(ctx, c.client, kube.Lease{Namespace: c.options.Namespace, Name: c.options.leaseName()}, c.lead)
 	return errors.Join(err, c.caches.removeHandlers())
 }
 
+// Elected is closed when Start begins to lead, which is at once if it needs no Lease.
+// A program that also runs the node autoscaler starts it then, so that one process leads both.
+func (c *Controller) Elected() <-chan struct{} { return c.elected }
+
 func (c *Controller) lead(ctx context.Context) error {
+	close(c.elected)
 	logger := klog.FromContext(ctx)
 	var running sync.WaitGroup
 	if c.caches.waitForSync(ctx) {
