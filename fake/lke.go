@@ -16,7 +16,7 @@ import (
 
 // LKEOptions describes a fake LKE cluster. The zero value works.
 type LKEOptions struct {
-	// Clock defaults to real time.
+	// Clock defaults to a new virtual one, which stands still until it is stepped.
 	Clock clock.PassiveClock
 	// Seed decides node names, order tags, and which nodes a lowered count removes.
 	Seed uint64
@@ -74,7 +74,7 @@ type lkePool struct {
 // NewLKE returns a cluster with no pools.
 func NewLKE(opts LKEOptions) *LKE {
 	if opts.Clock == nil {
-		opts.Clock = clock.RealClock{}
+		opts.Clock = NewClock()
 	}
 	if opts.Plans == nil {
 		opts.Plans = LKEPlans()
