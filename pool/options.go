@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"os"
 	"path"
@@ -17,6 +16,7 @@ import (
 	"github.com/linode/linodego"
 	"k8s.io/utils/clock"
 
+	"github.com/trimtab-go/trimtab/internal/loopback"
 	"github.com/trimtab-go/trimtab/internal/textfile"
 )
 
@@ -54,7 +54,7 @@ func (o Options) address() (base, version string, err error) {
 		return "", "", fmt.Errorf("%s is not a URL such as https://api.linode.com", source)
 	case u.User != nil || u.RawQuery != "" || u.Fragment != "":
 		return "", "", fmt.Errorf("%s may hold no user, query or fragment", source)
-	case u.Scheme == "http" && !isLoopback(u.Hostname()):
+	case u.Scheme == "http" && !loopback.IsHost(u.Hostname()):
 		return "", "", fmt.Errorf("%s would send the token unencrypted to %s: use https, or a loopback address", source, u.Host)
 	}
 	version = linodego.APIVersion
@@ -63,11 +63,6 @@ func (o Options) address() (base, version string, err error) {
 		u.Path, version = parent, last
 	}
 	return u.String(), version, nil
-}
-
-func isLoopback(host string) bool {
-	ip, err := netip.ParseAddr(host)
-	return strings.EqualFold(host, "localhost") || err == nil && ip.IsLoopback()
 }
 
 func (o Options) transport() (http.RoundTripper, error) {

@@ -1,0 +1,4 @@
+// Package protocol is the generated code of the cluster-autoscaler's externalgrpc protocol.
+package protocol
+
+//go:generate go run -C ../protogen . ../protocol/externalgrpc.proto
