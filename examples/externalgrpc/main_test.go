@@ -1,0 +1,48 @@
+package main
+
+import (
+	"context"
+	"io"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/trimtab-go/trimtab/fake"
+	"github.com/trimtab-go/trimtab/internal/daemon"
+)
+
+func TestStartUp(t *testing.T) {
+	cloud := fake.NewLKE(fake.LKEOptions{})
+	linode := httptest.NewServer(cloud)
+	defer linode.Close()
+	t.Setenv("LINODE_URL", linode.URL)
+	run := func(ctx context.Context, config string, args ...string) (int, string) {
+		path := filepath.Join(t.TempDir(), "cloud-config")
+		require.NoError(t, os.WriteFile(path, []byte(config), 0o600))
+		var stderr strings.Builder
+		args = append([]string{"--address=127.0.0.1:0", "--cloud-config", path}, args...)
+		return daemon.Execute(ctx, "externalgrpc", args, io.Discard, &stderr, define), stderr.String()
+	}
+	good := cloud.CloudConfig()
+	for want, c := range map[string]struct{ config, arg string }{
+		"--cloud-config is required": {good, "--cloud-config="},
+		"colour: unknown key":        {good + "colour = red", "--v=0"},
+		"not a Linode type":          {good + `[nodegroup "g0"]`, "--v=0"},
+		"check linode-token":         {strings.Replace(good, "fake-", "wrong-", 1), "--v=0"},
+		"needs mutual TLS":           {good, "--address=:-1"},
+		"needs all of":               {good, "--cert=file"},
+	} {
+		exit, stderr := run(t.Context(), c.config, c.arg)
+		require.Equal(t, 1, exit, want)
+		require.Contains(t, stderr, want)
+	}
+
+	ctx, stop := context.WithCancel(t.Context())
+	cloud.OnCall(func(fake.LKECall) fake.LKEFault { stop(); return fake.LKEFault{} })
+	exit, stderr := run(ctx, good)
+	require.Zero(t, exit, stderr)
+}
