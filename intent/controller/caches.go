@@ -61,8 +61,8 @@ func newCaches(client kubernetes.Interface, intents v1alpha1.Interface, options 
 	}
 	// Both kinds are watched everywhere. A profile may be in any namespace, and an
 	// intent that another controller serves may own a workload that one of ours wants.
-	c.intents = informerFor(c.factory, &v1alpha1.Intent{}, intents.Intents(metav1.NamespaceAll), intents)
-	c.profiles = informerFor(c.factory, &v1alpha1.KPIProfile{}, intents.KPIProfiles(metav1.NamespaceAll), intents)
+	c.intents = informerFor(c.factory, &v1alpha1.Intent{}, intents.Intents(metav1.NamespaceAll))
+	c.profiles = informerFor(c.factory, &v1alpha1.KPIProfile{}, intents.KPIProfiles(metav1.NamespaceAll))
 	apps := c.factory.Apps().V1()
 	c.deployments, c.replicaSets, c.statefulSets = apps.Deployments().Informer(), apps.ReplicaSets().Informer(), apps.StatefulSets().Informer()
 	c.pods = c.factory.Core().V1().Pods().Informer()
@@ -88,18 +88,22 @@ func (o Options) workloadNamespace() string {
 	return o.WatchNamespace
 }
 
-func informerFor[T, L runtime.Object](factory informers.SharedInformerFactory, kind T, resource v1alpha1.Resource[T, L], client v1alpha1.Interface) cache.SharedIndexInformer {
+func informerFor[T, L runtime.Object](factory informers.SharedInformerFactory, kind T, resource v1alpha1.Resource[T, L]) cache.SharedIndexInformer {
 	return factory.InformerFor(kind, func(_ kubernetes.Interface, resync time.Duration) cache.SharedIndexInformer {
-		source := &cache.ListWatch{
+		source := plainLists{&cache.ListWatch{
 			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 				return resource.List(ctx, options)
 			},
 			WatchFuncWithContext: resource.Watch,
-		}
-		return cache.NewSharedIndexInformer(cache.ToListWatcherWithWatchListSemantics(source, client), kind, resync,
-			cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
+		}}
+		return cache.NewSharedIndexInformer(source, kind, resync, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
 	})
 }
+
+// plainLists turns streaming lists off. These kinds are small, and an informer would wait for ever on a fake that cannot stream.
+type plainLists struct{ *cache.ListWatch }
+
+func (plainLists) IsWatchListSemanticsUnSupported() bool { return true }
 
 // start runs the informers, and returns what stops them. Shared ones run until ctx ends.
 func (c *caches) start(ctx context.Context) (stop func()) {
