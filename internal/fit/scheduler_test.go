@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	volumehelper "k8s.io/component-helpers/storage/volume"
 	"sigs.k8s.io/yaml"
 
@@ -56,7 +57,10 @@ var (
 // the nodes that fit refuses, so a wrong refusal shows as a pod bound there, and a
 // wrong consent as a pod that stays pending.
 func TestVerdictsMatchTheScheduler(t *testing.T) {
-	client := controlplane.Start(t).Client
+	config := controlplane.Start(t).Config
+	config.WarningHandler = rest.NoWarnings{} // Random pods draw many.
+	config.ContentType = runtime.ContentTypeProtobuf
+	client := kubernetes.NewForConfigOrDie(config)
 	prepare(t, client)
 	seen := map[string]int{}
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
