@@ -1,0 +1,89 @@
+package plannertest
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/trimtab-go/trimtab/internal/sim"
+	"github.com/trimtab-go/trimtab/internal/sim/baseline"
+	"github.com/trimtab-go/trimtab/internal/sim/world"
+)
+
+// Baseline is another way to run the same service.
+type Baseline string
+
+const (
+	// Tuned is the Horizontal Pod Autoscaler with the cluster-autoscaler, at the best CPU target in hindsight.
+	Tuned Baseline = "tuned"
+	// Expert is Tuned with pods that fill their nodes, and an eager scale-down.
+	Expert Baseline = "expert"
+	// Clairvoyant knows the future and the service, and holds just the nodes that it needs.
+	Clairvoyant Baseline = "clairvoyant"
+)
+
+// ReplayOptions have the meanings and defaults of the flags of examples/simulate.
+type ReplayOptions struct {
+	// Trace is a CSV file of seconds,rps. The default is two generated days.
+	Trace string
+	// SkipDays and Days pick the part to replay. The default is the first 7 days.
+	SkipDays, Days float64
+	// Peak is the highest request rate. The default is 1,000 a second.
+	Peak float64
+	// Objective is the p95 latency to keep. The default is 200 ms.
+	Objective time.Duration
+	// ServiceTime is the mean CPU time of a request. The default is 20 ms.
+	ServiceTime time.Duration
+	// Seed picks the requests. The default is 1.
+	Seed uint64
+	// Baselines are run on the same requests. By default there are none.
+	Baselines []Baseline
+}
+
+// Score is how a run did after its warm-up.
+type Score struct {
+	// Dollars is the bill for every started hour of every node.
+	Dollars float64
+	// ViolatedPercent is the share of minutes in which over 5% of requests were slow or dropped.
+	ViolatedPercent float64
+}
+
+// Result holds the scores of a replay.
+type Result struct {
+	Planner   Score
+	Baselines map[Baseline]Score
+}
+
+// Replay runs the planner in the real intent controller, with the node autoscaler,
+// on a fake LKE cluster and virtual time. It simulates every request of the trace.
+// For a deterministic planner, the same options always give the same result.
+func Replay(ctx context.Context, newPlanner Factory, options ReplayOptions) (Result, error) {
+	w, err := options.world()
+	if err != nil {
+		return Result{}, err
+	}
+	setup := sim.Setup{NewPlanner: newPlanner}
+	for _, name := range options.Baselines {
+		setup.Baselines = append(setup.Baselines, baseline.Name(name))
+	}
+	runs, err := sim.Compare(ctx, w, setup)
+	if err != nil {
+		return Result{}, err
+	}
+	result := Result{Planner: Score{runs[0].Dollars, runs[0].ViolatedPercent}, Baselines: map[Baseline]Score{}}
+	for _, run := range runs[1:] {
+		result.Baselines[Baseline(run.Name)] = Score{run.Dollars, run.ViolatedPercent}
+	}
+	return result, nil
+}
+
+func (o ReplayOptions) world() (*world.World, error) {
+	chosen := world.Defaults()
+	chosen.SkipDays = o.SkipDays
+	chosen.Days = cmp.Or(o.Days, chosen.Days)
+	chosen.Peak = cmp.Or(o.Peak, chosen.Peak)
+	chosen.Objective = cmp.Or(o.Objective, chosen.Objective)
+	chosen.Service.CPUTime = cmp.Or(o.ServiceTime, chosen.Service.CPUTime)
+	chosen.Seed = cmp.Or(o.Seed, chosen.Seed)
+	return world.Load(o.Trace, chosen)
+}
