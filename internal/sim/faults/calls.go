@@ -1,0 +1,183 @@
+package faults
+
+import (
+	"context"
+	"errors"
+	"math"
+	"net/http"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/trimtab-go/trimtab/fake"
+	"github.com/trimtab-go/trimtab/internal/sim/rig"
+	"github.com/trimtab-go/trimtab/kpi"
+)
+
+var errInjected = errors.New("injected fault")
+
+// intercept puts the simulation between Trimtab and all that it calls.
+func (s *simulation) intercept() {
+	s.Cloud.OnCall(s.onLinodeCall)
+	s.Cluster.Intercept(s.onRequest)
+	s.Cluster.InterceptReplies(s.onReply)
+	for _, name := range []string{rig.Latency, rig.Throughput, kpi.CPUUseName} {
+		s.KPIs.Handle(name, func(_ context.Context, query kpi.Query) ([]kpi.Series, error) { return s.onQuery(name, query) })
+	}
+}
+
+// asOutsider makes requests that are not Trimtab's, and so neither fail nor count.
+func (s *simulation) asOutsider(act func(context.Context) error) {
+	s.outsider = true
+	defer func() { s.outsider = false }()
+	s.must(act(context.Background()))
+}
+
+// must is for the simulation's own actions. Run reports the panic with the seed.
+func (s *simulation) must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+// killChance is far lower at a read, of which every step has some.
+func (s *simulation) killChance(writes bool) float64 {
+	if writes {
+		return s.weather.perWrite
+	}
+	return s.weather.perWrite / 10
+}
+
+func (s *simulation) onLinodeCall(call fake.LKECall) fake.LKEFault {
+	if s.life.killed {
+		return fake.LKELostRequest()
+	}
+	// A change after the last read of a pool is a race that no client can win, so it comes before.
+	if call.Op == fake.LKEGetPool && s.chance(s.weather.perStep) {
+		s.meddleWith(call.PoolID)
+	}
+	if call.Op == fake.LKECreatePool && s.chance(s.weather.perStep) {
+		s.staleLists()
+	}
+	fault, applied := s.linodeFault(call)
+	if applied {
+		s.checkLinodeCall(call)
+	}
+	return fault
+}
+
+// linodeFault picks a call's fault, and says whether the call takes effect in spite of it.
+func (s *simulation) linodeFault(call fake.LKECall) (fault fake.LKEFault, applied bool) {
+	writes := call.Op == fake.LKECreatePool || call.Op == fake.LKEDeletePool
+	switch {
+	case s.Clock.Now().Before(s.weather.lkeUntil):
+		return s.weather.lkeOutage, false
+	case s.chance(s.killChance(writes)):
+		s.kill("before Linode's " + string(call.Op))
+		return fake.LKELostRequest(), false
+	case s.chance(s.killChance(writes)):
+		s.kill("after Linode's " + string(call.Op))
+		return fake.LKELostReply(), true
+	case !s.chance(s.weather.perCall):
+		return fake.LKEFault{}, true
+	}
+	type choice struct {
+		name    string
+		fault   fake.LKEFault
+		applied bool
+	}
+	picked := oneOf(s.dice,
+		choice{"408", fake.LKEStatus(http.StatusRequestTimeout), false},
+		choice{"408 though done", fake.LKEStatus(http.StatusRequestTimeout).Applied(), true},
+		choice{"429", fake.LKEStatus(http.StatusTooManyRequests).RetryAfter(time.Duration(s.between(1, 40)) * time.Second), false},
+		choice{"500", fake.LKEStatus(http.StatusInternalServerError), false},
+		choice{"504 though done", fake.LKEStatus(http.StatusGatewayTimeout).Applied(), true},
+		choice{"empty 200", fake.LKEEmptyReply(http.StatusOK), false},
+		choice{"empty 502", fake.LKEEmptyReply(http.StatusBadGateway), false},
+		choice{"cut-off reply", fake.LKECutOffReply(), true},
+		choice{"lost reply", fake.LKELostReply(), true},
+		choice{"lost request", fake.LKELostRequest(), false},
+	)
+	s.note("Linode: "+picked.name, "call", call.Op, "pool", call.PoolID)
+	return picked.fault, picked.applied
+}
+
+func isWrite(request fake.Request) bool { return request.Verb != "get" && request.Verb != "list" }
+
+func (s *simulation) onRequest(request fake.Request) error {
+	switch {
+	case s.outsider:
+		return nil
+	case s.life.killed, s.Clock.Now().Before(s.weather.apiUntil):
+		return apierrors.NewServiceUnavailable(errInjected.Error())
+	case s.chance(s.killChance(isWrite(request)) / 2):
+		s.kill("before a request to the API server")
+		return errInjected
+	case !s.chance(s.weather.perCall / 2):
+		return nil
+	case (request.Verb == "update" || request.Verb == "patch") && s.chance(0.6):
+		s.note("API server conflict", "request", request)
+		return apierrors.NewConflict(schema.GroupResource{Resource: request.Resource}, request.Name, errInjected)
+	}
+	s.note("API server error", "request", request)
+	return apierrors.NewInternalError(errInjected)
+}
+
+func (s *simulation) onReply(request fake.Request) error {
+	if s.outsider || s.life.killed || !isWrite(request) {
+		return nil
+	}
+	if request.Subresource == "eviction" {
+		s.note("evicts", "pod", request.Name)
+	}
+	switch {
+	case s.chance(s.weather.perWrite / 2):
+		s.kill("after a write to " + request.Resource)
+		return errInjected
+	case s.chance(s.weather.perCall / 4):
+		s.note("API server loses a reply", "request", request)
+		return apierrors.NewTimeoutError(errInjected.Error(), 0)
+	}
+	return nil
+}
+
+// kpiGap is a time in which one of a workload's objectives is unknown.
+type kpiGap struct {
+	name   string
+	until  time.Time
+	series []kpi.Series
+	err    error
+}
+
+func (s *simulation) loseKPI() {
+	w := oneOf(s.dice, s.workloads...)
+	if !w.hasIntent {
+		return
+	}
+	w.gap = oneOf(s.dice,
+		kpiGap{}, kpiGap{err: errInjected},
+		kpiGap{series: []kpi.Series{{Value: kpi.Known(math.NaN())}}},
+		kpiGap{series: []kpi.Series{{Value: kpi.Known(math.Inf(-1))}}},
+		kpiGap{series: []kpi.Series{{Value: kpi.Known(1)}, {Value: kpi.Known(2)}}},
+	)
+	w.gap.name, w.gap.until = oneOf(s.dice, rig.Latency, rig.Latency, rig.Throughput), s.Clock.Now().Add(s.upTo(20*time.Minute))
+	// What is still known then invites a shrink.
+	if s.chance(0.5) {
+		w.load = 10
+	}
+	s.note("KPI gap", "workload", w.name, "kpi", w.gap.name, "until", w.gap.until)
+}
+
+func (s *simulation) onQuery(name string, query kpi.Query) ([]kpi.Series, error) {
+	for _, w := range s.workloads {
+		if w.name != query.Workload.Name {
+			continue
+		}
+		if name == w.gap.name && s.Clock.Now().Before(w.gap.until) {
+			return w.gap.series, w.gap.err
+		}
+		return []kpi.Series{{Value: kpi.Known(s.measure(w, name))}}, nil
+	}
+	return nil, nil
+}

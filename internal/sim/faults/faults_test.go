@@ -1,0 +1,83 @@
+package faults
+
+import (
+	"flag"
+	"os"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+	"golang.org/x/sync/errgroup"
+)
+
+var (
+	seeds     = flag.Uint64("seeds", defaultSeeds, "how many seeds to run")
+	firstSeed = flag.Uint64("first-seed", 1, "the first of them")
+	oneSeed   = flag.Uint64("seed", 0, "run only this seed, and log all that happens")
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func TestRandomFaults(t *testing.T) {
+	if *oneSeed != 0 {
+		_, err := Run(t.Context(), *oneSeed, os.Stdout)
+		require.NoError(t, err)
+		return
+	}
+	var mu sync.Mutex
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	total := Tally{}
+	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+		group.Go(func() error {
+			tally, err := Run(t.Context(), seed, nil)
+			if err != nil {
+				t.Errorf("seed %d: %v\nrun it again with: go test ./internal/sim/faults -run RandomFaults -seed %d", seed, err, seed)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			for what, count := range tally {
+				total[what] += count
+			}
+			return nil
+		})
+	}
+	require.NoError(t, group.Wait())
+	t.Logf("%d seeds: %v", *seeds, total)
+
+	if *seeds < 100 {
+		return
+	}
+	for _, what := range []string{
+		"Linode: 408", "Linode: 429", "Linode: 500", "Linode: empty 200", "Linode: cut-off reply", "Linode: lost reply", "Linode outage",
+		"stale lists", "order refused", "nodes never join", "node recycled", "outsider resizes a pool", "outsider deletes a pool",
+		"API server conflict", "API server outage", "API server loses a reply", "passes with an unknown KPI",
+		"killed after Linode's CreatePool", "killed before Linode's DeletePool", "killed after a write to nodes", "killed after a write to pods",
+		"buys", "deletes", "evicts", "scales",
+	} {
+		assert.Positive(t, total[what], "no seed got as far as %q", what)
+	}
+}
+
+// A failure is worth little unless its seed gives the same story again.
+func TestOneSeedGivesOneStory(t *testing.T) {
+	story := func(seed uint64) (lines []string) {
+		var log strings.Builder
+		_, _ = Run(t.Context(), seed, &log)
+		for line := range strings.Lines(log.String()) {
+			if strings.Contains(line, "SIMULATION") && !strings.Contains(line, "the turn failed") {
+				lines = append(lines, line)
+			}
+		}
+		return lines
+	}
+	for seed := range uint64(3) {
+		first := story(seed + 1)
+		require.NotEmpty(t, first)
+		assert.Equal(t, first, story(seed+1))
+	}
+}

@@ -1,0 +1,139 @@
+package faults
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/trimtab-go/trimtab/actuator"
+	"github.com/trimtab-go/trimtab/fake"
+	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/intent/v1alpha1"
+	"github.com/trimtab-go/trimtab/internal/sim/rig"
+	"github.com/trimtab-go/trimtab/internal/sim/world"
+	"github.com/trimtab-go/trimtab/kpi"
+	"github.com/trimtab-go/trimtab/nodegroup"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler"
+	"github.com/trimtab-go/trimtab/nodegroup/lke"
+	"github.com/trimtab-go/trimtab/planner"
+	"github.com/trimtab-go/trimtab/planner/astar"
+	"github.com/trimtab-go/trimtab/planner/proportional"
+	"github.com/trimtab-go/trimtab/pool"
+)
+
+const (
+	// Every workload's template asks for this much.
+	podCPU    = 1000
+	podMemory = "512Mi"
+
+	objective       = 200 * time.Millisecond
+	requestsPerCore = 50
+	// calmLoad fits within any limits that a scenario can have.
+	calmLoad = 40
+)
+
+// workload is a Deployment. One with an intent follows its load, and any other is scaled by its owner.
+type workload struct {
+	name      string
+	hasIntent bool
+	// minAvailable is its disruption budget, or 0 for none.
+	minAvailable             int
+	minReplicas, maxReplicas int32
+	load                     float64
+	gap                      kpiGap
+	// chosenCPU is the size that was in force as its last pass began.
+	chosenCPU intent.MilliCPU
+}
+
+// dice makes every choice of a run.
+type dice struct{ *rand.Rand }
+
+func (d dice) chance(p float64) bool     { return d.Float64() < p }
+func (d dice) between(low, high int) int { return low + d.IntN(high-low+1) }
+
+func (d dice) upTo(longest time.Duration) time.Duration {
+	return time.Duration(d.between(1, int(longest/stormStep))) * stormStep
+}
+
+func oneOf[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }
+
+// addPools gives the cluster pools that Trimtab manages and, often, some that it must leave alone.
+func (s *simulation) addPools() {
+	s.config.Cloud.Groups = map[string]lke.GroupConfig{}
+	for _, nodeType := range world.NodeTypes() {
+		limits := nodegroup.Limits{Min: oneOf(s.dice, 0, 0, 0, 1), Max: s.between(2, 6)}
+		s.config.Cloud.Groups[nodeType.Name] = lke.GroupConfig{Limits: limits}
+	}
+	for range s.between(1, 2) {
+		s.Cloud.AddPool(pool.Spec{Type: s.anyType()})
+	}
+	if s.chance(0.35) {
+		s.config.Cloud.ExcludedPools = []int{s.Cloud.AddPool(pool.Spec{Type: "g6-standard-2"}).ID}
+	}
+	if s.chance(0.25) {
+		s.Cloud.AddPool(pool.Spec{Type: "g6-standard-2", Count: 2})
+	}
+}
+
+func (s *simulation) anyType() string { return oneOf(s.dice, world.NodeTypes()...).Name }
+
+// chooseOptions mostly shortens the waits, so that drains and purchases happen often during the storm.
+func (s *simulation) chooseOptions() {
+	options := autoscaler.Options{
+		MaxNodesTotal: oneOf(s.dice, 0, 0, 7), MaxHourlyCost: oneOf(s.dice, 0, 0, 0.45),
+		ScaleDown: autoscaler.ScaleDownOptions{DisableConsolidation: s.chance(0.5)},
+	}
+	if s.chance(0.8) {
+		options.MaxNodeProvisionTime = 6 * time.Minute
+		down := &options.ScaleDown
+		down.UnneededTime, down.UnreadyTime, down.DelayAfterAdd = new(time.Minute), new(4*time.Minute), new(time.Minute)
+		down.IgnorePaidHour = s.chance(0.8)
+	}
+	s.config.Autoscaler = options
+	s.config.Controller.Tracer = s
+	s.config.NewPlanner = func(actuators []actuator.Actuator) planner.Planner { return astar.New(actuators, astar.Options{}) }
+	if s.chance(0.25) {
+		s.config.NewPlanner = func([]actuator.Actuator) planner.Planner { return proportional.New(proportional.Options{}) }
+	}
+}
+
+func (s *simulation) addWorkloads() {
+	s.Cluster.Add(fake.DaemonSet("agent", fmt.Sprint(world.DaemonCPU, "m"), "100Mi"))
+	names := []string{"batch", "web", "api"}[:oneOf(s.dice, 1, 2, 2, 3)]
+	for i, name := range names {
+		w := &workload{name: name, hasIntent: i > 0, minAvailable: oneOf(s.dice, 0, 1, 2), load: calmLoad}
+		s.workloads = append(s.workloads, w)
+		s.Cluster.Add(fake.Deployment(name, 3, fmt.Sprint(podCPU, "m"), podMemory))
+		if w.minAvailable > 0 {
+			s.Cluster.Add(fake.Budget(name, int32(w.minAvailable)))
+		}
+		if w.hasIntent {
+			w.minReplicas, w.maxReplicas = int32(s.between(1, 2)), int32(s.between(5, 12))
+			object := rig.Intent(name, objective, v1alpha1.Limits{
+				MinReplicas: &w.minReplicas, MaxReplicas: &w.maxReplicas,
+				MinCPU: resource.NewMilliQuantity(world.MinCPU, resource.DecimalSI), MaxCPU: resource.NewMilliQuantity(world.MaxCPU, resource.DecimalSI),
+			})
+			object.Spec.Priority = oneOf(s.dice, 0.01, 0.5, 1)
+			s.Cluster.Add(object)
+		}
+	}
+}
+
+// measure gives a workload's KPIs, by name: it is one queue, served by the CPU of its ready pods.
+func (s *simulation) measure(w *workload, name string) float64 {
+	var cores float64
+	for _, pod := range s.Cluster.ReadyPods(w.name) {
+		cores += float64(grantedCPU(pod)) / 1000
+	}
+	switch name {
+	case rig.Throughput:
+		return w.load
+	case kpi.CPUUseName:
+		return min(cores, w.load/requestsPerCore)
+	}
+	const idle, timeout = 60, 2000
+	return math.Min(timeout, idle/max(0, 1-w.load/requestsPerCore/cores))
+}

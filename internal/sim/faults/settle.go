@@ -1,0 +1,152 @@
+package faults
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/trimtab-go/trimtab/fake"
+	"github.com/trimtab-go/trimtab/internal/sim/rig"
+	"github.com/trimtab-go/trimtab/internal/sim/world"
+	"github.com/trimtab-go/trimtab/pool"
+)
+
+const (
+	// patience covers a back-off, a paid hour and a planner's memory of the storm's peaks.
+	patience = 6 * time.Hour
+	// quiet is how long all must be well, with nothing bought or deleted.
+	quiet = 20 * time.Minute
+)
+
+// calm ends the faults and brings demand within every limit.
+func (s *simulation) calm(ctx context.Context) {
+	s.note("calm")
+	s.Cloud.Heal()
+	s.weather = weather{unseenChange: s.weather.unseenChange}
+	for _, name := range s.failed {
+		// The node may be gone by now.
+		_ = s.Cluster.SetNodeReady(name, true)
+	}
+	// Whoever owns a pool that Trimtab must not touch mends it.
+	for _, p := range s.Cloud.Pools() {
+		if !s.manages(p) && s.isStuck(p) {
+			s.Cloud.RecyclePool(p.ID)
+		}
+	}
+	for _, w := range s.workloads {
+		w.load, w.gap = calmLoad, kpiGap{}
+		if !w.hasIntent {
+			s.scale(w, 3)
+		}
+	}
+	s.await(ctx, converges, quiet, s.unsettled)
+}
+
+// dismantle deletes every intent and stops every workload.
+func (s *simulation) dismantle(ctx context.Context) {
+	s.note("dismantle")
+	for _, w := range s.workloads {
+		if w.hasIntent {
+			s.asOutsider(func(ctx context.Context) error {
+				return s.Cluster.Intents().Intents(metav1.NamespaceDefault).Delete(ctx, w.name, metav1.DeleteOptions{})
+			})
+		}
+		s.scale(w, 0)
+	}
+	s.workloads = s.workloads[:1]
+	s.await(ctx, leaksNothing, 0, s.leftOver)
+}
+
+// await steps until problem has found nothing for so long.
+func (s *simulation) await(ctx context.Context, invariant string, long time.Duration, problem func() string) {
+	var last string
+	start := s.Clock.Now()
+	for wellSince := start; s.violation == nil && ctx.Err() == nil; {
+		actions := s.actions
+		s.step(ctx, calmStep)
+		found := problem()
+		if found == "" && s.actions != actions {
+			found = "pools are still being bought or deleted"
+		}
+		switch {
+		case found != "":
+			last, wellSince = found, s.Clock.Now()
+		case s.Clock.Since(wellSince) >= long:
+			return
+		}
+		if s.Clock.Since(start) > patience {
+			s.violate(invariant, "after %v: %s", patience, last)
+		}
+	}
+}
+
+func (s *simulation) isStuck(p pool.Pool) bool {
+	return slices.ContainsFunc(s.Cloud.Machines(), func(m fake.Machine) bool { return m.PoolID == p.ID && m.Stage != fake.MachineUsable })
+}
+
+// unsettled names something that is not yet as it should be, or returns "".
+func (s *simulation) unsettled() string {
+	if pending := s.pendingPods(); len(pending) > 0 {
+		return fmt.Sprintf("pods are pending: %v", pending)
+	}
+	for _, w := range s.workloads {
+		if latency := s.measure(w, rig.Latency); w.hasIntent && latency > float64(objective.Milliseconds()) {
+			return fmt.Sprintf("%s has a p95 of %.0f ms", w.name, latency)
+		}
+	}
+	return s.unsoundNode()
+}
+
+func (s *simulation) unsoundNode() string {
+	for _, machine := range s.Cloud.Machines() {
+		if machine.Stage != fake.MachineUsable {
+			return fmt.Sprintf("pool %d is billed but only %v", machine.PoolID, machine.Stage)
+		}
+	}
+	for _, node := range s.Cluster.Nodes() {
+		if len(node.Spec.Taints) > 0 || node.Spec.Unschedulable {
+			return fmt.Sprintf("node %s is cordoned or has the taints %v", node.Name, node.Spec.Taints)
+		}
+	}
+	return ""
+}
+
+// leftOver names something that an empty cluster should not have, or returns "".
+func (s *simulation) leftOver() string {
+	pools := s.Cloud.Pools()
+	for _, nodeType := range world.NodeTypes() {
+		floor := s.config.Cloud.Groups[nodeType.Name].Limits.Min
+		if size := s.groupSize(pools, nodeType.Name); size > floor && len(pools) > 1 {
+			return fmt.Sprintf("%d idle pools of %s remain, with a minimum of %d", size, nodeType.Name, floor)
+		}
+	}
+	for _, node := range s.Cluster.Nodes() {
+		for key := range node.Annotations {
+			if strings.HasPrefix(key, "trimtab.dev/") && !strings.Contains(key, "fake") {
+				return fmt.Sprintf("node %s keeps the annotation %s", node.Name, key)
+			}
+		}
+	}
+	var stored string
+	s.asOutsider(func(ctx context.Context) error {
+		list, err := s.Cluster.Client().CoreV1().ConfigMaps("").List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return err
+		}
+		// Reservations and learned models both name their intent.
+		for _, each := range list.Items {
+			if text := fmt.Sprint(each.Annotations, each.Data); strings.Contains(text, "default/web") || strings.Contains(text, "default/api") {
+				stored = fmt.Sprintf("the ConfigMap %s still holds %s", each.Name, text)
+			}
+		}
+		return nil
+	})
+	if stored != "" {
+		return stored
+	}
+	return s.unsoundNode()
+}
