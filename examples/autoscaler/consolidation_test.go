@@ -1,0 +1,79 @@
+//go:build controlplane
+
+package main
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/trimtab-go/trimtab/fake"
+	"github.com/trimtab-go/trimtab/internal/pack"
+	"github.com/trimtab-go/trimtab/internal/pack/packtest"
+)
+
+var drawSeed = flag.Uint64("draw", 1, "the seed with which the pods are drawn from the mix")
+
+// quiet is how long nothing must change for the cluster to count as settled. It is several times the longest wait.
+const quiet = 15 * time.Second
+
+// draw picks pods at random from those of a mix that some type can host.
+func draw(mix []packtest.Size, pods int, seed uint64) []packtest.Size {
+	var urn []int
+	for i, size := range mix {
+		if one := (packtest.Size{MilliCPU: size.MilliCPU, MiB: size.MiB, Count: 1}); packtest.Cheapest([]packtest.Size{one}, packtest.Options(), pack.Unlimited).Left == nil {
+			urn = append(urn, slices.Repeat([]int{i}, size.Count)...)
+		}
+		mix[i].Count = 0
+	}
+	for _, i := range rand.New(rand.NewPCG(seed, 0)).Perm(len(urn))[:pods] {
+		mix[urn[i]].Count++
+	}
+	return slices.DeleteFunc(mix, func(size packtest.Size) bool { return size.Count == 0 })
+}
+
+func TestMixedPodsSettleNearTheBestPacking(t *testing.T) {
+	t.Parallel()
+	const pods = 100
+	sizes, prices := draw(packtest.Mix(t, "ibm-code-engine"), pods, *drawSeed), map[string]float64{}
+	for _, option := range packtest.Options() {
+		prices[option.Group] = option.Template.HourlyCost
+	}
+	best := packtest.Cheapest(sizes, packtest.Options(), pack.Unlimited).HourlyCost
+	r := newRig(t, 3*time.Second, 0, slices.Sorted(maps.Keys(prices))...)
+	r.run(hurried...).awaitFirstScan(t)
+
+	began := time.Now()
+	for i, size := range sizes {
+		r.deploy(t, fake.Deployment(fmt.Sprint("app-", i), int32(size.Count), fmt.Sprint(size.MilliCPU, "m"), fmt.Sprint(size.MiB, "Mi")))
+	}
+	var cost, firstCost float64
+	changed, revision := began, r.cloud.Revision()
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for ; time.Since(changed) < quiet; <-ticker.C {
+		require.Less(t, time.Since(began), 4*time.Minute, "the cluster does not settle: %v", r.mix())
+		cost = 0
+		for group, nodes := range r.mix() {
+			cost += prices[group] * float64(nodes)
+		}
+		running := len(r.readyPods(t, "app!=agent")) == pods
+		if running && firstCost == 0 {
+			firstCost = cost
+		}
+		if now := r.cloud.Revision(); !running || now != revision {
+			changed, revision = time.Now(), now
+		}
+	}
+	t.Logf("best packing $%.3f/h; all pods first ran on $%.3f/h; settled after %v and %d evictions on $%.3f/h (%+.1f%%): %v",
+		best, firstCost, changed.Sub(began).Round(time.Second), r.evictions(t), cost, 100*(cost/best-1), r.mix())
+	assert.LessOrEqual(t, cost, 1.08*best)
+	assert.Empty(t, r.tainted(t, drainTaint))
+}
