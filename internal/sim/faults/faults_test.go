@@ -4,6 +4,7 @@ import (
 	"flag"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"testing"
@@ -20,7 +21,11 @@ var (
 	oneSeed   = flag.Uint64("seed", 0, "run only this seed, and log all that happens")
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// The live heap is tiny, so by default much of the time would go on collecting.
+	debug.SetGCPercent(1000)
+	goleak.VerifyTestMain(m)
+}
 
 func TestRandomFaults(t *testing.T) {
 	if *oneSeed != 0 {

@@ -37,7 +37,7 @@ type tick struct {
 // newChart scales the series, one value a minute, to an axis that runs from 0 to at least top.
 func newChart(title, unit string, height, top float64, series [][]float64, reduce func([]float64) float64) chart {
 	c := chart{Title: title, Unit: unit, Height: height}
-	step := roundStep(top / 5)
+	step := roundStep(top / 6)
 	steps := math.Ceil(top/step - 1e-9)
 	c.top = steps * step
 	for i := range int(steps) + 1 {

@@ -97,8 +97,8 @@ func charts(w *world.World, results []world.Result) []chart {
 	bills, highestBill := column(func(m world.Minute) float64 { return m.Bill })
 	return []chart{
 		load, latency,
-		newChart("Replicas", "ready pods", 110, max(mostReplicas, 5), replicas, mean),
-		newChart("Nodes", "billed, of any type", 110, max(mostNodes, 5), nodes, mean),
-		newChart("Bill", "dollars since the warm-up", 120, max(highestBill, 0.1), bills, last),
+		newChart("Replicas", "ready pods", 110, max(mostReplicas, 6), replicas, mean),
+		newChart("Nodes", "billed, of any type", 110, max(mostNodes, 6), nodes, mean),
+		newChart("Bill", "dollars since the warm-up", 120, max(highestBill, 0.06), bills, last),
 	}
 }
