@@ -2,6 +2,7 @@ package scale
 
 import (
 	"errors"
+	"maps"
 	"time"
 
 	"github.com/trimtab-go/trimtab/nodegroup"
@@ -14,6 +15,8 @@ const (
 	backoffMemory = 3 * time.Hour
 	// doubtPause lets the cloud's lists show an order whose reply was lost.
 	doubtPause = 15 * time.Second
+	// listLag is the longest that those lists are expected to lag.
+	listLag = 2 * time.Minute
 )
 
 // Backoff is a time during which something that failed is not tried.
@@ -90,4 +93,13 @@ func (m *Memory) backoff(now time.Time, group string) Backoff {
 
 func (m *Memory) distrusts(now time.Time, group string) bool {
 	return now.Before(m.Backoffs[group].DistrustedUntil)
+}
+
+// inDoubt reports whether machines may exist that the scan does not know of.
+func (s *scan) inDoubt() bool {
+	m, lag := s.memory, min(listLag, s.ProvisionTime)
+	maps.DeleteFunc(m.awaited, func(id nodegroup.InstanceID, ordered time.Time) bool {
+		return s.byInstance[id] != nil || s.Now.Sub(ordered) >= lag
+	})
+	return len(m.awaited) > 0 || s.Now.Sub(m.Ordering) < lag || s.Now.Before(m.pausedUntil)
 }

@@ -1,20 +1,10 @@
 package scale
 
 import (
-	"time"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/trimtab-go/trimtab/internal/census"
-)
-
-const (
-	// loopWindow is how soon after a drain a purchase for the same pods counts as its result.
-	loopWindow = 5 * time.Minute
-	firstLoop  = 6 * time.Hour
-	lastLoop   = 7 * 24 * time.Hour
-	loopMemory = 7 * 24 * time.Hour
 )
 
 // budget is a disruption budget in one scan.
@@ -24,8 +14,8 @@ type budget struct {
 	left int
 	// backlog is how many of its pods are on nodes that could be removed.
 	backlog int
-	// inUse is true if a drain under way has pods under it.
-	inUse bool
+	// claimed is how many of its pods are on draining nodes.
+	claimed int
 }
 
 func (s *scan) noteBudgets() {
@@ -126,55 +116,9 @@ func (s *scan) guarded(class *census.Class) bool {
 }
 
 func (s *scan) hasOtherReplica(class *census.Class, pod *corev1.Pod) bool {
-	for _, sibling := range s.Pods.Controlled(class.Controller) {
-		for _, cohort := range sibling.Cohorts {
-			if n := s.byName[cohort.Node]; sibling.Leaving || n == nil || !n.ready {
-				continue
-			}
-			for _, other := range cohort.Pods {
-				if other != pod && census.IsReady(other) {
-					return true
-				}
-			}
-		}
+	ready := s.readyPods(class.Controller)
+	if n := s.byName[pod.Spec.NodeName]; n.ready && census.IsReady(pod) {
+		ready--
 	}
-	return false
-}
-
-// move is a drain's eviction of some of a controller's pods.
-type move struct {
-	at time.Time
-	// replicas is how many pods the controller had then.
-	replicas int
-}
-
-func (s *scan) replicas(class *census.Class) int {
-	count := 0
-	for _, sibling := range s.Pods.Controlled(class.Controller) {
-		for _, cohort := range sibling.Cohorts {
-			if !sibling.Leaving {
-				count += len(cohort.Pods)
-			}
-		}
-	}
-	return count
-}
-
-func (s *scan) noteMove(class *census.Class) {
-	if class.Controller != "" && s.notes[class.Slot].holder == nil && !s.memory.moved[class.Controller].at.Equal(s.Now) {
-		s.memory.moved[class.Controller] = move{s.Now, max(s.replicas(class), s.memory.moved[class.Controller].replicas)}
-	}
-}
-
-// noteLoop pins a workload if a node is bought for pods that a drain has just moved:
-// the scheduler did not do as the picture said, and would not the next time.
-func (s *scan) noteLoop(d *demand) {
-	if d.boughtFrom == "" || d.holder != nil {
-		return
-	}
-	class := d.cohort.Class
-	if moved, ok := s.memory.moved[class.Controller]; ok && s.replicas(class) <= moved.replicas {
-		put(&s.memory.Loops, class.Controller, s.memory.Loops[class.Controller].extended(s.Now, firstLoop, lastLoop, ""))
-		s.memory.Unsaved = true
-	}
+	return ready > 0
 }

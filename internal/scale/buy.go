@@ -23,7 +23,7 @@ func (s *scan) buy(demands []*demand) {
 		}
 		return
 	}
-	if s.Now.Before(s.memory.pausedUntil) {
+	if s.paused {
 		return
 	}
 	s.raiseToMinimum(demands)
@@ -38,12 +38,7 @@ func (s *scan) buy(demands []*demand) {
 }
 
 func (s *scan) buyFrom(demands []*demand, lastResort bool) {
-	var batches []fit.Batch
-	for _, d := range demands {
-		if d.count > 0 {
-			batches = append(batches, fit.Batch{Shape: d.shape, Count: d.count})
-		}
-	}
+	batches := batchesOf(demands)
 	if len(batches) == 0 {
 		return
 	}
@@ -71,6 +66,15 @@ func (s *scan) buyFrom(demands []*demand, lastResort bool) {
 			d.why = why
 		}
 	}
+}
+
+func batchesOf(demands []*demand) (batches []fit.Batch) {
+	for _, d := range demands {
+		if d.count > 0 {
+			batches = append(batches, fit.Batch{Shape: d.shape, Count: d.count})
+		}
+	}
+	return batches
 }
 
 // assign shares out pods that the packing put on a new node among the demands of their shape.

@@ -45,10 +45,18 @@ type scan struct {
 	lastAdded  time.Time
 	// frozen, if it has a code, is why nothing may be bought or removed.
 	frozen Reason
+	// paused is true if nothing may be bought until an earlier order shows in the cloud's lists.
+	paused bool
 	// unmet is true if any pod waits for something that a scan could buy.
 	unmet bool
 	// turns are the controllers that lose a system pod in this scan.
 	turns map[types.UID]bool
+	// serving is how many ready pods each controller has, less those that this scan evicts.
+	serving map[types.UID]int
+	// tight is true if the scheduler might not find room for the pods of the draining nodes by itself.
+	tight bool
+	// cleared, unless it is nil, is how many of each cohort a steered drain may evict now.
+	cleared map[*census.Cohort]int
 }
 
 type group struct {
@@ -96,9 +104,14 @@ type node struct {
 	// homeless is a pod of a draining node that no longer fits anywhere else.
 	homeless *corev1.Pod
 
-	// These describe a planned node: its pods, and whether it replaces a dead machine or dearer nodes.
-	boughtFor           []fit.Batch
-	refill, replacement bool
+	// replaced and replacement are the two sides of the consolidation under way.
+	replaced, replacement bool
+
+	// These are passed on to a planned node's record, once it has an instance.
+	boughtFor []fit.Batch
+	incoming  []route
+	// refill is true for a planned node that replaces a dead machine.
+	refill bool
 }
 
 // open reports whether pods can count on the node, now or when it arrives.
@@ -127,14 +140,18 @@ func Decide(in *Input, memory *Memory) *Decisions {
 	memory.scans++
 	s := &scan{Input: in, memory: memory, out: &Decisions{}, notes: make([]classNotes, in.Pods.Slots())}
 	s.survey()
+	s.noteConsolidation()
+	s.forgetRoutes()
 	s.noteBudgets()
 	s.noteHolders()
 	s.seat()
 	s.grow()
 	s.yield()
+	s.steer()
 	s.advanceDrains()
 	s.removeAbsent()
 	s.shrink()
+	s.consolidate()
 	s.report()
 	s.out.Book = &Book{scan: s}
 	if !in.CloudUnreachable {

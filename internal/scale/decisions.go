@@ -1,6 +1,7 @@
 package scale
 
 import (
+	"cmp"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,22 +26,25 @@ type Decisions struct {
 	Unschedulable int
 	// Unneeded is how many nodes the cluster could do without.
 	Unneeded int
-	// Busy is true if work is under way that a scan in a moment could take further.
-	Busy bool
+	// Again, unless it is zero, is how soon a scan could take the work under way further.
+	Again time.Duration
 
 	// Book answers requests for quotes until the Input's census next changes.
 	Book *Book
 }
+
+// Busy reports whether a drain is under way.
+func (d *Decisions) Busy() bool { return d.Again > 0 }
+
+func (d *Decisions) hurry(within time.Duration) { d.Again = min(cmp.Or(d.Again, within), within) }
 
 // Purchase is an order for nodes of one group.
 type Purchase struct {
 	Group string
 	Count int
 	// Why completes "ordered 2 nodes ...".
-	Why string
-	// Replaces is true if the nodes begin a consolidation.
-	Replaces bool
-	nodes    []*node
+	Why   string
+	nodes []*node
 }
 
 // Removal is the next steps in removing one machine, to be taken in the order of
@@ -188,7 +192,7 @@ func (r Reason) String() string {
 	case MinimumSize:
 		return "its group is at its minimum size"
 	case LastNode:
-		return "it is the cluster's last node"
+		return "the cluster would have no node without it"
 	case NotSafeToEvict:
 		return "pod " + subject + " is annotated as not safe to evict"
 	case NoController:

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/trimtab-go/trimtab/internal/census"
 )
@@ -43,7 +42,7 @@ func (s *scan) advanceDrains() {
 		if n.state != draining {
 			continue
 		}
-		s.out.Busy = true
+		s.out.hurry(taintDelay)
 		if why := s.abortReason(n); why != "" {
 			s.undo(n, why)
 			n.group.staying++
@@ -55,7 +54,7 @@ func (s *scan) advanceDrains() {
 			continue
 		}
 		removal := s.removal(n)
-		removal.Evict = s.evictions(n)
+		removal.Evict = s.evictions(n, false)
 		removal.Delete = s.emptied(n)
 		if removal.Delete || len(removal.Evict) > 0 {
 			s.out.Removals = append(s.out.Removals, removal)
@@ -87,18 +86,20 @@ func (s *scan) abortReason(n *node) string {
 }
 
 // evictions picks the pods whose budgets let them go now. The others follow in later scans.
-func (s *scan) evictions(n *node) (pods []*corev1.Pod) {
+func (s *scan) evictions(n *node, beginning bool) (pods []*corev1.Pod) {
 	cohorts := slices.DeleteFunc(slices.Clone(n.cohorts), func(c *census.Cohort) bool { return !mustLeave(c.Class) })
 	slices.SortStableFunc(cohorts, func(a, b *census.Cohort) int { return largerFirst(a.Class.Shape, b.Class.Shape) })
 	for _, cohort := range cohorts {
 		class := cohort.Class
 		if b := s.notes[class.Slot].budget; b != nil {
-			b.inUse = true
+			b.claimed += len(cohort.Pods)
 		}
+		cleared := s.clearedToLeave(cohort, beginning)
 		for _, pod := range cohort.Pods {
-			if !s.returned(n, class, pod) && !s.heldBack(n, cohort) && s.takeTurn(class, pod) && s.spend(class, pod) {
+			if cleared > 0 && !s.returned(n, class, pod) && s.takeTurn(class, pod) && s.leavesOneServing(n, class, pod) && s.spend(class, pod) {
 				pods = append(pods, pod)
 				s.noteMove(class)
+				cleared--
 			}
 		}
 	}
@@ -113,7 +114,23 @@ func (s *scan) takeTurn(class *census.Class, pod *corev1.Pod) bool {
 	if s.turns[class.Controller] || !s.hasOtherReplica(class, pod) {
 		return false
 	}
-	put[types.UID](&s.turns, class.Controller, true)
+	put(&s.turns, class.Controller, true)
+	return true
+}
+
+// leavesOneServing keeps a consolidation, which may drain every node of a workload, from taking all of its replicas at once.
+func (s *scan) leavesOneServing(n *node, class *census.Class, pod *corev1.Pod) bool {
+	if n.drain.Cause != CauseReplaced || class.Controller == "" || !census.IsReady(pod) {
+		return true
+	}
+	serving, counted := s.serving[class.Controller]
+	if !counted {
+		serving = s.readyPods(class.Controller)
+	}
+	if serving == 1 && max(s.replicas(class.Controller), s.memory.moved[class.Controller].replicas) > 1 {
+		return false
+	}
+	put(&s.serving, class.Controller, serving-1)
 	return true
 }
 
@@ -148,18 +165,23 @@ func (s *scan) emptied(n *node) bool {
 	return s.Now.Sub(n.drain.Started) >= taintDelay && (emptyFor >= detachWait || !s.HasVolumes(n.name))
 }
 
+func (s *scan) drainStart() time.Time { return s.Now.UTC().Truncate(time.Second) }
+
 // beginDrain decides to taint a node and to evict its first pods.
 func (s *scan) beginDrain(n *node, cause Cause) {
-	worst := s.drainTime(n, func(b *budget, pods int) int { return pods }, restartAllowance)
-	started := s.Now.UTC().Truncate(time.Second)
+	worst := s.drainTime(n, func(b *budget, pods int) int { return max(pods, b.backlog) }, restartAllowance)
+	started := s.drainStart()
+	if n.state == usable || n.state == unready {
+		n.group.staying--
+	}
 	n.drain = Drain{Version: drainVersion, Cause: cause, Started: started, Deadline: started.Add(worst + restartAllowance + detachWait)}
 	n.drain.Empty = !slices.ContainsFunc(n.cohorts, func(c *census.Cohort) bool { return mustLeave(c.Class) })
 	n.state, n.reason = draining, Reason{Code: Draining, Subject: string(cause)}
 	n.record.emptySince = time.Time{}
 	removal := s.removal(n)
-	removal.Begin, removal.Evict = true, s.evictions(n)
+	removal.Begin, removal.Evict = true, s.evictions(n, true)
 	s.out.Removals = append(s.out.Removals, removal)
-	s.out.Busy = true
+	s.out.hurry(time.Second)
 }
 
 // removeAbsent deletes the machines that have no node, and drains the nodes that never became usable.

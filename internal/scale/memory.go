@@ -38,8 +38,11 @@ type Memory struct {
 	lessons  map[string]*lesson
 	// pausedUntil stops purchases while the outcome of an order is in doubt.
 	pausedUntil time.Time
-	moved       map[types.UID]move
-	doubts      map[*census.Class]*doubt
+	// awaited are the machines that an earlier process ordered, until the cloud lists them.
+	awaited  map[nodegroup.InstanceID]time.Time
+	moved    map[types.UID]move
+	doubts   map[*census.Class]*doubt
+	searched search
 }
 
 // durable is the stored form of Memory.
@@ -50,6 +53,8 @@ type durable struct {
 	Account  Backoff            `json:"account,omitzero"`
 	// Booting are the machines that were seen new, and not yet usable.
 	Booting map[nodegroup.InstanceID]time.Time `json:"booting,omitempty"`
+	// Ordering is when an order was begun whose outcome is not recorded yet.
+	Ordering time.Time `json:"ordering,omitzero"`
 	// Refill is how many dead machines each group must replace to be at its minimum again.
 	Refill map[string]int `json:"refill,omitempty"`
 	// LeadSeconds are the latest times from order to usable node.
@@ -73,6 +78,7 @@ type machine struct {
 	resting Reason
 	// boughtFor is the packing that it was bought for, which first fit might not find again.
 	boughtFor []fit.Batch
+	incoming  []route
 }
 
 // NewMemory returns the memory of a first start.
@@ -101,7 +107,7 @@ func (m *Memory) Restore(data []byte) error {
 	if err := json.Unmarshal(data, &restored); err != nil {
 		return fmt.Errorf("version %d: %w", memoryVersion, err)
 	}
-	m.durable = restored
+	m.durable, m.awaited = restored, maps.Clone(restored.Booting)
 	return nil
 }
 
@@ -119,10 +125,12 @@ func (m *Memory) machine(id nodegroup.InstanceID) *machine {
 func (m *Memory) forget(now time.Time) {
 	stored := len(m.Booting) + len(m.Backoffs) + len(m.Loops)
 	maps.DeleteFunc(m.machines, func(_ nodegroup.InstanceID, record *machine) bool { return record.lastScan != m.scans })
-	maps.DeleteFunc(m.Booting, func(id nodegroup.InstanceID, _ time.Time) bool { return m.machines[id] == nil })
+	maps.DeleteFunc(m.Booting, func(id nodegroup.InstanceID, _ time.Time) bool {
+		return m.machines[id] == nil && m.awaited[id].IsZero()
+	})
 	maps.DeleteFunc(m.Backoffs, func(_ string, b Backoff) bool { return now.Sub(b.Until) > backoffMemory })
 	maps.DeleteFunc(m.Loops, func(_ types.UID, b Backoff) bool { return now.Sub(b.Until) > loopMemory })
-	maps.DeleteFunc(m.moved, func(_ types.UID, moved move) bool { return now.Sub(moved.at) > loopWindow })
+	maps.DeleteFunc(m.moved, func(_ types.UID, moved move) bool { return now.Sub(moved.at) > moved.grace+loopWindow })
 	maps.DeleteFunc(m.doubts, func(_ *census.Class, d *doubt) bool { return d.lastScan != m.scans })
 	m.Unsaved = m.Unsaved || stored != len(m.Booting)+len(m.Backoffs)+len(m.Loops)
 }
@@ -164,11 +172,18 @@ func (m *Memory) owed(group string, least, most int) int {
 	return owed
 }
 
+// BeginOrders notes that purchases are about to be made. If the memory is saved before they
+// are, a successor will not repeat them while the cloud's lists lag behind.
+func (m *Memory) BeginOrders(now time.Time) { m.Ordering, m.Unsaved = now.UTC(), true }
+
+// EndOrders notes that every purchase has been recorded by Bought, or was never made.
+func (m *Memory) EndOrders() { m.Ordering, m.Unsaved = time.Time{}, true }
+
 // Bought records the outcome of a purchase, in the memory and in the purchase's Book.
 func (m *Memory) Bought(now time.Time, purchase Purchase, made []nodegroup.Instance, err error) {
 	for i, n := range purchase.nodes[:min(len(made), len(purchase.nodes))] {
 		n.instance, n.state, n.record = made[i], upcoming, m.machine(made[i].ID)
-		n.record.boughtFor = n.boughtFor
+		n.record.boughtFor, n.record.incoming = n.boughtFor, n.incoming
 		m.noteBooting(made[i].ID, now)
 		if n.refill && m.Refill[purchase.Group] > 0 {
 			m.Refill[purchase.Group]--

@@ -51,8 +51,8 @@ func (b *Book) open() {
 	}
 }
 
-// offered is false for a planned node that was not made after all.
-func offered(n *node) bool { return n.open() && n.state != planned }
+// offered is false for a planned node that was not made after all, and for those of a consolidation.
+func offered(n *node) bool { return n.open() && n.state != planned && !n.replaced && !n.replacement }
 
 // keepMinimum picks the nodes that a group's minimum keeps: first those that other things keep too.
 func (b *Book) keepMinimum(g *group) {

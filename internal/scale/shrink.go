@@ -23,6 +23,7 @@ func (s *scan) shrink() {
 		trial.end()
 		s.out.Unneeded = len(removable)
 		s.drainDueNodes(removable)
+		trial.keepRoutes()
 	}
 	for _, n := range s.nodes {
 		switch n.reason.Code {
@@ -34,7 +35,6 @@ func (s *scan) shrink() {
 			}
 		}
 	}
-	s.consolidate()
 }
 
 // candidates gives every other working node its reason to stay.
@@ -99,8 +99,11 @@ func (s *scan) keeps(c candidate) Reason {
 	if reason := s.held(c.node); reason.Code != "" {
 		return reason
 	}
-	if role := s.memory.Consolidation.role(c.instance.ID); role != "" {
-		return Reason{Code: Consolidating, Subject: role}
+	if c.replaced {
+		return Reason{Code: Consolidating, Subject: "to be replaced"}
+	}
+	if c.replacement {
+		return Reason{Code: Consolidating, Subject: "a replacement"}
 	}
 	if c.cause == CauseUnneeded && c.utilization >= s.Threshold && c.utilization > 0 {
 		return Reason{Code: Utilized}
@@ -146,11 +149,7 @@ func (s *scan) drainDueNodes(removable []candidate) {
 		}
 	}
 	for _, c := range removable {
-		for _, cohort := range c.cohorts {
-			if b := s.notes[cohort.Class.Slot].budget; b != nil && mustLeave(cohort.Class) {
-				b.backlog += len(cohort.Pods)
-			}
-		}
+		s.addBacklog(c.node)
 	}
 	for _, c := range removable {
 		if c.reason = s.wait(c, len(removable)); c.reason.Code != "" {
@@ -161,8 +160,15 @@ func (s *scan) drainDueNodes(removable []candidate) {
 			continue
 		}
 		slots--
-		c.group.staying--
 		s.beginDrain(c.node, c.cause)
+	}
+}
+
+func (s *scan) addBacklog(n *node) {
+	for _, cohort := range n.cohorts {
+		if b := s.notes[cohort.Class.Slot].budget; b != nil && mustLeave(cohort.Class) {
+			b.backlog += len(cohort.Pods)
+		}
 	}
 }
 
@@ -192,7 +198,7 @@ func (s *scan) wait(c candidate, removable int) Reason {
 // budgetSpent reports whether other drains have first call on a budget that the node's needs.
 func (s *scan) budgetSpent(n *node) bool {
 	for _, cohort := range n.cohorts {
-		if b := s.notes[cohort.Class.Slot].budget; b != nil && b.inUse && b.left <= 0 && mustLeave(cohort.Class) {
+		if b := s.notes[cohort.Class.Slot].budget; b != nil && b.claimed > 0 && b.claimed >= b.Allowed && mustLeave(cohort.Class) {
 			return true
 		}
 	}

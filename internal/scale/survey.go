@@ -42,6 +42,7 @@ func (s *scan) survey() {
 	for _, g := range s.groups {
 		g.Template = s.memory.lessons[g.ID].applied(g.Template, s.Now)
 	}
+	s.paused = s.inDoubt()
 	switch {
 	case s.CloudUnreachable:
 		s.frozen.Code = CloudUnreachable
@@ -189,10 +190,14 @@ func (s *scan) readMarks(n *node) {
 		n.state, n.drain, n.reason = draining, drain, Reason{Code: Draining, Subject: string(drain.Cause)}
 	case HalfMarked:
 		// The drain ends, so the pods stay, and the taint is no reason to buy a node.
-		s.undo(n, "it has only part of a drain's taint and record")
+		why, rest := "another autoscaler left its taint", s.ScanInterval
+		if _, recorded := n.object.Annotations[DrainAnnotation]; recorded {
+			why, rest = "someone changed its drain's taint or record", removalRest
+		}
+		s.undo(n, why)
+		n.record.resting = Reason{Code: RemovalFailed, Subject: why, Until: s.Now.Add(rest)}
 		n.object = n.object.DeepCopy()
 		Unmark(n.object)
-		n.record.resting = Reason{Code: RemovalFailed, Subject: "its drain was interrupted", Until: s.Now.Add(s.ScanInterval)}
 	case MarkedByNewer:
 		n.state, n.reason = foreign, Reason{Code: NewerVersion, Subject: "its annotation " + DrainAnnotation}
 	}

@@ -31,6 +31,20 @@ func (s *scan) newTrial() *trial {
 
 func (t *trial) end() { t.snapshot.Undo(t.start) }
 
+// keepRoutes remembers where the pods go of the nodes whose drains have just begun.
+func (t *trial) keepRoutes() {
+	for i, guests := range t.guests {
+		for _, guest := range guests {
+			if guest.cohort == nil {
+				continue
+			}
+			if from := t.byName[guest.cohort.Node]; from != nil && from.state == draining && from.drain.Started.Equal(t.drainStart()) {
+				t.route(t.nodes[i], guest)
+			}
+		}
+	}
+}
+
 // seatStandIns finds the reserved pods that have no seat on a usable node yet a place on one that is
 // there now, released or not. A node can then go only if they fit without it.
 func (t *trial) seatStandIns() {
@@ -70,7 +84,9 @@ func (t *trial) removable(candidates []candidate) (removable []candidate) {
 		isCandidate[c.index] = true
 	}
 	// Pods move to the nodes that are least likely to go next.
-	t.hosts = t.rooms(nil, func(n *node) bool { return n.state == usable && !isCandidate[n.index] && len(n.releasedBy) == 0 })
+	t.hosts = t.rooms(nil, func(n *node) bool {
+		return n.state == usable && !isCandidate[n.index] && len(n.releasedBy) == 0 && !n.replaced && !n.replacement
+	})
 	for _, c := range slices.Backward(candidates) {
 		if c.cause == CauseUnneeded && c.open() {
 			t.hosts = append(t.hosts, c.room)
@@ -126,6 +142,7 @@ func (t *trial) vacate(c candidate) Reason {
 	for _, r := range t.moved {
 		t.guests[r.to.index] = append(t.guests[r.to.index], r.tenant)
 	}
+	t.guests[c.index] = nil
 	t.hosts, t.lastResorts = without(t.hosts, c.room), without(t.lastResorts, c.room)
 	return Reason{}
 }

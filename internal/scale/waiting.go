@@ -31,7 +31,7 @@ type demand struct {
 func (s *scan) grow() {
 	evacuees, waiting := s.evacuees(), s.waitingDemands()
 	reserved := s.reservedDemands()
-	all := slices.Concat(evacuees, waiting, reserved)
+	all := slices.Concat(waiting, reserved)
 	s.placeAsBought(all)
 	if len(evacuees)+len(waiting) > 0 {
 		s.placeOrdinary(evacuees, waiting)
@@ -39,11 +39,11 @@ func (s *scan) grow() {
 	s.shrinkSeats()
 	s.placeReserved(reserved)
 
-	wanted := slices.DeleteFunc(slices.Concat(waiting, reserved), func(d *demand) bool {
+	wanted := slices.DeleteFunc(all, func(d *demand) bool {
 		return d.count == 0 || d.holder == nil && d.cohort.Stage == census.Untried
 	})
 	s.buy(wanted)
-	if s.frozen.Code == "" && !s.Now.Before(s.memory.pausedUntil) && len(wanted) > 0 {
+	if s.frozen.Code == "" && !s.paused && len(wanted) > 0 {
 		s.displace(wanted)
 	}
 	s.notify(wanted)
@@ -147,25 +147,30 @@ func (s *scan) placeAsBought(demands []*demand) {
 			continue
 		}
 		for _, batch := range n.record.boughtFor {
-			for _, d := range index[batch.Shape] {
-				if d.count == 0 || batch.Count == 0 || d.holder != nil && !d.holder.keeps(n) {
-					continue
-				}
-				if count := min(d.count, batch.Count, s.snapshot.Room(n.room, d.shape)); count > 0 {
-					s.snapshot.Place(n.room, d.shape, count)
-					s.satisfy(d, n, count)
-					batch.Count -= count
-				}
-			}
+			s.placeUpTo(n, batch.Count, index[batch.Shape])
 		}
 	}
 }
 
-// placeOrdinary prefers room that no pod has to give up, and takes a released node last.
+// placeUpTo gives the demands room for so many pods in all on one node, as far as they fit.
+func (s *scan) placeUpTo(n *node, most int, demands []*demand) {
+	for _, d := range demands {
+		if d.count == 0 || most == 0 || d.holder != nil && !d.holder.keeps(n) {
+			continue
+		}
+		if count := min(d.count, most, s.snapshot.Room(n.room, d.shape)); count > 0 {
+			s.snapshot.Place(n.room, d.shape, count)
+			s.satisfy(d, n, count)
+			most -= count
+		}
+	}
+}
+
+// placeOrdinary prefers room that no pod has to give up, and takes a node that is to go last.
 func (s *scan) placeOrdinary(evacuees, waiting []*demand) {
 	rank := func(n *node) int {
 		switch {
-		case len(n.releasedBy) > 0:
+		case len(n.releasedBy) > 0 || n.replaced || n.record != nil && !n.record.unneededSince.IsZero():
 			return 3
 		case len(n.lodgers) > 0:
 			return 2
@@ -178,11 +183,7 @@ func (s *scan) placeOrdinary(evacuees, waiting []*demand) {
 	for r := range 4 {
 		rooms = s.rooms(rooms, func(n *node) bool { return rank(n) == r })
 	}
-	for _, d := range evacuees {
-		if s.schedule(d, rooms); d.count > 0 {
-			s.byName[d.cohort.Node].homeless = d.cohort.Pods[0]
-		}
-	}
+	s.placeEvacuees(evacuees, slices.DeleteFunc(slices.Clone(rooms), func(room *fit.Node) bool { return s.byRoom[room].state != usable }))
 	s.eachFixedLodger(s.snapshot.Place)
 	for _, d := range waiting {
 		s.schedule(d, rooms)
@@ -207,7 +208,7 @@ func (s *scan) placeReserved(demands []*demand) {
 	if len(demands) == 0 {
 		return
 	}
-	spacious := func(n *node) bool { return n.room.Free().Pods > 0 }
+	spacious := func(n *node) bool { return n.room.Free().Pods > 0 && !n.replaced && !n.replacement }
 	all := s.rooms(nil, func(n *node) bool { return n.state == usable && spacious(n) })
 	all = s.rooms(all, func(n *node) bool { return n.state == upcoming && spacious(n) })
 	var kept []*fit.Node

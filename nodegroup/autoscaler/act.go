@@ -77,15 +77,15 @@ func (a *Autoscaler) buy(ctx context.Context, purchases []scale.Purchase) (grown
 	if len(purchases) == 0 {
 		return nil, nil
 	}
-	// Caches go on answering during an outage, with pods that may have gone and without nodes that have come.
-	if _, err := a.client.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 1}); err != nil {
-		return nil, fmt.Errorf("buying nothing, as the API server does not answer: %w", err)
+	a.remember(func(m *scale.Memory) { m.BeginOrders(a.options.Clock.Now()) })
+	defer a.remember((*scale.Memory).EndOrders)
+	// The write also proves that the API server is there. Caches go on answering
+	// during an outage, with pods that may have gone and without nodes that have come.
+	if err = a.save(ctx); a.keepStored {
+		_, _, err = a.store().read(ctx, memoryName, memoryKey)
 	}
-	// A successor must know of a consolidation that these nodes begin, or it would begin another.
-	if slices.ContainsFunc(purchases, func(p scale.Purchase) bool { return p.Replaces }) {
-		if err := a.save(ctx); err != nil {
-			return nil, err
-		}
+	if err != nil {
+		return nil, fmt.Errorf("buying nothing: %w", err)
 	}
 	err = inParallel(a.options.Workers, purchases, func(p scale.Purchase) error {
 		ordered := a.options.Clock.Now()

@@ -20,8 +20,6 @@ import (
 const (
 	// leaseName is the cluster-autoscaler's, so that the two can never act at once.
 	leaseName = "cluster-autoscaler"
-	// busyInterval is the time between scans while a drain is under way.
-	busyInterval = 2 * time.Second
 	// A scan that a pod brings forward waits for a lull, so that pods made together are packed together.
 	lull     = 750 * time.Millisecond
 	maxLulls = 4
@@ -144,13 +142,13 @@ func (a *Autoscaler) run(ctx context.Context) error {
 	defer a.resign()
 	for ok := a.watcher.waitForSync(ctx); ok; {
 		scanCtx, cancel := context.WithTimeout(ctx, scanTimeout)
-		busy, err := a.scan(scanCtx)
+		again, err := a.scan(scanCtx)
 		cancel()
 		interval := a.options.ScanInterval
 		if err != nil && ctx.Err() == nil {
 			klog.FromContext(ctx).Error(err, "The scan failed in part, and will be repeated")
-		} else if busy && !a.options.DryRun {
-			interval = min(interval, busyInterval)
+		} else if again > 0 && !a.options.DryRun {
+			interval = min(interval, again)
 		}
 		ok = a.pause(ctx, interval)
 	}

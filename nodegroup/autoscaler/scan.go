@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"k8s.io/klog/v2"
 
@@ -15,8 +16,8 @@ const (
 	memoryKey  = "state.json"
 )
 
-// scan returns whether another would be of use in a moment.
-func (a *Autoscaler) scan(ctx context.Context) (busy bool, err error) {
+// scan returns how soon another would be of use, or zero if there is no hurry.
+func (a *Autoscaler) scan(ctx context.Context) (again time.Duration, err error) {
 	began := a.options.Clock.Now()
 	a.scanBegan.Store(&began)
 	defer func() {
@@ -24,11 +25,11 @@ func (a *Autoscaler) scan(ctx context.Context) (busy bool, err error) {
 		a.metrics.scanned(began, a.options.Clock.Now(), err)
 	}()
 	if err := a.restore(ctx); err != nil {
-		return false, err
+		return 0, err
 	}
 	cloudErr := a.refresh(ctx)
 	if a.inventory == nil {
-		return false, errors.Join(cloudErr, a.reporter.writeStatus(ctx, a.store(), status{Problem: cloudErr.Error()}))
+		return 0, errors.Join(cloudErr, a.reporter.writeStatus(ctx, a.store(), status{Problem: cloudErr.Error()}))
 	}
 	decisions := a.decide(ctx, cloudErr != nil)
 	a.reporter.explain(ctx, decisions)
@@ -40,7 +41,7 @@ func (a *Autoscaler) scan(ctx context.Context) (busy bool, err error) {
 	}
 	a.metrics.observe(decisions)
 	report := newStatus(decisions, a.inventory.Ignored, cloudErr)
-	return decisions.Busy, errors.Join(cloudErr, actErr,
+	return decisions.Again, errors.Join(cloudErr, actErr,
 		a.save(ctx), a.ledger.sweep(ctx, a.options.Clock.Now()), a.reporter.writeStatus(ctx, a.store(), report))
 }
 
