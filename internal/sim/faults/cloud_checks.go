@@ -123,12 +123,23 @@ func (s *simulation) checkNeedToBuy(nodeType string) {
 	if len(s.workloads) > 1 || !s.config.Autoscaler.ScaleDown.DisableConsolidation {
 		return
 	}
-	pools, room := s.Cloud.Pools(), 0
+	pools, room, sound := s.Cloud.Pools(), 0, 0
 	for _, machine := range s.Cloud.Machines() {
-		managed := slices.ContainsFunc(pools, func(p pool.Pool) bool { return p.ID == machine.PoolID && s.manages(p) })
-		if managed && machine.Stage < fake.MachineUsable && s.Clock.Since(machine.Created) < world.NodeBoot {
+		if !slices.ContainsFunc(pools, func(p pool.Pool) bool { return p.ID == machine.PoolID && s.manages(p) }) {
+			continue
+		}
+		usable := machine.Stage == fake.MachineUsable
+		booting := !usable && s.Clock.Since(machine.Created) < world.NodeBoot
+		if booting {
 			room += typeNamed(machine.Type).Fits(podCPU)
 		}
+		if machine.Type == nodeType && (booting || usable && s.isHealthy(machine.Name)) {
+			sound++
+		}
+	}
+	// A broken node of a group at its minimum is replaced whether or not pods wait.
+	if sound < s.config.Cloud.Groups[nodeType].Limits.Min {
+		return
 	}
 	if pending := len(s.pendingPods()); pending <= room {
 		s.violate(buysOnce, "a %s was bought for %d pending pods, although booting nodes have room for %d", nodeType, pending, room)
