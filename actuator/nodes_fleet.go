@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/internal/cover"
 	"github.com/trimtab-go/trimtab/nodegroup"
 )
@@ -28,14 +29,17 @@ type fleet struct {
 
 // chooseFleet finds the cheapest nodes for the pods. Time that is already paid for
 // is free, so among equal nodes the one whose hour ends next is released.
-func chooseFleet(quote nodegroup.Quote, pods int, podCPU int64, now time.Time) fleet {
-	owned := len(quote.Nodes)
+func chooseFleet(quote nodegroup.Quote, pods int, podCPU int64, seen intent.Observation) fleet {
+	owned, now := len(quote.Nodes), seen.Time
 	options := make([]cover.Option, 0, owned+len(quote.Groups))
 	room := 0
 	for i := range quote.Nodes {
 		node := &quote.Nodes[i]
 		paid := min(max(node.PaidUntil.Sub(now), time.Second), time.Hour)
 		cost := node.HourlyCost * (1 - float64(paid)/float64(paybackTime))
+		if !seen.MayShrink {
+			cost = 0
+		}
 		options = append(options, cover.Option{Pods: node.Room.Fits(podCPU), Cost: cost, Count: 1})
 		room += options[i].Pods
 	}
@@ -54,7 +58,7 @@ func chooseFleet(quote nodegroup.Quote, pods int, podCPU int64, now time.Time) f
 	chosen := fleet{short: short}
 	for i := range quote.Nodes {
 		node := &quote.Nodes[i]
-		if taken[i] > 0 || node.HourlyCost == 0 || !(buying || ending(node)) {
+		if taken[i] > 0 || node.HourlyCost == 0 || !seen.MayShrink || !(buying || ending(node)) {
 			chosen.hourlyCost += node.HourlyCost
 			continue
 		}

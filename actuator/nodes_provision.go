@@ -19,17 +19,19 @@ const (
 )
 
 func (p *nodePrices) Provide(needed intent.Settings) Provision {
+	seen, held := p.state.Observation(), p.quote.Held
 	needed.CPU = p.withFreeCPU(needed.CPU)
-	podCPU, held := p.podCPU(needed.CPU), p.quote.Held
-	chosen := chooseFleet(p.quote, int(needed.Replicas), podCPU, p.state.Observation().Time)
+	podCPU := p.podCPU(needed.CPU)
+	claim := nodegroup.Claim{Pods: int(needed.Replicas), MilliCPU: int64(needed.CPU) + p.otherCPU}
+	if !seen.MayShrink {
+		claim.Pods = max(claim.Pods, held.Pods)
+	}
+	chosen := chooseFleet(p.quote, claim.Pods, podCPU, seen)
+	claim.Release = chosen.release
 
-	claim := nodegroup.Claim{Pods: int(needed.Replicas), MilliCPU: int64(needed.CPU) + p.otherCPU, Release: chosen.release}
-	sameNodes := claim.MilliCPU == held.MilliCPU && slices.Equal(claim.Release, held.Release)
-	closeEnough := claim.Pods <= held.Pods && float64(claim.Pods) >= staleClaim*float64(held.Pods) &&
-		held.Pods <= p.room(podCPU, func(node *nodegroup.NodeOffer) bool { return !slices.Contains(held.Release, node.Instance) })
-
-	provision := Provision{Settings: p.running(needed, chosen.short), HourlyCost: chosen.hourlyCost, Short: chosen.short}
-	if !sameNodes || (claim.Pods != held.Pods && !closeEnough) {
+	provision := Provision{HourlyCost: chosen.hourlyCost, Short: chosen.short}
+	provision.Settings, provision.Remove = p.running(needed, chosen.short)
+	if !p.alreadyHeld(claim) {
 		provision.Actions = []Action{{Actuator: NodesName, Settings: p.state.Settings(), Claim: &claim}}
 		provision.Notes, provision.HourlyChange = chosen.notes(), chosen.hourlyChange
 		if len(provision.Notes) == 0 {
@@ -37,6 +39,22 @@ func (p *nodePrices) Provide(needed intent.Settings) Provision {
 		}
 	}
 	return provision
+}
+
+// alreadyHeld reports whether the present claim serves as well.
+func (p *nodePrices) alreadyHeld(claim nodegroup.Claim) bool {
+	held := p.quote.Held
+	if claim.MilliCPU != held.MilliCPU || !slices.Equal(claim.Release, held.Release) {
+		return false
+	}
+	if claim.Pods >= held.Pods || float64(claim.Pods) < staleClaim*float64(held.Pods) {
+		return claim.Pods == held.Pods
+	}
+	kept := func(node *nodegroup.NodeOffer) bool {
+		_, released := slices.BinarySearch(claim.Release, node.Instance)
+		return !released
+	}
+	return held.Pods <= p.room(max(claim.MilliCPU, p.quote.TemplateMilliCPU), kept)
 }
 
 // withFreeCPU raises cpu as far as it goes without any node, present or to be bought, holding fewer pods.
@@ -60,31 +78,50 @@ func (p *nodePrices) withFreeCPU(cpu intent.MilliCPU) intent.MilliCPU {
 	return size
 }
 
-// running is what should run now, given the room that has arrived.
-func (p *nodePrices) running(needed intent.Settings, short int) intent.Settings {
+// running is what should run now, given the room that has arrived, and which pods must go for it.
+func (p *nodePrices) running(needed intent.Settings, short int) (run intent.Settings, remove []string) {
 	now, limits := p.state.Settings(), p.state.Subject().Limits
 	most := min(spareFactor*needed.Replicas, limits.MaxReplicas)
-	run := needed
+	run = needed
 	run.Replicas -= int32(short)
 
 	// Larger pods can only be resized in place once their neighbours have gone, so
 	// the old size fills the new nodes first, and then the surplus goes in one step.
-	roomNow, roomThen := p.usableRoom(now.CPU), p.usableRoom(needed.CPU)
-	crowded := roomThen < roomNow
-	if crowded && (roomThen < run.Replicas || p.state.Observation().Ready < min(roomNow, most)) {
-		run.CPU, crowded = now.CPU, false
-		run.Replicas = min(run.Replicas, now.Replicas)
+	if roomNow := p.usableRoom(now.CPU); p.usableRoom(needed.CPU) < roomNow {
+		remove = p.surplus(needed.CPU)
+		left := now.Replicas - int32(len(remove))
+		if seen := p.state.Observation(); seen.MayShrink && !seen.RollingOut && seen.Ready == now.Replicas && left >= run.Replicas {
+			run.Replicas = left
+			return run, remove
+		}
+		run.CPU, run.Replicas = now.CPU, min(run.Replicas, roomNow)
 	}
 
 	room := p.usableRoom(run.CPU)
 	spare := min(room, most)
 	// Spare pods that run already stay, unless they are far too many. Those on a
-	// draining node count too: the ReplicaSet would not choose them to go.
-	if now.Replicas > spare && now.Replicas <= 2*most && !crowded {
-		spare = max(spare, min(now.Replicas, scheduledPods(p.state)))
+	// draining node count too, as the ReplicaSet would not choose them to go, and
+	// so do those that wait for a node.
+	if now.Replicas > spare && now.Replicas <= 2*most {
+		arriving := p.room(p.podCPU(run.CPU), func(node *nodegroup.NodeOffer) bool { return !node.Usable })
+		spare = max(spare, min(now.Replicas, scheduledPods(p.state)+int32(arriving)))
 	}
 	run.Replicas = min(max(run.Replicas, spare, limits.MinReplicas), limits.MaxReplicas)
-	return run
+	return run, nil
+}
+
+// surplus names the pods that their nodes could not hold at a larger size.
+func (p *nodePrices) surplus(cpu intent.MilliCPU) (names []string) {
+	seats := make(map[string]int, len(p.quote.Nodes))
+	for i := range p.quote.Nodes {
+		seats[p.quote.Nodes[i].Name] = unlent(&p.quote.Nodes[i]).Fits(p.podCPU(cpu))
+	}
+	for name, pod := range p.state.Pods() {
+		if seats[pod.Node]--; seats[pod.Node] < 0 {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // usableRoom is how many pods of the size can run now without displacing any.

@@ -86,6 +86,8 @@ type Room struct {
 
 // NodeOffer is room on a node that is already paid for.
 type NodeOffer struct {
+	// Name is empty until the node has registered.
+	Name string
 	// Instance and Group are empty for a node that the autoscaler does not manage.
 	Instance InstanceID
 	Group    string

@@ -17,7 +17,7 @@ type Option struct {
 const (
 	// maxExact bounds the pods that are placed by exact search; the rest go to the
 	// options that are cheapest for each pod. The choice only matters for the last few nodes.
-	maxExact = 256
+	maxExact = 128
 	// roomBonus breaks ties in cost in favour of more room.
 	roomBonus = 1e-9
 )
@@ -25,17 +25,16 @@ const (
 // Cheapest returns how many of each option to take, and how many pods are left without room.
 func Cheapest(options []Option, pods int) (taken []int, short int) {
 	taken = make([]int, len(options))
-	order, total, largest := byCostPerPod(options)
+	order, total := byCostPerPod(options)
 	if total <= pods {
 		for _, i := range order {
 			taken[i] = options[i].Count
 		}
 		return taken, pods - total
 	}
-	exact := min(largest*largest, maxExact)
 	for _, i := range order {
 		option := options[i]
-		taken[i] = min(option.Count, max(pods-exact, 0)/option.Pods)
+		taken[i] = min(option.Count, max(pods-maxExact, 0)/option.Pods)
 		if option.Cost == 0 {
 			taken[i] = min(option.Count, ceilDiv(pods, option.Pods))
 		}
@@ -57,20 +56,19 @@ func Cost(options []Option, taken []int) float64 {
 	return cost
 }
 
-func byCostPerPod(options []Option) (order []int, total, largest int) {
+func byCostPerPod(options []Option) (order []int, total int) {
 	order = make([]int, 0, len(options))
 	for i, option := range options {
 		if option.Pods > 0 && option.Count > 0 {
 			order = append(order, i)
 			total += option.Pods * min(option.Count, math.MaxInt32)
-			largest = max(largest, option.Pods)
 		}
 	}
 	slices.SortFunc(order, func(a, b int) int {
 		x, y := options[a], options[b]
 		return cmp.Or(cmp.Compare(x.Cost*float64(y.Pods), y.Cost*float64(x.Pods)), cmp.Compare(a, b))
 	})
-	return order, total, largest
+	return order, total
 }
 
 // bundle is several nodes of one option that are taken or left together.

@@ -9,9 +9,9 @@ import (
 
 const (
 	// aim is the share of the budget that is spent on purpose. The rest is for surprises.
-	aim = 0.6
+	aim = 0.7
 	// gain is the headroom, in spreads, that one missed window adds at a budget of 1%.
-	gain        = 0.03
+	gain        = 0.08
 	mostSpreads = 6.0
 )
 

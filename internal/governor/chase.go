@@ -46,6 +46,8 @@ type chase struct {
 	Changed time.Time `json:"changed"`
 	// Fruitless counts the steps since Base.
 	Fruitless int `json:"fruitless"`
+	// Delay is how late the miss showed, if shrinking caused it. Undoing that will show as late.
+	Delay time.Duration `json:"delay"`
 	// RetryAt is set once the objective is given up as unreachable.
 	RetryAt time.Time `json:"retryAt,omitzero"`
 	Retries int       `json:"retries"`
@@ -67,7 +69,7 @@ func newChase(now point, at time.Time, under terms, retries int) *chase {
 func (c *chase) givenUp() bool { return !c.RetryAt.IsZero() }
 
 // advance takes a settled sample in which the objective is still missed.
-func (c *chase) advance(now point, seen intent.Observation, limits intent.Limits) {
+func (c *chase) advance(now point, seen intent.Observation, limits intent.Limits, lag time.Duration) {
 	if now.capacity() > c.Last.capacity() {
 		c.Fruitless++
 		c.Changed = seen.Time
@@ -81,7 +83,7 @@ func (c *chase) advance(now point, seen intent.Observation, limits intent.Limits
 		// The growth helped, or only kept up with the load.
 		c.Base, c.Began, c.Fruitless = now, seen.Time, 0
 	}
-	if c.hopeless(seen, limits) && seen.Time.Sub(c.Changed) >= max(c.patience(seen), 2*settleTime(seen)) {
+	if c.hopeless(seen, limits) && seen.Time.Sub(c.Changed) >= max(c.patience(seen), 2*settleTime(seen), lag) {
 		c.RetryAt = seen.Time.Add(settleTime(seen) * time.Duration(min(firstRetry<<min(c.Retries, 8), lastRetry)))
 	}
 }
@@ -100,7 +102,10 @@ func (c *chase) patience(seen intent.Observation) time.Duration {
 	if busy, known := cpuBusy(seen); known && busy > busyCPU {
 		return 0
 	}
-	return settleTime(seen) * time.Duration(min(c.Fruitless, 3))
+	if c.Fruitless == 0 {
+		return 0
+	}
+	return c.Delay + settleTime(seen)*time.Duration(min(c.Fruitless, 3))
 }
 
 // cpuBusy is the share of their requests that the ready pods use.

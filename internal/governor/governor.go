@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/kpi"
 )
 
 const (
@@ -25,7 +26,10 @@ type Governor struct {
 	Chases map[string]*chase `json:"chases,omitempty"`
 	// Floor is the last size that worked before a smaller one failed.
 	Floor floor `json:"floor,omitzero"`
-	// Lag is how long growth last took to show, beyond settling.
+	// LastMet is the last settled point at which no objective was missed.
+	LastMet point `json:"lastMet,omitzero"`
+	// Lag is how long a change seems to take to show, beyond settling. It delays
+	// shrinking, learning and giving up, but never growth.
 	Lag time.Duration `json:"lag"`
 
 	strains map[string]*median
@@ -82,8 +86,15 @@ func (g *Governor) Observe(state intent.State) {
 	}
 	now.Strain = worst
 	g.anchor = now
+	if worst > 0 && worst <= 1 && !latencyMissed(state) {
+		g.LastMet = now
+	}
 	maps.DeleteFunc(g.Chases, func(name string, _ *chase) bool { return !hasObjective(state, name) })
-	if now.capacity() <= g.Floor.capacity() && now.Strain < 0.8*g.Floor.Strain {
+	if moved := now.Strain / g.previous.Strain; g.steadySince.Equal(seen.Time) && g.previous.Strain > 0 &&
+		((now.capacity() > g.previous.capacity() && moved < 0.9) || (now.capacity() < g.previous.capacity() && moved > 1.1)) {
+		g.Lag /= 2 // This change showed at once.
+	}
+	if g.steadyFor(seen, g.shrinkWait(seen)) && now.capacity() <= g.Floor.capacity() && now.Strain < 0.75*g.Floor.Strain {
 		g.Floor = floor{} // The load has fallen since.
 	}
 }
@@ -94,8 +105,8 @@ func (g *Governor) follow(name string, now point, state intent.State, objective 
 	current := g.Chases[name]
 	switch {
 	case now.Strain <= 1:
-		if current != nil && current.Fruitless > 0 {
-			g.Lag = min(seen.Time.Sub(current.Began), mostLag*settleTime(seen))
+		if current != nil && current.Fruitless > 0 && now.Load >= 0.9*current.Last.Load && g.steadySince.Before(seen.Time) {
+			g.noteLag(seen.Time.Sub(current.Began), seen)
 		}
 		delete(g.Chases, name)
 	case current == nil || current.Terms != under:
@@ -103,24 +114,42 @@ func (g *Governor) follow(name string, now point, state intent.State, objective 
 			g.Chases = map[string]*chase{}
 		}
 		g.Chases[name] = newChase(now, seen.Time, under, 0)
-		g.noteFailedShrink(now, seen)
+		if g.noteFailedShrink(now, seen) {
+			g.Chases[name].Delay = g.Lag
+		}
 	case !current.givenUp():
-		current.advance(now, seen, limits)
+		current.advance(now, seen, limits, g.Lag)
 	case seen.Time.After(current.RetryAt):
 		g.Chases[name] = newChase(now, seen.Time, under, current.Retries+1)
 	}
 }
 
-func (g *Governor) noteFailedShrink(now point, seen intent.Observation) {
-	if g.previous.capacity() > now.capacity() && g.previous.Strain <= 1 && seen.Time.Sub(g.steadySince) <= g.shrinkWait(seen) {
+func (g *Governor) noteFailedShrink(now point, seen intent.Observation) bool {
+	if g.previous.capacity() > now.capacity() && g.previous.Strain <= 1 && !g.steadyFor(seen, mostLag*settleTime(seen)) {
+		if now.Load <= 1.02*g.previous.Load && g.steadySince.Before(seen.Time) {
+			g.noteLag(seen.Time.Sub(g.steadySince), seen)
+		}
 		wait := settleTime(seen) * time.Duration(min(firstFloor<<min(g.Floor.Failures, 8), lastRetry))
 		g.Floor = floor{point: g.previous, Until: seen.Time.Add(wait), Failures: g.Floor.Failures + 1}
+		return true
 	}
+	return false
+}
+
+func (g *Governor) noteLag(delay time.Duration, seen intent.Observation) {
+	g.Lag = min(g.Lag+delay, mostLag*settleTime(seen))
 }
 
 func (g *Governor) shrinkWait(seen intent.Observation) time.Duration {
-	return max(2*settleTime(seen), g.Lag)
+	return 2*settleTime(seen) + g.Lag
 }
+
+func (g *Governor) steadyFor(seen intent.Observation, wait time.Duration) bool {
+	return !g.steadySince.IsZero() && seen.Time.Sub(g.steadySince) >= wait
+}
+
+// Settled reports whether the KPIs of the last observed state show its present size, allowing for their lag.
+func (g *Governor) Settled(seen intent.Observation) bool { return g.steadyFor(seen, g.Lag) }
 
 // Strain is the objective's recent strain at the present size, if the workload has settled there.
 func (g *Governor) Strain(name string) (float64, bool) {
@@ -134,6 +163,15 @@ func (g *Governor) Strain(name string) (float64, bool) {
 func (g *Governor) Unreachable(name string) bool {
 	current := g.Chases[name]
 	return current != nil && current.givenUp()
+}
+
+func latencyMissed(state intent.State) bool {
+	for _, objective := range state.Objectives() {
+		if objective.Type == kpi.Latency && objective.Missed() {
+			return true
+		}
+	}
+	return false
 }
 
 func hasObjective(state intent.State, name string) bool {

@@ -35,8 +35,9 @@ func (g *Governor) Rule(state intent.State, basis Basis) Ruling {
 	ruling := Ruling{Limits: intent.Limits{MinReplicas: basis.Replicas, MaxReplicas: basis.Replicas, MinCPU: cpu, MaxCPU: cpu}}
 	step := &ruling.Limits
 
-	missed := false
+	missed, anyTarget := false, false
 	for name, objective := range state.Objectives() {
+		anyTarget = anyTarget || !objective.Placeholder()
 		if g.Unreachable(name) {
 			ruling.Unreachable = append(ruling.Unreachable, name)
 		} else if NeedsCapacity(objective) {
@@ -44,6 +45,8 @@ func (g *Governor) Rule(state intent.State, basis Basis) Ruling {
 		}
 	}
 	switch {
+	case !anyTarget:
+		ruling.Why = "no objective has a target"
 	case !seen.MayShrink:
 		ruling.Why = "an objective is or was just unknown"
 	case seen.RollingOut:
@@ -55,7 +58,7 @@ func (g *Governor) Rule(state intent.State, basis Basis) Ruling {
 	default:
 		ruling.Why = g.allowShrinking(step, seen, basis)
 	}
-	g.allowGrowth(step, seen, basis)
+	g.allowGrowth(step, state, basis)
 	for name := range state.Objectives() {
 		if current := g.Chases[name]; current != nil {
 			current.rule(step, state, basis)
@@ -73,7 +76,7 @@ func (g *Governor) Rule(state intent.State, basis Basis) Ruling {
 }
 
 func (g *Governor) allowShrinking(step *intent.Limits, seen intent.Observation, basis Basis) (whyNot string) {
-	steady := !g.steadySince.IsZero() && seen.Time.Sub(g.steadySince) >= g.shrinkWait(seen)
+	steady := g.steadyFor(seen, g.shrinkWait(seen))
 	if steady {
 		step.MinCPU = step.MinCPU * 2 / 3
 	}
@@ -90,7 +93,7 @@ func (g *Governor) allowShrinking(step *intent.Limits, seen intent.Observation, 
 	default:
 		step.MinCPU = seen.Settings.CPU
 	}
-	if basis.Load == 0 && seen.Time.Before(g.Floor.Until) {
+	if seen.Time.Before(g.Floor.Until) && (basis.Load == 0 || g.anchor.Load >= 0.95*g.Floor.Load) {
 		step.MinReplicas = max(step.MinReplicas, min(g.Floor.Ready, basis.Replicas))
 		step.MinCPU = max(step.MinCPU, min(g.Floor.CPU, seen.Settings.CPU))
 	}
@@ -98,21 +101,22 @@ func (g *Governor) allowShrinking(step *intent.Limits, seen intent.Observation, 
 }
 
 // allowGrowth permits twice the last settled size, so that steps do not pile up while
-// pods are on their way, and whatever more the load has grown by.
-func (g *Governor) allowGrowth(step *intent.Limits, seen intent.Observation, basis Basis) {
-	factor := 0.0
-	if basis.Load > 0 {
-		factor = g.anchor.loadGrowth(basis.Load)
+// pods are on their way. Growth in proportion to the load needs no such care.
+func (g *Governor) allowGrowth(step *intent.Limits, state intent.State, basis Basis) {
+	seen := state.Observation()
+	if basis.Load > 0 && g.LastMet.Load > 0 {
+		step.MaxReplicas = max(step.MaxReplicas, scale(g.LastMet.Ready, basis.Load/g.LastMet.Load))
 	}
-	waiting := g.steadySince.IsZero()
+	if g.steadySince.IsZero() {
+		return
+	}
 	for _, current := range g.Chases {
-		waiting = waiting || (!current.givenUp() && seen.Time.Sub(current.Changed) < current.patience(seen))
+		if !current.givenUp() && (seen.Time.Sub(current.Changed) < current.patience(seen) || current.hopeless(seen, state.Subject().Limits)) {
+			return
+		}
 	}
-	if !waiting {
-		factor = 2 * max(factor, 1)
-		step.MaxCPU *= 2
-	}
-	step.MaxReplicas = max(step.MaxReplicas, scale(g.anchor.Ready, factor))
+	step.MaxReplicas = max(step.MaxReplicas, 2*g.anchor.Ready)
+	step.MaxCPU *= 2
 }
 
 // rule makes a missed objective move, whatever the planner predicts, and holds an unreachable one at its base.
@@ -126,7 +130,7 @@ func (c *chase) rule(step *intent.Limits, state intent.State, basis Basis) {
 		return
 	}
 	pending := basis.Replicas > seen.Ready+basis.Broken && c.Last.Ready < outer.MaxReplicas
-	if !seen.Settled || pending || seen.Time.Sub(c.Changed) < max(c.patience(seen), 2*settleTime(seen)) {
+	if !seen.Settled || pending || c.hopeless(seen, outer) || seen.Time.Sub(c.Changed) < max(c.patience(seen), 2*settleTime(seen)) {
 		return
 	}
 	busy, known := cpuBusy(seen)

@@ -16,7 +16,8 @@ const (
 	// binMemory caps a bin's weight, so that it follows slow change.
 	binMemory = 100.0
 	maxBins   = 128
-	// slopePrior is how strongly a fit on few bins is pulled towards latency in proportion to load.
+	staleAge  = 720
+	// slopePrior is how strongly a fit on few bins is pulled towards the slope that distant ones suggest.
 	slopePrior = 0.002
 )
 
@@ -34,6 +35,8 @@ type bin struct {
 	X      float64 `json:"x"`
 	Y      float64 `json:"y"`
 	Weight float64 `json:"weight"`
+	// Age counts the samples that have gone elsewhere since its last.
+	Age int `json:"age"`
 }
 
 type point struct {
@@ -44,13 +47,21 @@ type point struct {
 
 func binIndex(x float64) int { return int(math.Floor(x / binWidth)) }
 
-func (c *curve) add(x, y float64) {
+func (c *curve) add(x, y, bound float64) {
+	// A load that was far too much is never tried again, so if the cause was something
+	// else, such as an outage downstream, no later sample would correct it.
+	far := math.Log(bound) + 0.5
+	for i := range c.Bins {
+		c.Bins[i].Age = min(c.Bins[i].Age+1, staleAge)
+	}
+	c.Bins = slices.DeleteFunc(c.Bins, func(b bin) bool { return b.Age == staleAge && b.Y > far })
+
 	at, found := slices.BinarySearchFunc(c.Bins, binIndex(x), func(b bin, index int) int { return cmp.Compare(binIndex(b.X), index) })
 	if !found {
 		c.Bins = slices.Insert(c.Bins, at, bin{})
 	}
 	b := &c.Bins[at]
-	b.Weight = min(b.Weight+1, binMemory)
+	b.Weight, b.Age = min(b.Weight+1, binMemory), 0
 	b.X += (x - b.X) / b.Weight
 	b.Y += (y - b.Y) / b.Weight
 	if len(c.Bins) > maxBins {
@@ -91,8 +102,17 @@ func (c *curve) fitAround(i int) point {
 		wxx, wxy = wxx+weight*dx*dx, wxy+weight*dx*b.Y
 	}
 	prior := slopePrior * math.Sqrt(w)
-	slope := max((wxy-wx*wy/w+prior)/(wxx-wx*wx/w+prior), 0)
+	slope := max((wxy-wx*wy/w+prior*c.distantSlope(i, first))/(wxx-wx*wx/w+prior), 0)
 	return point{x: x, y: (wy - slope*wx) / w, slope: slope, weight: w}
+}
+
+// distantSlope is the slope at bin i of a queue that also passes through the bin before first.
+func (c *curve) distantSlope(i, first int) float64 {
+	if first == 0 {
+		return 1
+	}
+	here, there := c.Bins[i], c.Bins[first-1]
+	return min(math.Expm1(here.Y-there.Y)/-math.Expm1(there.X-here.X), 5)
 }
 
 // makeRising is isotonic regression, by pooling adjacent violators.
@@ -124,7 +144,7 @@ func makeRising(points []point) {
 // nearest interpolates the curve at x, or returns its end if x lies beyond.
 func (c *curve) nearest(x float64) point {
 	points := c.smoothed()
-	at, _ := slices.BinarySearchFunc(points, x, func(p point, x float64) int { return cmp.Compare(p.x, x) })
+	at := c.firstFrom(x)
 	if at == 0 || at == len(points) {
 		return points[min(at, len(points)-1)]
 	}
@@ -135,6 +155,27 @@ func (c *curve) nearest(x float64) point {
 		between.weight = min(low.weight, high.weight)
 	}
 	return between
+}
+
+// expect returns what a sample should have been. Far from other samples all that is
+// known is that latency rises with load, so the sample may contradict nothing.
+func (c *curve) expect(x, y float64) (expected point, informative bool) {
+	points, at := c.smoothed(), c.firstFrom(x)
+	if expected = c.nearest(x); expected.weight > 0 && math.Abs(expected.x-x) < binWidth {
+		return expected, true
+	}
+	switch {
+	case at < len(points) && (y > points[at].y || points[at].x-x < binWidth):
+		return points[at], true
+	case at > 0 && (y < points[at-1].y || x-points[at-1].x < binWidth):
+		return points[at-1], true
+	}
+	return point{}, false
+}
+
+func (c *curve) firstFrom(x float64) int {
+	at, _ := slices.BinarySearchFunc(c.smoothed(), x, func(p point, x float64) int { return cmp.Compare(p.x, x) })
+	return at
 }
 
 // span is the range of x that has been seen.

@@ -75,14 +75,14 @@ func (m *Latency) Learn(sample Sample, bound float64) (changed bool) {
 	}
 	x, y := math.Log(sample.Load), math.Log(min(sample.Latency, overload*bound))
 	if own := m.curveOf(sample.CPU); own != nil {
-		if expected := own.nearest(x); expected.weight >= 4 && math.Abs(expected.x-x) < bandwidth {
+		if expected, informative := own.expect(x, y); informative {
 			y, changed = m.compare(expected, y)
 		}
 	}
 	if changed || !m.Known() {
 		*m = Latency{Variance: max(m.Variance, firstNoise*firstNoise)}
 	}
-	m.use(sample.CPU).add(x, y)
+	m.use(sample.CPU).add(x, y, bound)
 	if cores, known := sample.Cores.Get(); known && cores > 0 && sample.Latency < overload*bound {
 		if m.CoreSeconds == 0 {
 			m.CoreSeconds = cores / sample.Load
@@ -94,7 +94,7 @@ func (m *Latency) Learn(sample Sample, bound float64) (changed bool) {
 
 // compare runs a two-sided CUSUM test on a sample, and returns it with an outlier's excess cut off.
 func (m *Latency) compare(expected point, y float64) (clipped float64, changed bool) {
-	noise := m.noise(expected)
+	noise := m.noise(expected) * math.Sqrt(1+1/max(expected.weight, 1))
 	score := min(max((y-expected.y)/noise, -driftClip), driftClip)
 	m.slower = max(m.slower+score-driftSlack, 0)
 	m.faster = max(m.faster-score-driftSlack, 0)
@@ -102,7 +102,7 @@ func (m *Latency) compare(expected point, y float64) (clipped float64, changed b
 		return y, true
 	}
 	residual := score * noise
-	relative := residual / noiseShape(expected)
+	relative := score * max(math.Sqrt(m.Variance), leastNoise)
 	m.Variance += (relative*relative - m.Variance) / noiseMemory
 	m.Bias += (residual - m.Bias) / biasMemory
 	return expected.y + residual, false

@@ -1,14 +1,17 @@
 package model
 
-import "math"
+import (
+	"math"
+	"sort"
+)
 
-// Trust says what a prediction may assume about CPU sizes that have not been tried.
+// Trust says what a prediction may assume about what has not been tried.
 type Trust int
 
 const (
-	// Likely assumes that more CPU helps as it usually does. It is for choosing what to try.
+	// Likely assumes that more CPU and less load help as they usually do. It is for choosing what to try.
 	Likely Trust = iota
-	// Proven assumes that more CPU does not help until that has been seen. It is for sizing.
+	// Proven assumes that they do not help until that has been seen. It is for sizing.
 	Proven
 )
 
@@ -19,7 +22,7 @@ func (m *Latency) Predict(pod Pod, bound float64, trust Trust) float64 {
 	best := math.Inf(1)
 	own := m.curveOf(pod.CPU)
 	if own != nil {
-		if best = m.along(own, x, bound); x <= own.Bins[len(own.Bins)-1].X {
+		if best = m.along(own, x, bound, trust); x <= own.Bins[len(own.Bins)-1].X {
 			return math.Exp(best)
 		}
 		// A size that has been tried is judged by its record.
@@ -37,7 +40,7 @@ func (m *Latency) Predict(pod Pod, bound float64, trust Trust) float64 {
 		case speedup > 0:
 			speedup *= likelySpeedup
 		}
-		best = min(best, m.along(other, x-speedup, bound)-speedup)
+		best = min(best, m.along(other, x-speedup, bound, trust)-speedup)
 	}
 	if own != nil {
 		points := own.smoothed()
@@ -47,26 +50,26 @@ func (m *Latency) Predict(pod Pod, bound float64, trust Trust) float64 {
 }
 
 // along evaluates one curve, extending it where x lies beyond its samples.
-func (m *Latency) along(c *curve, x, bound float64) float64 {
+func (m *Latency) along(c *curve, x, bound float64, trust Trust) float64 {
+	x += m.margin(c, bound)
 	at := c.nearest(x)
-	// A minute holds several samples, which halves their noise.
-	uncertainty := m.noise(at) * math.Sqrt(0.25+1/max(at.weight, 1))
-	x += min(margins*uncertainty/max(at.slope, 1), mostMargin)
-
-	at = c.nearest(x)
 	y := at.y + max(m.Bias, 0)
 	strain := math.Exp(y) / bound
 	switch {
+	case x == at.x, x < at.x && trust == Proven:
+		return y
 	case x < at.x && strain > overload/2:
 		// An overloaded service is flat, which says nothing about how it does with less.
 		return y + (x - at.x)
 	case x < at.x:
 		return y + min(max(at.slope, 0.15), 3)*(x-at.x)
-	case x == at.x:
-		return y
 	}
 	// In a queue, the inverse of latency falls in a straight line to zero.
-	left := 1 - max(at.slope, m.leastSlope(c, at, strain))*math.Expm1(x-at.x)
+	slope := m.leastSlope(c, at, strain)
+	if c.span() >= bandwidth {
+		slope = max(slope, at.slope)
+	}
+	left := 1 - slope*math.Expm1(x-at.x)
 	const nearPole = 0.05
 	if left < nearPole {
 		// Past the pole the value only has to go on rising, so that "closest" has a meaning.
@@ -75,10 +78,19 @@ func (m *Latency) along(c *curve, x, bound float64) float64 {
 	return y - math.Log(left)
 }
 
+// margin is the uncertainty where the curve reaches the bound, as a share of load.
+func (m *Latency) margin(c *curve, bound float64) float64 {
+	points, limit := c.smoothed(), math.Log(bound)
+	at := points[sort.Search(len(points)-1, func(i int) bool { return points[i].y >= limit })]
+	// A minute holds several samples, which halves their noise.
+	uncertainty := m.noise(at) * math.Sqrt(0.25+1/max(at.weight, 1))
+	return min(margins*uncertainty/max(at.slope, 1), mostMargin)
+}
+
 // leastSlope guards against a knee just beyond the heaviest load seen.
 func (m *Latency) leastSlope(c *curve, top point, strain float64) float64 {
-	// With little room below the bound, or little of the curve seen, go on in small steps.
-	slope := 2.5 * min(strain, 1) / (1 + min(c.span(), 2))
+	// With little room below the bound, or little experience, go on in small steps.
+	slope := 2.5 * min(strain, 1) / (1 + min(c.span(), 2) + 4*min(top.weight/binMemory, 1))
 	if m.CoreSeconds == 0 || c.CPU <= 0 {
 		return slope
 	}

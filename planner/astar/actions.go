@@ -9,14 +9,15 @@ import (
 
 // actions lists the way to the settings that should run. It keeps the path's steps, but
 // replicas and CPU go straight to their final values, which may include spare capacity.
-func (p *pass) actions(path []actuator.Step, run intent.Settings) []actuator.Action {
+func (p *pass) actions(path []actuator.Step, provision actuator.Provision) []actuator.Action {
+	run := provision.Settings
 	var actions []actuator.Action
 	reached, before := p.seen.Settings, p.seen.Settings
 	for _, step := range path {
 		action, from := step.Action, before
 		before = step.Settings
 		refilled := step.Settings.Replicas < from.Replicas && run.Replicas >= from.Replicas
-		if step.Actuator == actuator.ReplicasName || step.Actuator == actuator.CPUName || (step.Pod != "" && refilled) {
+		if step.Actuator == actuator.ReplicasName || step.Actuator == actuator.CPUName || (step.Pod != "" && (refilled || len(provision.Remove) > 0)) {
 			continue
 		}
 		if step.Settings.Replicas == from.Replicas {
@@ -26,6 +27,13 @@ func (p *pass) actions(path []actuator.Step, run intent.Settings) []actuator.Act
 			action.Settings.CPU = reached.CPU
 		}
 		actions, reached = append(actions, action), action.Settings
+	}
+
+	if p.canRemovePods() {
+		for _, pod := range provision.Remove {
+			reached.Replicas--
+			actions = append(actions, actuator.Action{Actuator: actuator.PodRemovalName, Settings: reached, Pod: pod})
+		}
 	}
 
 	// Whichever frees room on the nodes goes first.
@@ -45,4 +53,8 @@ func (p *pass) actions(path []actuator.Step, run intent.Settings) []actuator.Act
 		}
 	}
 	return actions
+}
+
+func (p *pass) canRemovePods() bool {
+	return p.has(actuator.PodRemovalName) && p.current.Subject().Workload.Kind != intent.StatefulSet
 }

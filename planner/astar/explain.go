@@ -21,7 +21,7 @@ func (p *pass) explain(plan planner.Plan, ruling governor.Ruling, found solution
 		caveats = append(caveats, "more capacity does not help "+strings.Join(ruling.Unreachable, ", "))
 	}
 	if !found.met {
-		caveats = append(caveats, "no state within this step's limits meets every objective, so this is the closest")
+		caveats = append(caveats, "no state within the limits meets every objective, so this is the closest")
 	}
 	if found.cut {
 		caveats = append(caveats, "the search stopped at its bound")
@@ -99,10 +99,12 @@ func describe(from intent.Settings, actions []actuator.Action) []string {
 			changes = append(changes, fmt.Sprintf("%s %s→unset", name, before))
 		}
 	}
-	for _, action := range actions {
-		if action.Pod != "" {
-			changes = append(changes, action.Actuator+" "+action.Pod)
+	if pods := slices.DeleteFunc(slices.Clone(actions), func(action actuator.Action) bool { return action.Pod == "" }); len(pods) > 0 {
+		change := pods[0].Actuator + " " + pods[0].Pod
+		if len(pods) > 1 {
+			change += fmt.Sprintf(" and %d more", len(pods)-1)
 		}
+		changes = append(changes, change)
 	}
 	return changes
 }

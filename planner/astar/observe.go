@@ -49,7 +49,7 @@ func (p *pass) observe() {
 	maps.DeleteFunc(known.Models, func(name string, _ *model.Latency) bool {
 		return !slices.ContainsFunc(p.objectives, func(each tracked) bool { return each.name == name })
 	})
-	if learner, ok := p.options.Predictor.(Learner); ok && fresh && p.seen.Settled {
+	if learner, ok := p.options.Predictor.(Learner); ok && fresh && known.Governor.Settled(p.seen) {
 		learner.Learn(p.current)
 	}
 	load, loadKnown := p.current.Load().Get()
@@ -85,7 +85,7 @@ func (p *pass) track(name string, objective intent.Objective, fresh bool) tracke
 		p.known.Models[name] = &model.Latency{}
 	}
 	this.model = p.known.Models[name]
-	if load, loadKnown := p.current.Load().Get(); fresh && valueKnown && loadKnown && p.seen.Settled && p.seen.Ready > 0 {
+	if load, loadKnown := p.current.Load().Get(); fresh && valueKnown && loadKnown && p.known.Governor.Settled(p.seen) {
 		pods := float64(p.seen.Ready)
 		sample := model.Sample{Pod: model.Pod{Load: load / pods, CPU: p.seen.Settings.CPU}, Latency: value / this.effectNow}
 		if cores, measured := p.seen.CPUUse.Get(); measured {

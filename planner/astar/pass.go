@@ -36,7 +36,11 @@ type pass struct {
 
 func (p *pass) plan(ctx context.Context) (planner.Plan, error) {
 	ruling := p.rule()
-	found, err := p.search(ctx, ruling.Limits)
+	// The search looks past this step's bound on replicas, or a dear way that
+	// ends at once would beat a cheap one that takes two steps.
+	limits := ruling.Limits
+	limits.MaxReplicas = p.current.Subject().Limits.MaxReplicas
+	found, err := p.search(ctx, limits)
 	if err != nil {
 		return planner.Plan{}, err
 	}
@@ -45,14 +49,18 @@ func (p *pass) plan(ctx context.Context) (planner.Plan, error) {
 		// An untried size was chosen for what it is likely to do, but gets the replicas that it is proven to need.
 		lowest := needed.Replicas
 		if p.prices != nil {
-			lowest = ruling.Limits.MinReplicas
+			lowest = limits.MinReplicas
 		}
-		if proven, ok := p.fewest(needed, lowest, ruling.Limits.MaxReplicas, assumption{p.load, model.Proven}); ok {
+		if proven, ok := p.fewest(needed, lowest, limits.MaxReplicas, assumption{p.load, model.Proven}); ok {
 			needed = proven
 		}
 	}
+	if needed.Replicas > ruling.Limits.MaxReplicas {
+		needed.Replicas, needed.CPU = ruling.Limits.MaxReplicas, max(needed.CPU, min(p.seen.Settings.CPU, limits.MaxCPU))
+		ruling.Why = "waiting for the last change to show"
+	}
 	provision := p.provide(needed)
-	actions := slices.Concat(provision.Actions, p.actions(found.path, provision.Settings))
+	actions := slices.Concat(provision.Actions, p.actions(found.path, provision))
 	plan := planner.Plan{Actions: actions, HourlyCost: provision.HourlyCost, Unreachable: ruling.Unreachable}
 	plan.Reason = p.explain(plan, ruling, found, provision)
 	return plan, nil
@@ -145,22 +153,27 @@ func (p *pass) resizeLasts(cpu intent.MilliCPU) bool {
 		return true
 	}
 	limits := p.current.Subject().Limits
-	billAt := func(cpu intent.MilliCPU) (bill float64, misses int) {
-		for _, factor := range [...]float64{0.7, 0.85, 1, 1.2, 1.45, 1.75, 2.1} {
-			settings := p.seen.Settings
-			settings.CPU = cpu
-			settings, found := p.fewest(settings, limits.MinReplicas, limits.MaxReplicas, assumption{load: kpi.Known(load * factor)})
-			bill += p.price(settings) / factor
-			if !found {
-				misses++
-			}
-		}
-		return bill, misses
+	fewestAt := func(cpu intent.MilliCPU, load float64) (intent.Settings, bool) {
+		settings := p.seen.Settings
+		settings.CPU = cpu
+		return p.fewest(settings, limits.MinReplicas, limits.MaxReplicas, assumption{load: kpi.Known(load)})
 	}
-	billNow, missesNow := billAt(p.seen.Settings.CPU)
-	billThen, missesThen := billAt(cpu)
-	if missesNow > 0 || missesThen > 0 {
-		return missesThen < missesNow || (missesThen == missesNow && cpu > p.seen.Settings.CPU)
+	now := p.seen.Settings.CPU
+	if _, found := fewestAt(now, load); !found {
+		return cpu > now
+	}
+	// To save money can wait until the objectives are met, and needs a say in which pods make room.
+	if p.missedFor(0) || (cpu > now && !p.canRemovePods()) {
+		return false
+	}
+	var billNow, billThen float64
+	for _, factor := range [...]float64{0.7, 0.85, 1, 1.2, 1.45, 1.75, 2.1} {
+		settingsNow, foundNow := fewestAt(now, load*factor)
+		settingsThen, foundThen := fewestAt(cpu, load*factor)
+		if foundNow && !foundThen {
+			return false
+		}
+		billNow, billThen = billNow+p.price(settingsNow)/factor, billThen+p.price(settingsThen)/factor
 	}
 	return billThen < (1-lastingSaving)*billNow
 }

@@ -65,6 +65,9 @@ func (p *pass) strain(objective *tracked, settings intent.Settings, assume assum
 		if p.seen.Idle && load < 1 {
 			return 0
 		}
+		if settings.CPU < p.seen.Settings.CPU {
+			assume.trust = model.Proven
+		}
 		pod := model.Pod{Load: load / serving, CPU: settings.CPU}
 		return objective.model.Predict(pod, objective.Bound(), assume.trust) * effect / objective.Bound()
 	}

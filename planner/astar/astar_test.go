@@ -1,0 +1,240 @@
+package astar
+
+import (
+	"encoding/json"
+	"math"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/trimtab-go/trimtab/actuator"
+	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/internal/looptest"
+	"github.com/trimtab-go/trimtab/kpi"
+	"github.com/trimtab-go/trimtab/planner"
+)
+
+func newDefault() *Planner { return New(actuator.Defaults(nil), Options{}) }
+
+// trained has served 500 requests a second, at up to 70 for each pod, long enough to know the service.
+func trained(t testing.TB) (*Planner, *looptest.Loop) {
+	p := newDefault()
+	loop := looptest.New(t, p, looptest.Queue(100), 500)
+	loop.Noise = 0.03
+	loop.Run(3 * time.Hour)
+	return p, loop
+}
+
+func TestRisingLoadIsMetAheadOfTime(t *testing.T) {
+	_, loop := trained(t)
+	var missed float64
+	for range 400 {
+		loop.Load *= 1.004
+		missed += loop.Run(looptest.Interval).Missed
+	}
+	assert.Less(t, missed/400, 0.01)
+	assert.InDelta(t, loop.Load/70, loop.Observation.Settings.Replicas, 0.25*loop.Load/70)
+}
+
+func TestChangedServiceIsLearnedAgain(t *testing.T) {
+	for name, c := range map[string]struct {
+		rate     float64
+		revision string
+	}{"slower release": {60, "b"}, "slower without a release": {60, ""}, "faster release": {200, "b"}, "faster without a release": {200, ""}} {
+		t.Run(name, func(t *testing.T) {
+			_, loop := trained(t)
+			loop.Service, loop.Observation.Revision = looptest.Queue(c.rate), c.revision
+			assert.Less(t, loop.Run(time.Hour).Missed, 0.15)
+			assert.Less(t, loop.Run(time.Hour).Missed, 0.01)
+			assert.LessOrEqual(t, float64(loop.Observation.Settings.Replicas), math.Ceil(1.4*500/(c.rate-30)))
+		})
+	}
+}
+
+func TestRolloutTeachesNothing(t *testing.T) {
+	p, loop := trained(t)
+	learned := func() string {
+		encoded, err := json.Marshal(p.knowledgeOf(loop.Subject).Models)
+		require.NoError(t, err)
+		return string(encoded)
+	}
+	before := learned()
+	loop.Observation.RollingOut, loop.Service = true, looptest.Queue(10)
+	loop.Run(20 * time.Minute)
+	assert.Equal(t, before, learned())
+}
+
+func TestCPUGrowsWhenReplicasCannotHelp(t *testing.T) {
+	for _, hideLoad := range []bool{false, true} {
+		loop := looptest.New(t, newDefault(), looptest.Queue(20), 5) // 150 with no load at all, on one core
+		loop.Observation.Resizable, loop.HideLoad = true, hideLoad
+		loop.Run(4 * time.Hour)
+		assert.LessOrEqual(t, loop.Latency, looptest.Target)
+		assert.LessOrEqual(t, capacity(loop.Observation.Settings), 8000.0, "%v, load hidden: %v: %s", loop.Observation.Settings, hideLoad, loop.Plan.Reason)
+	}
+}
+
+func TestCPUShrinksAtTheFewestReplicas(t *testing.T) {
+	loop := looptest.New(t, newDefault(), looptest.Queue(400), 20)
+	loop.Observation.Resizable, loop.Subject.Limits.MinReplicas = true, 2
+	assert.Zero(t, loop.Run(2*time.Hour).Missed)
+	assert.LessOrEqual(t, loop.Observation.Settings.CPU, intent.MilliCPU(300))
+}
+
+// cache is a user's actuator that halves the latency.
+type cache struct{ knob }
+
+func (cache) Effect(settings intent.Settings, _ intent.Objective) float64 {
+	if settings.Get("cache") == "1" {
+		return 0.5
+	}
+	return 1
+}
+
+func TestUsersSettingIsTakenOnlyWhenWorthItsDisruption(t *testing.T) {
+	for disruption, want := range map[float64]string{0.001: "1", 5: ""} {
+		own := cache{knob{name: "cache", disruptions: []float64{disruption}}}
+		loop := looptest.New(t, New(append(actuator.Defaults(nil), own), Options{}), nil, 1000)
+		loop.Service = func(load float64, ready int32, cpu intent.MilliCPU) float64 {
+			return looptest.Queue(100)(load, ready, cpu) * own.Effect(loop.Observation.Settings, intent.Objective{})
+		}
+		loop.Run(2 * time.Hour)
+		assert.Equal(t, want, loop.Observation.Settings.Get("cache"))
+		assert.LessOrEqual(t, loop.Latency, looptest.Target)
+	}
+}
+
+// onePodPer predicts that a pod holds so many requests a second.
+type onePodPer struct {
+	rate    float64
+	lessons *int
+}
+
+func (o onePodPer) Learn(intent.State) { *o.lessons++ }
+
+func (o onePodPer) Predict(state intent.State, _ string) kpi.Value {
+	load, _ := state.Load().Get()
+	return kpi.Known(looptest.Target * load / float64(state.Settings().Replicas) / o.rate)
+}
+
+func TestUsersPredictorDecides(t *testing.T) {
+	predictor := onePodPer{rate: 20, lessons: new(int)}
+	loop := looptest.New(t, New(actuator.Defaults(nil), Options{Predictor: predictor}), looptest.Queue(100), 200)
+	loop.Run(3 * time.Hour)
+	assert.InDelta(t, 11, loop.Observation.Settings.Replicas, 1)
+	assert.Positive(t, *predictor.lessons)
+}
+
+func TestOtherObjectives(t *testing.T) {
+	availability := intent.Objective{Type: kpi.Availability, Target: 0.9995, Value: kpi.Known(0.99)}
+	slow := intent.Objective{Type: kpi.Latency, Minimize: true, Target: 100, Value: kpi.Known(110)}
+	tolerant := slow
+	tolerant.Tolerance = 0.15
+	for name, c := range map[string]struct {
+		objective intent.Objective
+		want      int32
+	}{
+		"availability needs a nine from each pod": {availability, 7},
+		"throughput grows in proportion":          {intent.Objective{Type: kpi.Throughput, Target: 150, Value: kpi.Known(100)}, 6},
+		"a missed latency":                        {slow, 5},
+		"a latency within its tolerance":          {tolerant, 4},
+		"a placeholder":                           {intent.Objective{Type: kpi.Latency, Minimize: true, Value: kpi.Known(500)}, 4},
+	} {
+		t.Run(name, func(t *testing.T) {
+			web := looptest.New(t, nil, nil, 0).Snapshot
+			web.Observation.Settings.Replicas, web.Observation.Ready, web.Observation.Settled = 4, 4, true
+			web.Objectives = []intent.Named[intent.Objective]{{Name: "it", Value: c.objective}}
+			plan, err := newDefault().Plan(t.Context(), web.State(), web.Desired())
+			require.NoError(t, err)
+			got := int32(4)
+			for _, action := range plan.Actions {
+				got = action.Settings.Replicas
+			}
+			assert.Equal(t, c.want, got, plan.Reason)
+		})
+	}
+}
+
+func TestOnlyPlaceholdersChangeNothing(t *testing.T) {
+	p, web := newDefault(), looptest.New(t, nil, nil, 0).Snapshot
+	web.Observation.Settled, web.Observation.MayShrink = true, true
+	web.Objectives = []intent.Named[intent.Objective]{{Name: "p95", Value: intent.Objective{Type: kpi.Latency, Minimize: true, Value: kpi.Known(500)}}}
+	for range 100 {
+		web.Observation.Time = web.Observation.Time.Add(looptest.Interval)
+		plan, err := p.Plan(t.Context(), web.State(), web.Desired())
+		require.NoError(t, err)
+		require.Empty(t, plan.Actions)
+	}
+}
+
+func TestInvalidOptionsAreNamed(t *testing.T) {
+	web := looptest.New(t, nil, nil, 0)
+	for want, options := range map[string]Options{"ViolationBudget": {ViolationBudget: 1}, "CoreHourlyCost": {CoreHourlyCost: -1}} {
+		_, err := New(nil, options).Plan(t.Context(), web.State(), web.Desired())
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestRestartDoesNotStartCold(t *testing.T) {
+	missedAfterRestart := func(restore bool) float64 {
+		old, loop := trained(t)
+		loop.Load = 50
+		loop.Run(2 * time.Hour)
+		saved, err := old.Save(loop.Subject)
+		require.NoError(t, err)
+		restarted := newDefault()
+		if restore {
+			require.NoError(t, restarted.Restore(loop.Subject, saved))
+		}
+		loop.Planner, loop.Load = restarted, 1000
+		return loop.Run(time.Hour).Missed
+	}
+	assert.Less(t, missedAfterRestart(true), missedAfterRestart(false)/2)
+}
+
+func TestStoredKnowledgeOpensWhole(t *testing.T) {
+	stored, err := os.ReadFile("testdata/knowledge-v1.json")
+	require.NoError(t, err)
+	p := newDefault()
+	loop := looptest.New(t, p, looptest.Queue(100), 500)
+	require.NoError(t, p.Restore(loop.Subject, stored))
+	saved, err := p.Save(loop.Subject)
+	require.NoError(t, err)
+	assert.JSONEq(t, string(stored), string(saved))
+
+	p.Forget(loop.Subject)
+	loop.Subject.Workload.Name = "other"
+	require.NoError(t, p.Restore(loop.Subject, stored))
+	saved, err = p.Save(loop.Subject)
+	require.NoError(t, err)
+	assert.Nil(t, saved, "what was learned of one workload says nothing of another")
+}
+
+func TestUnreadableKnowledgeIsRefused(t *testing.T) {
+	subject := looptest.New(t, nil, nil, 0).Subject
+	require.ErrorIs(t, newDefault().Restore(subject, []byte(`{"version":2,"models":"anything"}`)), planner.ErrNewerVersion)
+	for _, data := range []string{
+		``, `{}`, `{"version":1,"models":{"p95":null}}`, `{"version":1,"models":{"p95":{"curves":[{"cpu":1}]}}}`,
+		`{"version":1,"governor":{"chases":{"p95":null}}}`, `{"version":1,"forecaster":{"history":-10}}`,
+	} {
+		err := newDefault().Restore(subject, []byte(data))
+		require.Error(t, err, data)
+		assert.NotErrorIs(t, err, planner.ErrNewerVersion)
+	}
+}
+
+func FuzzRestore(f *testing.F) {
+	stored, err := os.ReadFile("testdata/knowledge-v1.json")
+	require.NoError(f, err)
+	f.Add(stored)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		p := newDefault()
+		loop := looptest.New(t, p, looptest.Queue(100), 500)
+		if p.Restore(loop.Subject, data) == nil {
+			assert.LessOrEqual(t, loop.Run(3*time.Minute).MostReplicas, loop.Subject.Limits.MaxReplicas)
+		}
+	})
+}

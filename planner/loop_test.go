@@ -1,0 +1,159 @@
+package planner_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/trimtab-go/trimtab/actuator"
+	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/internal/looptest"
+	"github.com/trimtab-go/trimtab/kpi"
+	"github.com/trimtab-go/trimtab/planner"
+	"github.com/trimtab-go/trimtab/planner/astar"
+	"github.com/trimtab-go/trimtab/planner/proportional"
+)
+
+// A pod of this service meets the target up to 70 requests a second.
+const podRate = 100
+
+// everyPlanner runs a story under each shipped planner, with and without a throughput objective.
+func everyPlanner(t *testing.T, service looptest.Service, load float64, story func(*testing.T, *looptest.Loop)) {
+	planners := map[string]func() planner.Planner{
+		"astar":        func() planner.Planner { return astar.New(actuator.Defaults(nil), astar.Options{}) },
+		"proportional": func() planner.Planner { return proportional.New(proportional.Options{}) },
+	}
+	for name, build := range planners {
+		for variant, hideLoad := range map[string]bool{"with load": false, "latency only": true} {
+			t.Run(name+" "+variant, func(t *testing.T) {
+				loop := looptest.New(t, build(), service, load)
+				loop.HideLoad = hideLoad
+				story(t, loop)
+			})
+		}
+	}
+}
+
+func replicas(loop *looptest.Loop) int { return int(loop.Observation.Settings.Replicas) }
+
+func startAt(loop *looptest.Loop, replicas int32) {
+	loop.Observation.Ready, loop.Observation.Settings.Replicas = replicas, replicas
+}
+
+func flat(float64, int32, intent.MilliCPU) float64 { return 250 }
+
+func TestColdStartMeetsTheObjectiveInBoundedSteps(t *testing.T) {
+	everyPlanner(t, looptest.Queue(podRate), 1000, func(t *testing.T, loop *looptest.Loop) {
+		record := loop.Run(30 * time.Minute)
+		assert.LessOrEqual(t, loop.Latency, looptest.Target, "the flat latency of overload must not end the growth")
+		before := int32(2)
+		for _, change := range record.Changes {
+			assert.LessOrEqual(t, change.Replicas, 3*before, "%v", record.Changes)
+			before = change.Replicas
+		}
+	})
+}
+
+func TestCapacityIsGivenBackWhenLoadFalls(t *testing.T) {
+	everyPlanner(t, looptest.Queue(podRate), 1000, func(t *testing.T, loop *looptest.Loop) {
+		loop.Run(time.Hour)
+		loop.Load = 200
+		record := loop.Run(2 * time.Hour)
+		assert.LessOrEqual(t, replicas(loop), 5, "3 are needed")
+		assert.Less(t, record.Missed, 0.03)
+	})
+}
+
+func TestSteadyLoadSettles(t *testing.T) {
+	everyPlanner(t, looptest.Queue(podRate), 500, func(t *testing.T, loop *looptest.Loop) {
+		loop.Observation.Resizable, loop.Noise = true, 0.03
+		loop.Run(12 * time.Hour)
+		record := loop.Run(24 * time.Hour)
+		assert.LessOrEqual(t, len(record.Changes), 6, "%v", record.Changes)
+		assert.Less(t, record.Missed, 0.01)
+	})
+}
+
+func TestUselessGrowthIsUndoneAndReported(t *testing.T) {
+	everyPlanner(t, flat, 100, func(t *testing.T, loop *looptest.Loop) {
+		record := loop.Run(45 * time.Minute)
+		assert.GreaterOrEqual(t, record.MostReplicas, int32(16), "a flat latency could be overload until growth is eightfold")
+		assert.LessOrEqual(t, record.MostReplicas, int32(40))
+		assert.Equal(t, 2, replicas(loop))
+		assert.Equal(t, []string{"p95"}, loop.Plan.Unreachable)
+
+		loop.Service = looptest.Queue(podRate)
+		loop.Run(10 * time.Minute)
+		assert.Empty(t, loop.Plan.Unreachable)
+		assert.LessOrEqual(t, replicas(loop), 3)
+	})
+}
+
+func TestIdleCPUEndsUselessGrowthEarly(t *testing.T) {
+	everyPlanner(t, flat, 100, func(t *testing.T, loop *looptest.Loop) {
+		loop.Observation.CPUUse = kpi.Known(0.4)
+		record := loop.Run(30 * time.Minute)
+		assert.Less(t, record.MostReplicas, int32(16))
+		assert.Equal(t, []string{"p95"}, loop.Plan.Unreachable)
+	})
+}
+
+func TestGrowthThatHelpedIsKeptAtTheLimit(t *testing.T) {
+	everyPlanner(t, looptest.Queue(podRate), 500, func(t *testing.T, loop *looptest.Loop) {
+		loop.Subject.Limits.MaxReplicas = 6
+		loop.Run(40 * time.Minute)
+		assert.Equal(t, 6, replicas(loop))
+		assert.Equal(t, []string{"p95"}, loop.Plan.Unreachable)
+
+		loop.Subject.Limits.MaxReplicas = 20
+		loop.Run(15 * time.Minute)
+		assert.LessOrEqual(t, loop.Latency, looptest.Target)
+	})
+}
+
+func TestLaggingKPIDoesNotFlap(t *testing.T) {
+	for _, lag := range []time.Duration{2 * time.Minute, 5 * time.Minute, 10 * time.Minute} {
+		t.Run(lag.String(), func(t *testing.T) {
+			everyPlanner(t, looptest.Queue(podRate), 300, func(t *testing.T, loop *looptest.Loop) {
+				loop.Lag = lag
+				first := loop.Run(12 * time.Hour)
+				assert.LessOrEqual(t, first.MostReplicas, int32(40), "5 are needed")
+				record := loop.Run(12 * time.Hour)
+				assert.LessOrEqual(t, len(record.Changes), 6, "%v", record.Changes)
+				assert.Less(t, record.Missed, 0.02)
+				assert.LessOrEqual(t, replicas(loop), 8)
+			})
+		})
+	}
+}
+
+func TestNothingShrinksWhileBlindOrRollingOut(t *testing.T) {
+	for name, hinder := range map[string]func(*looptest.Loop){
+		"unknown": func(loop *looptest.Loop) { loop.Blind = true },
+		"rollout": func(loop *looptest.Loop) { loop.Observation.RollingOut = true },
+	} {
+		t.Run(name, func(t *testing.T) {
+			everyPlanner(t, looptest.Queue(podRate), 500, func(t *testing.T, loop *looptest.Loop) {
+				loop.Observation.Resizable = true
+				loop.Run(2 * time.Hour)
+				hinder(loop)
+				loop.Load = 10
+				assert.Empty(t, loop.Run(time.Hour).Changes)
+				assert.Contains(t, loop.Plan.Reason, "holding")
+			})
+		})
+	}
+}
+
+func TestSettingsOutsideTheLimitsAreBroughtIn(t *testing.T) {
+	everyPlanner(t, looptest.Queue(podRate), 300, func(t *testing.T, loop *looptest.Loop) {
+		startAt(loop, 50)
+		loop.Subject.Limits.MinReplicas, loop.Subject.Limits.MaxReplicas = 10, 20
+		record := loop.Run(2 * time.Hour)
+		require.NotEmpty(t, record.Changes)
+		assert.Equal(t, int32(20), record.Changes[0].Replicas)
+		assert.Equal(t, 10, replicas(loop))
+	})
+}
