@@ -56,7 +56,7 @@ func (e *APIError) Error() string {
 }
 
 // Is matches the one of this package's errors that describes the reply.
-func (e *APIError) Is(target error) bool { return target != nil && target == e.kind() } //nolint:errorlint // This is the comparison that errors.Is asks for.
+func (e *APIError) Is(target error) bool { return target != nil && target == e.kind() }
 
 // kind goes by wording as well as status, since Linode has no error codes.
 func (e *APIError) kind() error {

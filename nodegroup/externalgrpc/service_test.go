@@ -135,6 +135,7 @@ func TestUpAndDown(t *testing.T) {
 
 	require.Equal(t, codes.OK, r.delete(gpu, r.node(3)))
 	require.Empty(t, r.instances(gpu))
+	require.Len(t, r.instances(small), 1)
 	require.Len(t, r.cloud.Pools(), 2)
 }
 

@@ -2,7 +2,10 @@ package lke
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
+
+	"k8s.io/klog/v2"
 
 	"github.com/trimtab-go/trimtab/nodegroup"
 	"github.com/trimtab-go/trimtab/pool"
@@ -23,6 +26,8 @@ type group struct {
 	instances []nodegroup.Instance
 	// inFlight counts the orders that Linode has not answered yet.
 	inFlight int
+	// warned keeps warnIfForgetful from repeating itself while the group stays empty.
+	warned bool
 }
 
 func newGroup(p *Provider, linodeType string) *group {
@@ -35,7 +40,7 @@ func newGroup(p *Provider, linodeType string) *group {
 func (g *group) rebuild(members []*record) {
 	p := g.provider
 	if len(members) > 0 {
-		g.model = members[0].Spec
+		g.model, g.warned = members[0].Spec, false
 	}
 	g.spec = newPoolSpec(g.linodeType, g.config, g.model, p.config.PoolTag)
 	g.template = newTemplate(p.plans[g.linodeType], p.cluster.Region, g.spec, g.config.Resources)
@@ -55,6 +60,21 @@ func (g *group) rebuild(members []*record) {
 		}
 	}
 	slices.SortFunc(g.instances, compareInstances)
+}
+
+// warnIfForgetful tells the operator when a restart would change what an empty group buys.
+func (g *group) warnIfForgetful(log klog.Logger) {
+	if len(g.instances) > 0 || g.warned {
+		return
+	}
+	g.warned = true
+	remembered := g.model
+	remembered.DiskEncryption, remembered.UpdateStrategy = "", ""
+	tag := g.provider.config.PoolTag
+	if !reflect.DeepEqual(newPoolSpec(g.linodeType, g.config, remembered, tag), newPoolSpec(g.linodeType, g.config, pool.Spec{}, tag)) {
+		log.Info("An empty group's settings are now only in memory; put them in the cloud-config to keep them across a restart",
+			"group", g.linodeType, "labels", g.spec.Labels, "taints", g.spec.Taints, "tags", g.spec.Tags, "disks", g.spec.Disks, "firewall", g.spec.FirewallID)
+	}
 }
 
 func (g *group) ID() string { return g.linodeType }

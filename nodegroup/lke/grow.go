@@ -16,6 +16,9 @@ import (
 	"github.com/trimtab-go/trimtab/pool"
 )
 
+// maxUncertainInARow stops an outage from turning every order of a large Grow into a doubt.
+const maxUncertainInARow = 8
+
 // Grow orders n one-node pools, each at most once. An order whose outcome stays unknown
 // is an error, and shows in Instances under its tag until its pool appears or two minutes pass.
 func (g *group) Grow(ctx context.Context, n int) ([]nodegroup.Instance, error) {
@@ -89,6 +92,7 @@ type outcome struct {
 func (g *group) placeOrders(ctx context.Context, spec pool.Spec, tags []string) []outcome {
 	outcomes := make([]outcome, len(tags))
 	var hopeless atomic.Bool
+	var failuresInARow atomic.Int32
 	place := func(i int) {
 		o := &outcomes[i]
 		if o.tag = tags[i]; hopeless.Load() {
@@ -97,8 +101,11 @@ func (g *group) placeOrders(ctx context.Context, spec pool.Spec, tags []string) 
 		tagged := spec
 		tagged.Tags = append(slices.Clone(spec.Tags), o.tag)
 		o.pool, o.err = g.provider.client.Create(ctx, tagged)
+		switch {
+		case o.err == nil:
+			failuresInARow.Store(0)
 		// The orders are all alike, so a plain refusal of one is a refusal of the rest.
-		if o.err != nil && !errors.Is(o.err, pool.ErrUncertain) {
+		case !errors.Is(o.err, pool.ErrUncertain), failuresInARow.Add(1) >= maxUncertainInARow:
 			hopeless.Store(true)
 		}
 	}

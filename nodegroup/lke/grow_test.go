@@ -43,14 +43,15 @@ func TestNewPoolsTakeAfterTheOldestEvenOnceItIsGone(t *testing.T) {
 	w.add(large)
 	oldest, newer := w.AddPool(modelPool).ID, w.add(small)
 	w.RecyclePool(oldest)
-	child := w.grow(small)
+	child := w.grow()
 	require.Equal(t, modelPool, withoutOurTags(t, child.Spec))
 
 	require.NoError(t, w.group(small).Remove(w.ctx, ids(newer, oldest)...))
 	w.DeletePool(child.ID)
 	require.Empty(t, w.group(small).Instances())
 	require.Equal(t, modelPool.Taints, w.group(small).Template().Taints)
-	grandchild := w.grow(small)
+	require.Equal(t, 1, strings.Count(w.log(), "only in memory"))
+	grandchild := w.grow()
 	require.NotEqual(t, child.Tags, grandchild.Tags)
 	require.Equal(t, modelPool, withoutOurTags(t, grandchild.Spec))
 }
@@ -67,7 +68,7 @@ func TestTheConfigOverridesThePoolSettingBySetting(t *testing.T) {
 		w.AddPool(modelPool)
 		want := modelPool
 		change(&want)
-		require.Equal(t, want, withoutOurTags(t, w.grow(small).Spec), line)
+		require.Equal(t, want, withoutOurTags(t, w.grow().Spec), line)
 	}
 }
 
@@ -80,7 +81,7 @@ func TestTheStoredTagFormat(t *testing.T) {
 		var err error
 		w.provider, err = lke.NewProvider(lke.Config{OnlyOwnedPools: true}, lke.Options{Client: w.Client(), Entropy: bytes.NewReader([]byte{0, 1, 2, 3, 4, 5, 6, 7})})
 		require.NoError(t, err)
-		require.Equal(t, stored.V1, w.grow(small).Tags)
+		require.Equal(t, stored.V1, w.grow().Tags)
 		require.Equal(t, tags, w.Pools()[0].Tags)
 		require.Equal(t, tags[1] == stored.Newer[1], strings.Contains(w.log(), "newer version"))
 	}
@@ -137,6 +138,16 @@ func TestARefusalStopsTheOrdersAndCountsForNothing(t *testing.T) {
 	require.ErrorContains(t, err, "cannot add -1")
 }
 
+func TestAnOutageStopsTheOrders(t *testing.T) {
+	w := newWorld(t, fake.LKEOptions{}, emptyGroup)
+	group := w.group(small)
+	w.Fail(fake.LKEAnyCall, -1, fake.LKEStatus(504))
+	_, err := group.Grow(w.ctx, 200)
+	require.ErrorIs(t, err, pool.ErrUncertain)
+	require.Equal(t, 8, w.Requests(fake.LKECreatePool))
+	require.Len(t, group.Instances(), 8)
+}
+
 func TestALostReplyIsRecognisedByItsTag(t *testing.T) {
 	w := newWorld(t, fake.LKEOptions{}, emptyGroup)
 	w.Fail(fake.LKECreatePool, 1, fake.LKELostReply())
@@ -185,6 +196,7 @@ func TestAnOrderCancelledInFlightIsFoundLater(t *testing.T) {
 	require.ErrorIs(t, err, context.Canceled)
 	require.Len(t, group.Instances(), 1)
 	require.Equal(t, ids(w.Pools()[0].ID), members(w.group(small)))
+	require.Empty(t, w.log(), "a group with nothing to forget gets no warning")
 }
 
 func TestARefreshDuringAGrowCountsEachPoolOnce(t *testing.T) {

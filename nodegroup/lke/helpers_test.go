@@ -76,10 +76,10 @@ func (w *world) group(linodeType string) nodegroup.NodeGroup {
 	return nil
 }
 
-// grow adds one pool, and returns it as the cloud has it.
-func (w *world) grow(linodeType string) pool.Pool {
+// grow adds one small pool, and returns it as the cloud has it.
+func (w *world) grow() pool.Pool {
 	w.t.Helper()
-	_, err := w.group(linodeType).Grow(w.ctx, 1)
+	_, err := w.group(small).Grow(w.ctx, 1)
 	require.NoError(w.t, err)
 	pools := w.Pools()
 	return pools[len(pools)-1]

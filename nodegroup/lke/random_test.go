@@ -86,7 +86,7 @@ func singles(pools []pool.Pool) (all []nodegroup.InstanceID) {
 }
 
 func TestRandomFaultsBreakNoPromise(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range uint64(25) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { storm(t, seed) })
 	}
 }

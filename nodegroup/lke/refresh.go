@@ -3,6 +3,7 @@ package lke
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -64,6 +65,9 @@ func (p *Provider) reconcile(ctx context.Context, list []pool.Pool) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.ledger.settle(list)
+	for _, name := range slices.Sorted(maps.Keys(p.groups)) {
+		p.groups[name].warnIfForgetful(klog.FromContext(ctx))
+	}
 	idle := len(p.view.inventory.Groups) == 0
 	if idle && !p.warnedIdle {
 		klog.FromContext(ctx).Info("No pool is managed, so no node can be added: create a one-node pool, or add a [nodegroup] section to the cloud-config", "ignored", p.view.inventory.Ignored)

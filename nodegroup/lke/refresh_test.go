@@ -53,7 +53,7 @@ func TestOnlyOwnedPools(t *testing.T) {
 	w := newWorld(t, fake.LKEOptions{}, "only-owned-pools = yes\npool-tag = mine\n[nodegroup \"g6-standard-2\"]")
 	w.add(small)
 	require.Contains(t, w.refresh().Ignored[0].Reason, `lacks the tag "mine"`)
-	made := w.grow(small)
+	made := w.grow()
 	require.Equal(t, ids(made.ID), members(w.group(small)))
 }
 
@@ -173,7 +173,7 @@ func TestCreatedIsTheLinodesOwnTime(t *testing.T) {
 
 func TestIdentifyFollowsANodeThroughRegistration(t *testing.T) {
 	w := newWorld(t, fake.LKEOptions{BootTime: 100 * time.Second}, `[nodegroup "g6-standard-2"]`)
-	made, startupTaints := w.grow(small), w.refresh().StartupTaints
+	made, startupTaints := w.grow(), w.refresh().StartupTaints
 	// No Refresh follows, so the provider never learns the instance ID.
 	for _, wait := range []time.Duration{80, 10, 10} {
 		w.clock.Step(wait * time.Second)

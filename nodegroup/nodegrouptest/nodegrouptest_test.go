@@ -75,7 +75,6 @@ type flawedProvider struct {
 	nodegroup.Provider
 	flaw   flaw
 	frozen []nodegroup.Instance
-	last   nodegroup.NodeGroup
 }
 
 func (p *flawedProvider) Refresh(ctx context.Context) (nodegroup.Inventory, error) {
@@ -86,9 +85,6 @@ func (p *flawedProvider) Refresh(ctx context.Context) (nodegroup.Inventory, erro
 	inventory.Groups = slices.Clone(inventory.Groups)
 	for i, group := range inventory.Groups {
 		inventory.Groups[i] = flawedGroup{group, p}
-		if p.flaw == trustsLists {
-			p.last = group
-		}
 	}
 	if p.flaw == unsorted {
 		slices.Reverse(inventory.Groups)
@@ -170,7 +166,11 @@ func failingChecks(t *testing.T, f flaw) (failed []string) {
 		provider := &flawedProvider{Provider: harness.Provider, flaw: f}
 		harness.Provider = provider
 		if f == trustsLists {
-			harness.FreezeLists = func() { provider.frozen = provider.last.Instances() }
+			harness.FreezeLists = func() {
+				inventory, err := provider.Refresh(t.Context())
+				require.NoError(t, err)
+				provider.frozen = inventory.Groups[1].Instances()
+			}
 		}
 		var v verdict
 		done := make(chan struct{})
