@@ -58,7 +58,7 @@ func (w *world) memories() []corev1.ConfigMap {
 	return found.Items
 }
 
-func fixture[T any](t *testing.T, name string) *T {
+func fixture[T any](t testing.TB, name string) *T {
 	data, err := os.ReadFile(filepath.Join("testdata", name))
 	require.NoError(t, err)
 	object := new(T)

@@ -20,31 +20,31 @@ import (
 	"github.com/trimtab-go/trimtab/planner"
 )
 
-// cache is an actuator with a setting of its own, and a planner that wants it large.
+// knob is an actuator with a setting of its own, the size of a cache, which cachePlanner wants large.
 // It has every optional interface, and reports each call for web to its hook.
-type cache struct {
+type knob struct {
 	size string
 	hook func(call string) error
 }
 
-func (c *cache) called(subject intent.Subject, format string, args ...any) error {
+func (c *knob) called(subject intent.Subject, format string, args ...any) error {
 	if subject.Intent.Name != "web" {
 		return nil
 	}
 	return c.hook(fmt.Sprintf(format, args...))
 }
 
-func (*cache) Name() string { return "cache" }
+func (*knob) Name() string { return "cache" }
 
-func (*cache) Next(context.Context, intent.State, actuator.Goal) ([]actuator.Step, error) {
+func (*knob) Next(context.Context, intent.State, actuator.Goal) ([]actuator.Step, error) {
 	return nil, nil
 }
 
-func (c *cache) Observe(_ context.Context, state intent.State) (intent.Settings, error) {
+func (c *knob) Observe(_ context.Context, state intent.State) (intent.Settings, error) {
 	return state.Settings().With("cache", c.size), c.called(state.Subject(), "Observe")
 }
 
-func (c *cache) Perform(_ context.Context, state intent.State, action actuator.Action) error {
+func (c *knob) Perform(_ context.Context, state intent.State, action actuator.Action) error {
 	err := c.called(state.Subject(), "Perform")
 	if state.Subject().Intent.Name == "web" {
 		c.size = action.Settings.Get("cache")
@@ -52,19 +52,19 @@ func (c *cache) Perform(_ context.Context, state intent.State, action actuator.A
 	return err
 }
 
-func (c *cache) Review(_ context.Context, state intent.State, _ actuator.Action, err error) {
+func (c *knob) Review(_ context.Context, state intent.State, _ actuator.Action, err error) {
 	_ = c.called(state.Subject(), "Review action %v", err)
 }
 
-func (c *cache) Maintain(_ context.Context, state intent.State) error {
+func (c *knob) Maintain(_ context.Context, state intent.State) error {
 	return c.called(state.Subject(), "Maintain %s", state.Settings().Get("cache"))
 }
 
-func (c *cache) Forget(_ context.Context, subject intent.Subject) error {
+func (c *knob) Forget(_ context.Context, subject intent.Subject) error {
 	return c.called(subject, "Forget %s", subject.Workload.Name)
 }
 
-type cachePlanner struct{ *cache }
+type cachePlanner struct{ *knob }
 
 func (p cachePlanner) Plan(_ context.Context, current, _ intent.State) (plan planner.Plan, _ error) {
 	if current.Settings().Get("cache") != "large" {
@@ -84,7 +84,7 @@ func (p cachePlanner) Forget(subject intent.Subject) {
 // withCache returns the calls so far, each of which is also passed to fault.
 func withCache(w *world, fault func(call string) error) *[]string {
 	var calls []string
-	plugin := &cache{size: "small", hook: func(call string) error {
+	plugin := &knob{size: "small", hook: func(call string) error {
 		calls = append(calls, call)
 		return fault(call)
 	}}

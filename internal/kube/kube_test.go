@@ -124,5 +124,6 @@ func TestCachesDropOnlyWhatIsUnused(t *testing.T) {
 	got, err := pods.Pods("default").Get("web")
 	require.NoError(t, err)
 	want.ResourceVersion, want.Generation, want.Status.ContainerStatuses[0].Image = got.ResourceVersion, got.Generation, ""
+	want.Status.Conditions = []corev1.PodCondition{want.Status.Conditions[0], want.Status.Conditions[3]} // scheduled and ready
 	assert.Equal(t, want, got)
 }

@@ -11,7 +11,7 @@ import (
 
 // NewInformers returns a factory whose caches hold trimmed objects, and never resync.
 func NewInformers(client kubernetes.Interface, options ...informers.SharedInformerOption) informers.SharedInformerFactory {
-	return informers.NewSharedInformerFactoryWithOptions(client, 0, slices.Concat(options, []informers.SharedInformerOption{informers.WithTransform(Trim)})...)
+	return informers.NewSharedInformerFactoryWithOptions(client, 0, slices.Concat(options, []informers.SharedInformerOption{informers.WithTransform(new(siblings).transform)})...)
 }
 
 // Trim is an informer transform that drops the bulky fields that nothing reads: managed
@@ -32,12 +32,19 @@ func Trim(obj any) (any, error) {
 }
 
 func trimPod(pod *corev1.Pod) {
-	delete(pod.Annotations, corev1.LastAppliedConfigAnnotation)
+	// An informer may transform a pod twice. By then its maps and containers are shared, and must not be written.
+	if _, applied := pod.Annotations[corev1.LastAppliedConfigAnnotation]; applied {
+		delete(pod.Annotations, corev1.LastAppliedConfigAnnotation)
+	}
 	spec, status := &pod.Spec, &pod.Status
 	spec.EphemeralContainers, spec.ImagePullSecrets, spec.SecurityContext, spec.DNSConfig, spec.HostAliases = nil, nil, nil, nil, nil
 	status.EphemeralContainerStatuses, status.PodIPs, status.HostIPs = nil, nil, nil
-	trimContainers(spec.InitContainers, status.InitContainerStatuses)
-	trimContainers(spec.Containers, status.ContainerStatuses)
+	spec.InitContainers = trimContainers(slices.Clone(spec.InitContainers), status.InitContainerStatuses)
+	spec.Containers = trimContainers(slices.Clone(spec.Containers), status.ContainerStatuses)
+	// These conditions are only stages on the way to Ready.
+	status.Conditions = slices.Clone(slices.DeleteFunc(status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReadyToStartContainers || c.Type == corev1.PodInitialized || c.Type == corev1.ContainersReady
+	}))
 
 	// These volumes hold no data and take no slot. Deleting in place would keep their memory.
 	var volumes []corev1.Volume
@@ -49,7 +56,7 @@ func trimPod(pod *corev1.Pod) {
 	spec.Volumes = volumes
 }
 
-func trimContainers(containers []corev1.Container, statuses []corev1.ContainerStatus) {
+func trimContainers(containers []corev1.Container, statuses []corev1.ContainerStatus) []corev1.Container {
 	for i, c := range containers {
 		containers[i] = corev1.Container{
 			Name: c.Name, Image: c.Image, Ports: c.Ports,
@@ -60,4 +67,5 @@ func trimContainers(containers []corev1.Container, statuses []corev1.ContainerSt
 		s := &statuses[i]
 		s.Image, s.ImageID, s.ContainerID, s.VolumeMounts, s.User = "", "", "", nil, nil
 	}
+	return containers
 }

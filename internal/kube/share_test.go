@@ -1,0 +1,63 @@
+package kube
+
+import (
+	"fmt"
+	"runtime"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+func sizedPod(owner, cpu string) *corev1.Pod {
+	resources := corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu)}}
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Labels: map[string]string{"cpu": cpu}, Annotations: map[string]string{"team": "shop"},
+			OwnerReferences: []metav1.OwnerReference{{UID: types.UID(owner), Controller: new(true)}},
+		},
+		Spec:   corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Resources: resources}}},
+		Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Name: "app", Resources: resources.DeepCopy()}}},
+	}
+}
+
+func (s *siblings) mustTransform(t *testing.T, pod *corev1.Pod) *corev1.Pod {
+	_, err := s.transform(pod)
+	require.NoError(t, err)
+	return pod
+}
+
+func TestSiblingsShareOnlyWhatIsEqual(t *testing.T) {
+	var s siblings
+	first, second, resized := s.mustTransform(t, sizedPod("a", "1")), s.mustTransform(t, sizedPod("a", "1")), s.mustTransform(t, sizedPod("a", "2"))
+	assert.Same(t, &first.Spec.Containers[0], &second.Spec.Containers[0])
+	assert.Same(t, first.Status.ContainerStatuses[0].Resources, second.Status.ContainerStatuses[0].Resources)
+	assert.Same(t, &first.OwnerReferences[0], &resized.OwnerReferences[0])
+	assert.Equal(t, sizedPod("a", "1"), second)
+	assert.Equal(t, sizedPod("a", "2"), resized)
+}
+
+// The race detector is the judge here.
+func TestSecondTransformWritesNothingThatIsShared(t *testing.T) {
+	var s siblings
+	cached, arriving := s.mustTransform(t, sizedPod("a", "1")), s.mustTransform(t, sizedPod("a", "1"))
+	read := make(chan *corev1.Pod)
+	go func() { read <- cached.DeepCopy() }()
+	s.mustTransform(t, arriving)
+	assert.Equal(t, arriving, <-read)
+}
+
+func TestOwnersWhosePodsHaveGoneAreForgotten(t *testing.T) {
+	var s siblings
+	for i := range 1000 {
+		s.mustTransform(t, sizedPod(fmt.Sprint(i), "1"))
+		if i%50 == 0 {
+			runtime.GC()
+		}
+	}
+	assert.Less(t, len(s.latest), 250)
+}
