@@ -100,6 +100,15 @@ func TestIdleCPUEndsUselessGrowthEarly(t *testing.T) {
 	})
 }
 
+func TestUselessGrowthIsUndoneInAFullCluster(t *testing.T) {
+	everyPlanner(t, flat, 100, func(t *testing.T, loop *looptest.Loop) {
+		loop.Room = 7
+		loop.Run(45 * time.Minute)
+		assert.Equal(t, 2, replicas(loop))
+		assert.Equal(t, []string{"p95"}, loop.Plan.Unreachable)
+	})
+}
+
 func TestGrowthThatHelpedIsKeptAtTheLimit(t *testing.T) {
 	everyPlanner(t, looptest.Queue(podRate), 500, func(t *testing.T, loop *looptest.Loop) {
 		loop.Subject.Limits.MaxReplicas = 6

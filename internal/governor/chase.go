@@ -13,6 +13,8 @@ const (
 	// Above busyCPU, pods are plainly short of CPU. Below quietCPU, they plainly are not.
 	busyCPU  = 0.8
 	quietCPU = 0.3
+	// stalledAfter is how many settle times pods may stay pending before the cluster counts as the limit.
+	stalledAfter = 20
 	// firstRetry is how many settle times an unreachable objective is left alone. It doubles up to lastRetry.
 	firstRetry = 60
 	lastRetry  = 1440
@@ -92,7 +94,8 @@ func (c *chase) hopeless(seen intent.Observation, limits intent.Limits) bool {
 	growth := c.Last.capacity() / c.Base.capacity() / c.Base.loadGrowth(c.Last.Load)
 	mostCPU := !seen.Resizable || c.Last.CPU >= limits.MaxCPU
 	busy, known := cpuBusy(seen)
-	return (c.Last.Ready >= limits.MaxReplicas && mostCPU) ||
+	stalled := c.Fruitless > 0 && seen.Ready < seen.Settings.Replicas && seen.Time.Sub(c.Changed) >= stalledAfter*settleTime(seen)
+	return stalled || (c.Last.Ready >= limits.MaxReplicas && mostCPU) ||
 		(growth >= uselessGrowth && !(known && busy > busyCPU)) ||
 		(growth >= 2 && known && busy < quietCPU && (mostCPU || c.Last.CPU > c.Base.CPU))
 }

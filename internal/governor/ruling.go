@@ -18,6 +18,8 @@ type Basis struct {
 	Cushioned bool
 }
 
+func (b Basis) awaitsPods(seen intent.Observation) bool { return b.Replicas > seen.Ready+b.Broken }
+
 // Ruling is the room that a planner has on this pass.
 type Ruling struct {
 	// Limits lie within the subject's.
@@ -77,7 +79,7 @@ func (g *Governor) Rule(state intent.State, basis Basis) Ruling {
 
 func (g *Governor) allowShrinking(step *intent.Limits, seen intent.Observation, basis Basis) (whyNot string) {
 	steady := g.steadyFor(seen, g.shrinkWait(seen))
-	if steady {
+	if steady && !basis.awaitsPods(seen) {
 		step.MinCPU = step.MinCPU * 2 / 3
 	}
 	switch {
@@ -86,9 +88,9 @@ func (g *Governor) allowShrinking(step *intent.Limits, seen intent.Observation, 
 		return ""
 	case !steady:
 		return "waiting for the last change to show"
-	case g.anchor.Strain < 0.25 || basis.Load > 0:
+	case g.anchor.Strain < 0.25, basis.Load > 0 && g.anchor.Strain < 0.5:
 		step.MinReplicas = (basis.Replicas + 1) / 2
-	case g.anchor.Strain < 0.85:
+	case g.anchor.Strain < 0.85, basis.Load > 0:
 		step.MinReplicas = basis.Replicas - max(basis.Replicas/4, 1)
 	default:
 		step.MinCPU = seen.Settings.CPU
@@ -115,8 +117,14 @@ func (g *Governor) allowGrowth(step *intent.Limits, state intent.State, basis Ba
 			return
 		}
 	}
-	step.MaxReplicas = max(step.MaxReplicas, 2*g.anchor.Ready)
-	step.MaxCPU *= 2
+	factor := 2.0
+	if g.anchor.Strain > 0 && len(g.Chases) == 0 {
+		factor = 1.1 // Whatever is predicted, the objectives are seen to be met.
+	}
+	step.MaxReplicas = max(step.MaxReplicas, basis.Broken+scale(g.anchor.Ready, factor))
+	if !basis.awaitsPods(seen) {
+		step.MaxCPU *= 2
+	}
 }
 
 // rule makes a missed objective move, whatever the planner predicts, and holds an unreachable one at its base.
@@ -129,7 +137,7 @@ func (c *chase) rule(step *intent.Limits, state intent.State, basis Basis) {
 		step.MinCPU = max(step.MinCPU, c.Base.CPU)
 		return
 	}
-	pending := basis.Replicas > seen.Ready+basis.Broken && c.Last.Ready < outer.MaxReplicas
+	pending := basis.awaitsPods(seen) && c.Last.Ready < outer.MaxReplicas
 	if !seen.Settled || pending || c.hopeless(seen, outer) || seen.Time.Sub(c.Changed) < max(c.patience(seen), 2*settleTime(seen)) {
 		return
 	}

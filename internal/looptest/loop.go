@@ -3,6 +3,7 @@
 package looptest
 
 import (
+	"cmp"
 	"math"
 	"math/rand/v2"
 	"testing"
@@ -41,6 +42,8 @@ type Loop struct {
 	Load    float64
 	// HideLoad leaves out the throughput objective, and Blind makes the latency unknown.
 	HideLoad, Blind bool
+	// Room is how many pods the cluster can run, if not 0.
+	Room int32
 	// Lag delays the latency, and Noise is its relative standard deviation.
 	Lag   time.Duration
 	Noise float64
@@ -107,8 +110,9 @@ func (l *Loop) Run(duration time.Duration) Record {
 func (l *Loop) measure() {
 	seen := &l.Observation
 	seen.Time = seen.Time.Add(Interval)
-	if seen.Ready != seen.Settings.Replicas && (seen.Ready > seen.Settings.Replicas || seen.Time.Sub(l.scaled) >= podStart) {
-		seen.Ready, l.changed = seen.Settings.Replicas, seen.Time
+	running := min(seen.Settings.Replicas, cmp.Or(l.Room, math.MaxInt32))
+	if seen.Ready > running || (seen.Ready < running && seen.Time.Sub(l.scaled) >= podStart) {
+		seen.Ready, l.changed = running, seen.Time
 	}
 	seen.Settled = !seen.RollingOut && seen.Time.Sub(l.changed) >= Settle
 	seen.MayShrink = !l.Blind

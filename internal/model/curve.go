@@ -16,7 +16,9 @@ const (
 	// binMemory caps a bin's weight, so that it follows slow change.
 	binMemory = 100.0
 	maxBins   = 128
-	staleAge  = 720
+	// A bin is far above the bound by this much, and old after this many samples.
+	farAbove = 0.5
+	staleAge = 720
 	// slopePrior is how strongly a fit on few bins is pulled towards the slope that distant ones suggest.
 	slopePrior = 0.002
 )
@@ -47,15 +49,24 @@ type point struct {
 
 func binIndex(x float64) int { return int(math.Floor(x / binWidth)) }
 
-func (c *curve) add(x, y, bound float64) {
-	// A load that was far too much is never tried again, so if the cause was something
-	// else, such as an outage downstream, no later sample would correct it.
-	far := math.Log(bound) + 0.5
+// pardon forgets loads that were far too much, if the sample shows otherwise or the
+// evidence is old. Such a load is not tried again, so if the cause was something else,
+// such as an outage downstream or a KPI that lags, nothing would ever correct it.
+func (c *curve) pardon(x, y, bound float64) {
+	limit := math.Log(bound)
 	for i := range c.Bins {
 		c.Bins[i].Age = min(c.Bins[i].Age+1, staleAge)
 	}
-	c.Bins = slices.DeleteFunc(c.Bins, func(b bin) bool { return b.Age == staleAge && b.Y > far })
+	c.Bins = slices.DeleteFunc(c.Bins, func(b bin) bool {
+		pardoned := b.Y > limit+farAbove && (b.Age == staleAge || (y <= limit && b.X < x+binWidth))
+		if pardoned {
+			c.points = c.points[:0]
+		}
+		return pardoned
+	})
+}
 
+func (c *curve) add(x, y float64) {
 	at, found := slices.BinarySearchFunc(c.Bins, binIndex(x), func(b bin, index int) int { return cmp.Compare(binIndex(b.X), index) })
 	if !found {
 		c.Bins = slices.Insert(c.Bins, at, bin{})
@@ -160,6 +171,9 @@ func (c *curve) nearest(x float64) point {
 // expect returns what a sample should have been. Far from other samples all that is
 // known is that latency rises with load, so the sample may contradict nothing.
 func (c *curve) expect(x, y float64) (expected point, informative bool) {
+	if len(c.Bins) == 0 {
+		return point{}, false
+	}
 	points, at := c.smoothed(), c.firstFrom(x)
 	if expected = c.nearest(x); expected.weight > 0 && math.Abs(expected.x-x) < binWidth {
 		return expected, true

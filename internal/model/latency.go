@@ -75,6 +75,7 @@ func (m *Latency) Learn(sample Sample, bound float64) (changed bool) {
 	}
 	x, y := math.Log(sample.Load), math.Log(min(sample.Latency, overload*bound))
 	if own := m.curveOf(sample.CPU); own != nil {
+		own.pardon(x, y, bound)
 		if expected, informative := own.expect(x, y); informative {
 			y, changed = m.compare(expected, y)
 		}
@@ -82,7 +83,7 @@ func (m *Latency) Learn(sample Sample, bound float64) (changed bool) {
 	if changed || !m.Known() {
 		*m = Latency{Variance: max(m.Variance, firstNoise*firstNoise)}
 	}
-	m.use(sample.CPU).add(x, y, bound)
+	m.use(sample.CPU).add(x, y)
 	if cores, known := sample.Cores.Get(); known && cores > 0 && sample.Latency < overload*bound {
 		if m.CoreSeconds == 0 {
 			m.CoreSeconds = cores / sample.Load

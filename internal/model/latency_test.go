@@ -97,3 +97,15 @@ func TestChangeIsNoticedAndAnOutlierIsNot(t *testing.T) {
 	assert.Equal(t, 1, teach(&m, func(load float64) float64 { return 2 * queue(load) }, 20, 60, 0.1, 12))
 	assert.Less(t, capacityOf(&m, 1000, Proven), 45.0)
 }
+
+func TestOverloadThatDoesNotRecurIsForgotten(t *testing.T) {
+	overloaded := func(float64) float64 { return 3000 }
+	var contradicted, outlived Latency
+	teach(&contradicted, overloaded, 50, 50.1, 0, 10)
+	teach(&contradicted, queue, 50, 50.1, 0, 1)
+	assert.Greater(t, capacityOf(&contradicted, 1000, Proven), 50.0)
+
+	teach(&outlived, overloaded, 50, 50.1, 0, 10)
+	teach(&outlived, queue, 40, 45, 0, staleAge)
+	assert.Greater(t, capacityOf(&outlived, 1000, Proven), 50.0)
+}

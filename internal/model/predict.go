@@ -66,7 +66,7 @@ func (m *Latency) along(c *curve, x, bound float64, trust Trust) float64 {
 	}
 	// In a queue, the inverse of latency falls in a straight line to zero.
 	slope := m.leastSlope(c, at, strain)
-	if c.span() >= bandwidth {
+	if len(c.Bins) > 1 {
 		slope = max(slope, at.slope)
 	}
 	left := 1 - slope*math.Expm1(x-at.x)

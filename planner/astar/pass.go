@@ -59,6 +59,9 @@ func (p *pass) plan(ctx context.Context) (planner.Plan, error) {
 		needed.Replicas, needed.CPU = ruling.Limits.MaxReplicas, max(needed.CPU, min(p.seen.Settings.CPU, limits.MaxCPU))
 		ruling.Why = "waiting for the last change to show"
 	}
+	if now := p.seen.Settings; needed.Replicas > now.Replicas && needed.CPU > now.CPU && capacity(needed) > 2*capacity(now) {
+		needed.CPU = max(now.CPU, limits.MinCPU) // Each is within its bound, but together they are too long a step.
+	}
 	provision := p.provide(needed)
 	actions := slices.Concat(provision.Actions, p.actions(found.path, provision))
 	plan := planner.Plan{Actions: actions, HourlyCost: provision.HourlyCost, Unreachable: ruling.Unreachable}
@@ -108,10 +111,10 @@ func (p *pass) search(ctx context.Context, limits intent.Limits) (solution, erro
 	defer cancel()
 	found, err := solve(bounded, p.problem(limits))
 
-	// Node prices rise in steps, so at one load or another some other size is briefly cheaper.
+	// Prices rise in steps of a pod or a node, so at one load or another some other size is briefly cheaper.
 	cpu := p.seen.Settings.CPU
 	mayStay := cpu >= limits.MinCPU && cpu <= limits.MaxCPU
-	if err == nil && p.prices != nil && found.settings.CPU != cpu && mayStay && !p.resizeLasts(found.settings.CPU) {
+	if err == nil && found.settings.CPU != cpu && mayStay && !p.resizeLasts(found.settings.CPU) {
 		limits.MinCPU, limits.MaxCPU = cpu, cpu
 		found, err = solve(bounded, p.problem(limits))
 	}
@@ -163,7 +166,7 @@ func (p *pass) resizeLasts(cpu intent.MilliCPU) bool {
 		return cpu > now
 	}
 	// To save money can wait until the objectives are met, and needs a say in which pods make room.
-	if p.missedFor(0) || (cpu > now && !p.canRemovePods()) {
+	if p.missedFor(0) || (cpu > now && p.prices != nil && !p.canRemovePods()) {
 		return false
 	}
 	var billNow, billThen float64
