@@ -76,4 +76,5 @@ func TestMixedPodsSettleNearTheBestPacking(t *testing.T) {
 		best, firstCost, changed.Sub(began).Round(time.Second), r.evictions(t), cost, 100*(cost/best-1), r.mix())
 	assert.LessOrEqual(t, cost, 1.08*best)
 	assert.Empty(t, r.tainted(t, drainTaint))
+	assert.Empty(t, r.tainted(t, "trimtab.dev/steering"))
 }

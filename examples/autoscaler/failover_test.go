@@ -4,6 +4,7 @@ package main
 
 import (
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -15,41 +16,44 @@ import (
 )
 
 // leaderAndStandby returns once the first scans and the second is up.
-func (r *rig) leaderAndStandby(t *testing.T) (leader, standby *instance) {
-	leader = r.run(hurried...)
+func (r *rig) leaderAndStandby(t *testing.T, flags ...string) (leader, standby *instance) {
+	flags = append(flags, hurried...)
+	leader = r.run(flags...)
 	leader.awaitFirstScan(t)
-	standby = r.run(hurried...)
+	standby = r.run(flags...)
 	eventually(t, func(t *assert.CollectT) { standby.get(t, "/healthz") })
 	return leader, standby
 }
 
 func TestTheStandbyFinishesAPurchase(t *testing.T) {
 	t.Parallel()
-	// Booting outlasts the Lease, so the standby must count a machine that has no node yet.
-	r := newRig(t, 25*time.Second, 0, large)
-	leader, standby := r.leaderAndStandby(t)
+	r := newRig(t, 5*time.Second, 0, large)
+	// A new leader waits up to the provision time for orders of unknown outcome to show.
+	leader, standby := r.leaderAndStandby(t, "--max-node-provision-time=30s")
 
-	// The first order takes effect, but the leader dies before the reply. Its other orders are lost.
-	var mu sync.Mutex
-	var killed time.Time
+	// Of the leader's three orders the first takes effect, and the others are lost with it.
+	var orders atomic.Int32
+	killed := make(chan struct{})
 	r.cloud.OnCall(func(call fake.LKECall) fake.LKEFault {
-		mu.Lock()
-		defer mu.Unlock()
-		switch {
-		case call.Op != fake.LKECreatePool:
-		case killed.IsZero():
-			leader.Kill()
-			killed = time.Now()
-			return fake.LKELostReply()
-		case time.Since(killed) < 5*time.Second:
-			return fake.LKELostRequest()
+		select {
+		case <-killed:
+		default:
+			if call.Op == fake.LKECreatePool && orders.Add(1) > 1 {
+				<-killed
+				return fake.LKELostRequest()
+			}
 		}
 		return fake.LKEFault{}
 	})
+	kill := sync.OnceFunc(func() { leader.Kill(); close(killed) })
+	defer kill()
 	r.deploy(t, fake.Deployment("web", 3, "3000m", "512Mi"))
-	r.awaitMix(t, map[string]int{small: 1, large: 1})
-	assert.False(t, leader.Running())
+	eventually(t, func(t *assert.CollectT) {
+		assert.EqualValues(t, 3, orders.Load())
+		assert.Equal(t, 1, r.mix()[large])
+	})
 	assert.Zero(t, standby.metric(t, scans), "the standby acted while another held the Lease")
+	kill()
 
 	r.awaitReady(t, "web", 3)
 	assert.Equal(t, 2.0, standby.metric(t, "cluster_autoscaler_scaled_up_nodes_total"))
