@@ -1,0 +1,2 @@
+// Package deploy holds the kustomize manifests, and their test. See docs/deploying.md.
+package deploy
