@@ -101,6 +101,7 @@ func objection(state intent.State, action actuator.Action) string {
 	if action.Actuator == actuator.PodRemovalName {
 		to.Replicas = min(to.Replicas, from.Replicas-1)
 	}
+	releases := action.Claim != nil && len(action.Claim.Release) > 0
 	switch {
 	case to.Replicas > max(from.Replicas, limits.MaxReplicas):
 		return fmt.Sprintf("the limit is %d replicas", limits.MaxReplicas)
@@ -112,7 +113,7 @@ func objection(state intent.State, action actuator.Action) string {
 		return fmt.Sprintf("the limit is %v of CPU", limits.MaxCPU)
 	case to.CPU < min(from.CPU, limits.MinCPU):
 		return fmt.Sprintf("the minimum is %v of CPU", limits.MinCPU)
-	case !observation.MayShrink && (to.Replicas < from.Replicas || to.CPU < from.CPU):
+	case !observation.MayShrink && (to.Replicas < from.Replicas || to.CPU < from.CPU || releases):
 		return "nothing shrinks while an objective is unknown, or just after"
 	}
 	return ""

@@ -45,6 +45,7 @@ type Controller struct {
 	metrics  *metrics
 	recorder record.EventRecorder
 	started  atomic.Bool
+	detached atomic.Bool
 	elected  chan struct{}
 	// heartbeat is when Start last looked for work, and nil unless it is leading.
 	heartbeat atomic.Pointer[time.Time]
@@ -117,10 +118,17 @@ func (c *Controller) Step(ctx context.Context) error {
 }
 
 // Stop saves what the planner has learned, and detaches the controller from its
-// informers. It ends a controller that was stepped; Start calls it itself.
+// informers and its Registerer. It ends a controller that was stepped; Start calls it itself.
 func (c *Controller) Stop(ctx context.Context) error {
 	c.schedule.queue.ShutDown()
-	return errors.Join(c.caches.removeHandlers(), c.saveAll(ctx))
+	return errors.Join(c.detach(), c.saveAll(ctx))
+}
+
+func (c *Controller) detach() error {
+	if c.options.Registerer != nil && !c.detached.Swap(true) {
+		c.options.Registerer.Unregister(c.metrics)
+	}
+	return c.caches.removeHandlers()
 }
 
 // Healthy returns an error if the controller leads but has stopped handing out work.
@@ -147,7 +155,7 @@ func (c *Controller) watches(namespace string) bool {
 func (c *Controller) allTracked() []*tracked {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return slices.Collect(maps.Values(c.tracked))
+	return slices.SortedFunc(maps.Values(c.tracked), func(a, b *tracked) int { return compareNames(a.name, b.name) })
 }
 
 // digest is a short name for data, which is valid in an object's name.

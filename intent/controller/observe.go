@@ -70,7 +70,9 @@ func (c *Controller) describeWorkload(t *tracked, e *evaluation, container *core
 	settings := intent.Settings{Replicas: t.target.replicas.read(w, e.now), CPU: cpuRequest(container)}
 	if chosen := t.status.current.CPU; chosen != nil {
 		if chosen.Workload == w.String() && chosen.Container == container.Name && settings.CPU > 0 && chosen.Request.Sign() > 0 {
-			settings.CPU = intent.MilliCPU(chosen.Request.MilliValue())
+			// The bounds may have changed since, and a stored size may have been edited or copied.
+			bounds := c.options.Limits
+			settings.CPU = min(max(milliCPU(&chosen.Request, 0), min(bounds.MinCPU, settings.CPU)), max(bounds.MaxCPU, settings.CPU))
 		} else {
 			t.status.current.CPU = nil
 		}

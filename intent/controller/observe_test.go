@@ -167,7 +167,9 @@ func TestAvailabilityFallsWhenEveryPodCrashes(t *testing.T) {
 	up := profile("up", kpi.Availability)
 	up.Spec.Query = ""
 	w.Add(up)
-	w.edit("web", func(i *v1alpha1.Intent) { i.Spec.Objectives[0] = v1alpha1.Objective{Name: "up", Value: 0.99, MeasuredBy: "up"} })
+	w.edit("web", func(i *v1alpha1.Intent) {
+		i.Spec.Objectives[0] = v1alpha1.Objective{Name: "up", Value: 0.99, MeasuredBy: "up"}
+	})
 	w.start()
 	assert.Contains(t, w.met(), "True Met")
 	for _, pod := range w.ReadyPods("web") {

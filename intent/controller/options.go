@@ -45,8 +45,8 @@ type Options struct {
 	DisableLeaderElection bool
 	// Namespace holds the Lease and what the planner has learned. The default is kube-system.
 	Namespace string
-	// Workers is how many passes Start runs at once, not counting those that have
-	// taken over a second. The default is 16. Step runs one at a time.
+	// Workers is how many passes Start runs at once. Intents whose passes take over
+	// a second share as many more. The default is 16. Step runs one at a time.
 	Workers int
 
 	// Tracer records each pass. By default nothing does.

@@ -75,12 +75,12 @@ func TestColdStartMeetsALatencyObjectiveAndGivesBack(t *testing.T) {
 }
 
 func TestLaggingKPIsCauseNeitherRunawayNorFlapping(t *testing.T) {
-	for lag, settle := range map[time.Duration]time.Duration{2 * time.Minute: settle, 10 * time.Minute: 10 * time.Minute} {
+	for _, lag := range []time.Duration{2 * time.Minute, 10 * time.Minute} {
 		t.Run(lag.String(), func(t *testing.T) {
 			withEachPlanner(t, func(t *testing.T, s *service) {
-				s.lag, s.options.Settle = lag, settle
+				s.lag = lag
 				s.run(3 * time.Hour)
-				assert.LessOrEqual(t, s.peak, 16*2.0, "growth without effect is bounded")
+				assert.LessOrEqual(t, s.peak, 2.0*8*3, "from 2 cores, growth without effect ends with the step that passes eightfold")
 				actions := len(s.told("Performed"))
 				s.run(time.Hour)
 				assert.LessOrEqual(t, len(s.told("Performed"))-actions, 2)

@@ -18,10 +18,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/fake"
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
 	"github.com/trimtab-go/trimtab/kpi"
+	"github.com/trimtab-go/trimtab/nodegroup"
 	"github.com/trimtab-go/trimtab/planner"
 )
 
@@ -107,6 +109,23 @@ func TestStatusIsMadeGoodAfterAFailedWrite(t *testing.T) {
 	assert.Equal(t, []string{"replicas 4→6"}, w.intent("web").Status.LastPlan.Actions)
 }
 
+func TestReservationIsNewsOnlyWhenTheBillChanges(t *testing.T) {
+	w := newWorld(t)
+	w.actuators = append(w.actuators, &knob{hook: noFault})
+	pods, cost := 4, 0.072
+	w.planner = planner.Func(func(_ context.Context, current, _ intent.State) (planner.Plan, error) {
+		pods++
+		action := actuator.Action{Actuator: "cache", Settings: current.Settings(), Claim: &nodegroup.Claim{Pods: pods}}
+		return planner.Plan{Actions: []actuator.Action{action}, HourlyCost: cost}, nil
+	})
+	w.start()
+	assert.Empty(t, w.requestsDuring(func() { w.run(settle) }))
+	cost *= 2
+	w.run(settle)
+	assert.Equal(t, []string{"web Normal Performed: reserve room for 5 pods", "web Normal Performed: reserve room for 10 pods"}, w.told("Performed"))
+	assert.True(t, w.seen().Settled)
+}
+
 func TestPlannersOddOutputIsStillStorable(t *testing.T) {
 	w := newWorld(t)
 	w.planner = planner.Func(func(context.Context, intent.State, intent.State) (planner.Plan, error) {
@@ -119,15 +138,21 @@ func TestPlannersOddOutputIsStillStorable(t *testing.T) {
 
 func TestIDOsCRDStillWorks(t *testing.T) {
 	w := newWorld(t)
-	w.failing("update", "intents/status", apierrors.NewNotFound(schema.GroupResource{Resource: "intents"}, "web"))
+	upgrade := w.failing("update", "intents/status", apierrors.NewNotFound(schema.GroupResource{Resource: "intents"}, "web"))
 	resized(w)
 	assert.Len(t, w.told("Met"), 1)
 	assert.Zero(t, w.intent("web").Status)
-	assert.Empty(t, w.requestsDuring(func() { w.run(time.Hour) }))
+	assert.Empty(t, w.requestsDuring(func() { w.run(9 * time.Minute) }))
 
 	w.scale(5)
 	w.start().run(2 * settle)
 	assert.Equal(t, map[intent.MilliCPU]int{800: 5}, w.sizes())
+
+	upgrade()
+	w.run(10 * time.Minute)
+	assert.Contains(t, w.met(), "True Met")
+	assert.Equal(t, "800m", w.intent("web").Status.CPU.Request.String())
+	assert.Empty(t, w.intent("web").Annotations)
 }
 
 func TestInvalidIntentSaysWhyAndDisturbsNoOther(t *testing.T) {
@@ -222,4 +247,7 @@ trimtab_intent_objective_value{intent="web",namespace="default",objective="load"
 	count, err := testutil.GatherAndCount(registry, "trimtab_intent_objective_value", "trimtab_intent_condition")
 	require.NoError(t, err)
 	assert.Zero(t, count)
+
+	require.NoError(t, w.controller.Stop(w.ctx))
+	assert.NotNil(t, w.build(), "a successor can register the same metrics")
 }

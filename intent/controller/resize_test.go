@@ -48,6 +48,13 @@ func TestChosenSizeSurvivesARestart(t *testing.T) {
 	assert.Equal(t, map[intent.MilliCPU]int{800: 5}, w.sizes())
 }
 
+func TestStoredSizeCannotPassTheOperatorsBounds(t *testing.T) {
+	w := resized(newWorld(t))
+	w.options.Limits.MaxCPU = 600
+	w.start().run(2 * settle)
+	assert.Equal(t, map[intent.MilliCPU]int{600: 4}, w.sizes())
+}
+
 func TestSizeIsRecordedBeforeAnyPodGetsIt(t *testing.T) {
 	w := newWorld(t)
 	w.failing("update", "intents/status", errors.New("etcd is down"))

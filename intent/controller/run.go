@@ -41,7 +41,7 @@ func (c *Controller) Start(ctx context.Context) error {
 		return c.lead(ctx)
 	}
 	err := kube.Lead(ctx, c.client, kube.Lease{Namespace: c.options.Namespace, Name: c.options.leaseName()}, c.lead)
-	return errors.Join(err, c.caches.removeHandlers())
+	return errors.Join(err, c.detach())
 }
 
 // Elected is closed when Start begins to lead, which is at once if it needs no Lease.
@@ -106,24 +106,38 @@ func (c *Controller) keepTime(ctx context.Context) {
 	}
 }
 
-// dispatch hands queued work to workers until the queue shuts down.
+// dispatch hands queued work to workers until the queue shuts down. Tasks that were slow
+// last time have workers of their own, and so cannot take all of a KPI source's connections.
 func (c *Controller) dispatch(ctx context.Context, running *sync.WaitGroup) {
-	workers := make(chan struct{}, c.options.Workers)
+	workers, slowWorkers := make(chan struct{}, c.options.Workers), make(chan struct{}, c.options.Workers)
 	for {
 		workers <- struct{}{}
 		next, shutDown := c.schedule.queue.Get()
 		if shutDown || ctx.Err() != nil {
 			return
 		}
+		if !c.schedule.wasSlow(next) {
+			running.Go(func() { c.workOn(ctx, next, workers, patience) })
+			continue
+		}
+		<-workers
 		running.Go(func() {
-			overdue := time.AfterFunc(patience, func() { <-workers })
-			c.work(ctx, next)
-			inTime := overdue.Stop()
-			if inTime {
-				<-workers
+			select {
+			case slowWorkers <- struct{}{}:
+				c.workOn(ctx, next, slowWorkers, stageTime)
+			case <-ctx.Done():
 			}
-			c.schedule.setSlow(next, !inTime)
 		})
+	}
+}
+
+// workOn does a task on a worker that has been taken from the pool, and gives the worker back by the limit.
+func (c *Controller) workOn(ctx context.Context, next task, pool <-chan struct{}, limit time.Duration) {
+	began, overdue := time.Now(), time.AfterFunc(limit, func() { <-pool })
+	c.work(ctx, next)
+	c.schedule.setSlow(next, time.Since(began) >= patience)
+	if overdue.Stop() {
+		<-pool
 	}
 }
 
@@ -168,7 +182,6 @@ func (c *Controller) departed() []types.NamespacedName {
 			names = append(names, t.name)
 		}
 	}
-	slices.SortFunc(names, compareNames)
 	return names
 }
 

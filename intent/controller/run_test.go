@@ -132,15 +132,24 @@ func TestSlowQueriesHarmOnlyTheirOwnIntents(t *testing.T) {
 	inBubble(t, func(t *testing.T, w *world) {
 		w.options.Workers = 2
 		w.Add(profile("slow", kpi.Latency))
+		var inFlight atomic.Int32
 		w.source.Handle("slow", func(ctx context.Context, _ kpi.Query) ([]kpi.Series, error) {
+			inFlight.Add(1)
+			defer inFlight.Add(-1)
+			ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+			defer cancel()
 			<-ctx.Done()
 			return nil, ctx.Err()
 		})
 		w.addIntents("slow", 10, "slow")
 		w.launch()
-		pass(10 * time.Minute)
+		pass(time.Minute)
+		for range 100 {
+			pass(5 * time.Second)
+			assert.LessOrEqual(t, inFlight.Load(), int32(2))
+		}
 		passes := w.passesOf("web")
-		assert.GreaterOrEqual(t, len(passes), 40)
+		assert.GreaterOrEqual(t, len(passes), 37)
 		for i := 1; i < len(passes); i++ {
 			assert.LessOrEqual(t, passes[i].Current.Observation().Time.Sub(passes[i-1].Current.Observation().Time), interval+2*time.Second)
 		}

@@ -20,6 +20,7 @@ import (
 	"github.com/trimtab-go/trimtab/intent/controller"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
 	"github.com/trimtab-go/trimtab/kpi"
+	"github.com/trimtab-go/trimtab/nodegroup"
 	"github.com/trimtab-go/trimtab/planner"
 )
 
@@ -29,6 +30,11 @@ func removesAPod(_ context.Context, current, _ intent.State) (plan planner.Plan,
 		plan.Actions = []actuator.Action{{Actuator: actuator.PodRemovalName, Pod: name, Settings: current.Settings()}}
 	}
 	return plan, nil
+}
+
+func releasesANode(_ context.Context, current, _ intent.State) (planner.Plan, error) {
+	claim := &nodegroup.Claim{Pods: 4, Release: []nodegroup.InstanceID{"1"}}
+	return planner.Plan{Actions: []actuator.Action{{Actuator: "cache", Settings: current.Settings(), Claim: claim}}}, nil
 }
 
 func TestNothingShrinksWhileAnObjectiveIsUnknown(t *testing.T) {
@@ -50,9 +56,10 @@ func TestNothingShrinksWhileAnObjectiveIsUnknown(t *testing.T) {
 	}
 	for name, breakage := range breakages {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t).start()
-			breakage(w)
-			for _, w.planner = range []planner.Planner{wantsReplicas(3), wantsCPU(400), planner.Func(removesAPod)} {
+			w := newWorld(t)
+			w.actuators = append(w.actuators, &knob{hook: noFault})
+			breakage(w.start())
+			for _, w.planner = range []planner.Planner{wantsReplicas(3), wantsCPU(400), planner.Func(removesAPod), planner.Func(releasesANode)} {
 				w.run(2 * interval)
 				require.ErrorIs(t, w.last().Outcome.Err, controller.ErrRefused)
 			}

@@ -57,12 +57,7 @@ func (s *schedule) now(next task) {
 }
 
 // passNow queues a whole pass ahead of any sweep.
-func (s *schedule) passNow(name types.NamespacedName) {
-	s.mu.Lock()
-	s.passes[task{name: name}] = true
-	s.mu.Unlock()
-	s.now(task{name: name})
-}
+func (s *schedule) passNow(name types.NamespacedName) { s.now(s.wantPass(name)) }
 
 // passForError is passNow, but at most once in stormWindow for each intent.
 func (s *schedule) passForError(name types.NamespacedName, now time.Time) {
@@ -134,27 +129,21 @@ func (s *schedule) advance(now time.Time) (sweep bool) {
 	return sweep
 }
 
-// sweep queues passes in the given order, except that intents which were slow last time go last.
+// sweep queues passes and reports in the given order.
 func (s *schedule) sweep(intents, profiles []types.NamespacedName) {
-	tasks := make([]task, 0, len(intents)+len(profiles))
-	var slow []task
-	s.mu.Lock()
 	for _, name := range intents {
-		next := task{name: name}
-		s.passes[next] = true
-		if s.slow[next] {
-			slow = append(slow, next)
-		} else {
-			tasks = append(tasks, next)
-		}
+		s.queue.Add(s.wantPass(name))
 	}
-	s.mu.Unlock()
 	for _, name := range profiles {
-		tasks = append(tasks, task{name: name, profile: true})
+		s.queue.Add(task{name: name, profile: true})
 	}
-	for _, next := range append(tasks, slow...) {
-		s.queue.Add(next)
-	}
+}
+
+func (s *schedule) wantPass(name types.NamespacedName) task {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.passes[task{name: name}] = true
+	return task{name: name}
 }
 
 // takePass reports whether a whole pass has been asked for since it was last called.
@@ -164,6 +153,12 @@ func (s *schedule) takePass(next task) bool {
 	wanted := s.passes[next]
 	delete(s.passes, next)
 	return wanted
+}
+
+func (s *schedule) wasSlow(next task) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.slow[next]
 }
 
 func (s *schedule) setSlow(done task, slow bool) {

@@ -91,9 +91,10 @@ func (r *statusRecord) due(cached *v1alpha1.Intent, now time.Time) bool {
 	case now.Sub(latest(r.writtenAt, r.checkedAt)) < refreshDelay:
 		return false
 	}
-	// Comparing with the cache also repairs a status that someone else has changed.
+	// Comparing with the cache also repairs a status that someone else has changed,
+	// and moves one out of its annotation once the CRD has a place for it.
 	r.checkedAt = now
-	return !equality.Semantic.DeepEqual(storedStatus(cached), r.current)
+	return !equality.Semantic.DeepEqual(cached.Status, r.current)
 }
 
 // decisive is true for a difference that people or the next leader must know at once.
@@ -151,7 +152,12 @@ func (c *Controller) writeStatus(ctx context.Context, t *tracked, now time.Time)
 	}
 	stored, err := c.intents.Intents(t.name.Namespace).UpdateStatus(ctx, updated, metav1.UpdateOptions{FieldManager: component})
 	if apierrors.IsNotFound(err) {
-		stored, err = c.annotateStatus(ctx, updated)
+		stored, err = c.annotateStatus(ctx, updated, &updated.Status)
+	} else if err == nil && metav1.HasAnnotation(stored.ObjectMeta, statusAnnotation) {
+		// The status wins over the annotation, so a failure can wait for the next write.
+		if cleaned, err := c.annotateStatus(ctx, stored, nil); err == nil {
+			stored = cleaned
+		}
 	}
 	if record.doubtful = err != nil; err != nil {
 		return err
@@ -160,17 +166,26 @@ func (c *Controller) writeStatus(ctx context.Context, t *tracked, now time.Time)
 	return nil
 }
 
-func (c *Controller) annotateStatus(ctx context.Context, object *v1alpha1.Intent) (*v1alpha1.Intent, error) {
-	status, err := json.Marshal(object.Status)
+// annotateStatus sets the annotation, or removes it if status is nil.
+func (c *Controller) annotateStatus(ctx context.Context, object *v1alpha1.Intent, status *v1alpha1.IntentStatus) (*v1alpha1.Intent, error) {
+	var patch struct {
+		Metadata struct {
+			// UID makes the patch fail on another intent that has taken the name.
+			UID         types.UID          `json:"uid,omitempty"`
+			Annotations map[string]*string `json:"annotations"`
+		} `json:"metadata"`
+	}
+	patch.Metadata.UID, patch.Metadata.Annotations = object.UID, map[string]*string{statusAnnotation: nil}
+	if status != nil {
+		text, err := json.Marshal(status)
+		if err != nil {
+			return nil, err
+		}
+		patch.Metadata.Annotations[statusAnnotation] = new(string(text))
+	}
+	data, err := json.Marshal(patch)
 	if err != nil {
 		return nil, err
 	}
-	// The UID makes the patch fail on another intent that has taken the name.
-	patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
-		UID: object.UID, Annotations: map[string]string{statusAnnotation: string(status)},
-	}})
-	if err != nil {
-		return nil, err
-	}
-	return c.intents.Intents(object.Namespace).Patch(ctx, object.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: component})
+	return c.intents.Intents(object.Namespace).Patch(ctx, object.Name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: component})
 }
