@@ -161,7 +161,7 @@ func (s *simulation) loseKPI() {
 		kpiGap{series: []kpi.Series{{Value: kpi.Known(math.Inf(-1))}}},
 		kpiGap{series: []kpi.Series{{Value: kpi.Known(1)}, {Value: kpi.Known(2)}}},
 	)
-	w.gap.name, w.gap.until = oneOf(s.dice, rig.Latency, rig.Latency, rig.Throughput), s.Clock.Now().Add(s.upTo(20*time.Minute))
+	w.gap.name, w.gap.until = oneOf(s.dice, rig.Latency, rig.Latency, rig.Throughput), s.Clock.Now().Add(s.upTo(oneOf(s.dice, 3*time.Minute, 15*time.Minute, stormLength)))
 	// What is still known then invites a shrink.
 	if s.chance(0.5) {
 		w.load = 10

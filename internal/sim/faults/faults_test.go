@@ -62,7 +62,7 @@ func TestRandomFaults(t *testing.T) {
 		"stale lists", "order refused", "nodes never join", "node recycled", "outsider resizes a pool", "outsider deletes a pool",
 		"API server conflict", "API server outage", "API server loses a reply", "passes with an unknown KPI",
 		"killed after Linode's CreatePool", "killed before Linode's DeletePool", "killed after a write to nodes", "killed after a write to pods",
-		"buys", "deletes", "evicts", "scales",
+		"pod lands on a draining node", "rollout", "buys", "deletes", "evicts", "scales",
 	} {
 		assert.Positive(t, total[what], "no seed got as far as %q", what)
 	}

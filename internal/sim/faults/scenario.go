@@ -39,11 +39,14 @@ const (
 type workload struct {
 	name      string
 	hasIntent bool
+	inactive  bool
 	// minAvailable is its disruption budget, or 0 for none.
 	minAvailable             int
 	minReplicas, maxReplicas int32
 	load                     float64
 	gap                      kpiGap
+	// held is its reservation as the last turn left it.
+	held *nodegroup.Claim
 	// chosenCPU is the size that was in force as its last pass began.
 	chosenCPU intent.MilliCPU
 }

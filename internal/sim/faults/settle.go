@@ -41,14 +41,21 @@ func (s *simulation) calm(ctx context.Context) {
 		w.load, w.gap = calmLoad, kpiGap{}
 		if !w.hasIntent {
 			s.scale(w, 3)
+		} else if w.inactive {
+			s.setActive(w, true)
 		}
 	}
+	s.removeSquatter()
 	s.await(ctx, converges, quiet, s.unsettled)
 }
 
 // dismantle deletes every intent and stops every workload.
 func (s *simulation) dismantle(ctx context.Context) {
 	s.note("dismantle")
+	// An intent that goes while no process runs must be cleaned up after as well.
+	if s.chance(0.5) {
+		s.killIdle()
+	}
 	for _, w := range s.workloads {
 		if w.hasIntent {
 			s.asOutsider(func(ctx context.Context) error {

@@ -1,12 +1,9 @@
 package faults
 
 import (
-	"context"
 	"net/http"
 	"slices"
 	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/trimtab-go/trimtab/fake"
 	"github.com/trimtab-go/trimtab/pool"
@@ -37,32 +34,6 @@ func (s *simulation) chooseWeather() weather {
 		perCall:  oneOf(s.dice, 0, 0.05, 0.3),
 		perWrite: oneOf(s.dice, 0, 0.02, 0.1),
 	}
-}
-
-// changeDemand makes the load and the batch job jump, so that nodes keep coming and going.
-func (s *simulation) changeDemand() {
-	for _, w := range s.workloads {
-		if !s.chance(0.03) {
-			continue
-		}
-		if w.hasIntent {
-			w.load = oneOf[float64](s.dice, 10, 30, 80, 200, 400, 900)
-			s.note("load changes", "workload", w.name, "load", w.load)
-		} else {
-			s.scale(w, oneOf[int32](s.dice, 0, 0, 2, 4, 9, 20))
-		}
-	}
-}
-
-// scale acts as a workload's owner, whom the faults in calls do not touch.
-func (s *simulation) scale(w *workload, replicas int32) {
-	s.note("owner scales", "workload", w.name, "replicas", replicas)
-	deployment := s.deployment(w).DeepCopy()
-	deployment.Spec.Replicas = &replicas
-	s.asOutsider(func(ctx context.Context) error {
-		_, err := s.Cluster.Client().AppsV1().Deployments(deployment.Namespace).Update(ctx, deployment, metav1.UpdateOptions{})
-		return err
-	})
 }
 
 // strike may start one fault between two steps.

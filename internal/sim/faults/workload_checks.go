@@ -24,7 +24,7 @@ type view struct {
 type workloadView struct {
 	replicas int32
 	ready    []*corev1.Pod
-	// held is its reservation. It is read only while a KPI is unknown.
+	// held is its reservation. It is read only while a KPI of an active intent is unknown.
 	held *nodegroup.Claim
 }
 
@@ -41,7 +41,7 @@ func (s *simulation) observe(ctx context.Context) view {
 	for _, w := range s.workloads {
 		deployment := s.deployment(w)
 		seen := workloadView{replicas: *deployment.Spec.Replicas, ready: s.Cluster.ReadyPods(w.name)}
-		if s.isUnknown(w) {
+		if s.isUnknown(w) && !w.inactive {
 			quote, err := s.life.Autoscaler.Quote(ctx, nodegroup.Demand{
 				Owner: deployment.Namespace + "/" + w.name, Namespace: deployment.Namespace,
 				Selector: deployment.Spec.Selector, Template: &deployment.Spec.Template,
@@ -63,6 +63,9 @@ func (s *simulation) checkTurn(before, after view, byController bool) {
 		}
 		if is.replicas != was.replicas {
 			s.note("scales", "workload", w.name, "replicas", is.replicas)
+			if w.inactive || !w.hasIntent {
+				s.violate(keepsLimits, "%s was scaled although it has no active intent", w.name)
+			}
 			if is.replicas < w.minReplicas || is.replicas > w.maxReplicas {
 				s.violate(keepsLimits, "%s was scaled to %d, outside %d to %d", w.name, is.replicas, w.minReplicas, w.maxReplicas)
 			}
@@ -75,6 +78,7 @@ func (s *simulation) checkTurn(before, after view, byController bool) {
 		if byController && s.isUnknown(w) {
 			s.checkHeld(w, was, is)
 		}
+		w.held = is.held
 	}
 }
 
@@ -83,9 +87,10 @@ func (s *simulation) checkHeld(w *workload, was, is workloadView) {
 	if is.replicas < was.replicas {
 		s.violate(holdsUnknown, "%s went from %d replicas to %d with its %s unknown", w.name, was.replicas, is.replicas, w.gap.name)
 	}
-	if was.held != nil && is.held != nil {
-		if is.held.Pods < was.held.Pods || len(is.held.Release) > len(was.held.Release) {
-			s.violate(holdsUnknown, "the reservation of %s went from %+v to %+v with its %s unknown", w.name, *was.held, *is.held, w.gap.name)
+	// Comparing with the last step too shows a reservation that was left to expire.
+	for _, held := range []*nodegroup.Claim{w.held, was.held} {
+		if held != nil && is.held != nil && (is.held.Pods < held.Pods || len(is.held.Release) > len(held.Release)) {
+			s.violate(holdsUnknown, "the reservation of %s went from %+v to %+v with its %s unknown", w.name, *held, *is.held, w.gap.name)
 		}
 	}
 	// A new pod starts at its template's size, and may still be brought down to that of the others.

@@ -1,0 +1,89 @@
+package faults
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/trimtab-go/trimtab/fake"
+)
+
+// squatter is an ownerless pod, which nothing would bring back.
+const squatter = "squatter"
+
+// changeDemand is what the workloads' users and owners do. It keeps nodes coming and going.
+func (s *simulation) changeDemand() {
+	for _, w := range s.workloads {
+		switch {
+		case !w.hasIntent && s.chance(0.03):
+			s.scale(w, oneOf[int32](s.dice, 0, 0, 2, 4, 9, 20))
+		case w.hasIntent && s.chance(0.03):
+			w.load = oneOf[float64](s.dice, 10, 30, 80, 200, 400, 900)
+			s.note("load changes", "workload", w.name, "load", w.load)
+		case w.hasIntent && s.chance(0.002):
+			s.setActive(w, false)
+		case w.inactive && s.chance(0.05):
+			s.setActive(w, true)
+		case s.chance(0.002):
+			s.note("rollout", "workload", w.name)
+			s.edit(w, func(d *appsv1.Deployment) { d.Spec.Template.Spec.Containers[0].Image = fmt.Sprint("app:", s.Uint32()) })
+		}
+	}
+	if s.chance(s.weather.perStep) {
+		s.squat()
+	}
+}
+
+func (s *simulation) scale(w *workload, replicas int32) {
+	s.note("owner scales", "workload", w.name, "replicas", replicas)
+	s.edit(w, func(d *appsv1.Deployment) { d.Spec.Replicas = &replicas })
+}
+
+func (s *simulation) edit(w *workload, change func(*appsv1.Deployment)) {
+	deployment := s.deployment(w).DeepCopy()
+	change(deployment)
+	s.asOutsider(func(ctx context.Context) error {
+		_, err := s.Cluster.Client().AppsV1().Deployments(deployment.Namespace).Update(ctx, deployment, metav1.UpdateOptions{})
+		return err
+	})
+}
+
+func (s *simulation) setActive(w *workload, active bool) {
+	s.note("owner sets spec.active", "workload", w.name, "active", active)
+	w.inactive = !active
+	s.asOutsider(func(ctx context.Context) error {
+		patch := fmt.Appendf(nil, `{"spec": {"active": %v}}`, active)
+		_, err := s.Cluster.Intents().Intents(metav1.NamespaceDefault).Patch(ctx, w.name, types.MergePatchType, patch, metav1.PatchOptions{})
+		return err
+	})
+}
+
+// squat puts a pod on a node that is being drained, as a scheduler that has not yet seen the taint might.
+func (s *simulation) squat() {
+	for _, node := range s.Cluster.Nodes() {
+		if slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == "ToBeDeletedByClusterAutoscaler" }) {
+			s.removeSquatter()
+			pod := fake.Pod(squatter, "", "")
+			pod.Spec.NodeName = node.Name
+			s.Cluster.Add(pod)
+			s.note("pod lands on a draining node", "node", node.Name)
+			return
+		}
+	}
+}
+
+func (s *simulation) removeSquatter() {
+	s.asOutsider(func(ctx context.Context) error {
+		err := s.Cluster.Client().CoreV1().Pods(metav1.NamespaceDefault).Delete(ctx, squatter, *metav1.NewDeleteOptions(0))
+		if apierrors.IsNotFound(err) {
+			return nil
+		}
+		return err
+	})
+}
