@@ -204,6 +204,7 @@ func TestARefreshDuringAGrowCountsEachPoolOnce(t *testing.T) {
 	group := w.group(small)
 	w.OnCall(func(call fake.LKECall) fake.LKEFault {
 		if call.Op == fake.LKECreatePool {
+			require.LessOrEqual(t, w.Requests(fake.LKECreatePool), 3, "the Grow below must order nothing")
 			require.Len(t, w.group(small).Instances(), len(w.Pools()))
 			_, err := group.Grow(w.ctx, 2)
 			require.ErrorIs(t, err, nodegroup.ErrTooLarge)
