@@ -22,6 +22,9 @@ type informer struct {
 	indexer   cache.Indexer
 	transform cache.TransformFunc
 	handlers  []*registration
+	// backlog is the changes kept back while holds is above 0.
+	holds   int
+	backlog []change
 }
 
 type registration struct {

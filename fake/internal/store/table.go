@@ -116,7 +116,7 @@ func (t *Table) publish(c change) {
 	t.revision, c.revision = t.store.revision, t.store.revision
 	c.obj.SetResourceVersion(t.store.Version())
 	if t.informer != nil {
-		t.informer.apply(c)
+		t.informer.receive(c)
 	}
 	t.remember(c)
 	t.watchers = slices.DeleteFunc(t.watchers, func(w *watcher) bool { return !w.send(c) })
