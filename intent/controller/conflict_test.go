@@ -44,7 +44,7 @@ func TestVerticalAutoscalerIsNoticedByItsAnnotation(t *testing.T) {
 
 func TestReplicaSetOfADeploymentIsLeftToIt(t *testing.T) {
 	w := newWorld(t)
-	w.edit("web", func(i *v1alpha1.Intent) {
+	w.edit(func(i *v1alpha1.Intent) {
 		i.Spec.TargetRef = v1alpha1.TargetRef{Kind: "ReplicaSet", Name: w.Pods()[0].OwnerReferences[0].Name}
 	})
 	assert.Contains(t, w.start().acting(), "False Conflict: Deployment web manages ReplicaSet")
@@ -52,10 +52,10 @@ func TestReplicaSetOfADeploymentIsLeftToIt(t *testing.T) {
 
 func TestOldestValidActiveIntentOwnsTheWorkload(t *testing.T) {
 	for name, yield := range map[string]func(*world){
-		"deleted":    func(w *world) { w.deleteIntent("web") },
-		"inactive":   func(w *world) { w.edit("web", func(i *v1alpha1.Intent) { i.Spec.Active = new(false) }) },
-		"invalid":    func(w *world) { w.edit("web", func(i *v1alpha1.Intent) { i.Spec.Objectives = nil }) },
-		"retargeted": func(w *world) { w.edit("web", func(i *v1alpha1.Intent) { i.Spec.TargetRef.Name = "api" }) },
+		"deleted":    func(w *world) { w.deleteIntent() },
+		"inactive":   func(w *world) { w.edit(func(i *v1alpha1.Intent) { i.Spec.Active = new(false) }) },
+		"invalid":    func(w *world) { w.edit(func(i *v1alpha1.Intent) { i.Spec.Objectives = nil }) },
+		"retargeted": func(w *world) { w.edit(func(i *v1alpha1.Intent) { i.Spec.TargetRef.Name = "api" }) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -102,7 +102,7 @@ func TestEditingTheIntentEndsAConflictWithAWriter(t *testing.T) {
 	w.start()
 	w.Advance(2*time.Minute, func() { w.scale(4) }, w.step)
 	require.Contains(t, w.acting(), "Conflict")
-	w.edit("web", func(i *v1alpha1.Intent) { i.Spec.Priority = 0.5 })
+	w.edit(func(i *v1alpha1.Intent) { i.Spec.Priority = 0.5 })
 	w.step()
 	assert.EqualValues(t, 6, w.replicas())
 }

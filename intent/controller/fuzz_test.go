@@ -20,7 +20,7 @@ func FuzzIntent(f *testing.F) {
 	f.Add("web", "p95", `{"version":`)
 	f.Fuzz(func(t *testing.T, target, measuredBy, status string) {
 		w := newWorld(t)
-		w.edit("web", func(i *v1alpha1.Intent) {
+		w.edit(func(i *v1alpha1.Intent) {
 			i.Spec.TargetRef.Name, i.Spec.Objectives[0].MeasuredBy = target, measuredBy
 			i.Annotations = map[string]string{"trimtab.dev/status": status}
 		})

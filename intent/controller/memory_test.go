@@ -87,7 +87,7 @@ func TestMemoryGoesWithItsIntent(t *testing.T) {
 			w.learning()
 			w.start().run(6 * time.Minute)
 			require.Len(t, w.memories(), 1)
-			w.deleteIntent("web")
+			w.deleteIntent()
 			if restart {
 				w.start()
 			}
@@ -103,7 +103,7 @@ func TestMemoryIsHandedToAnotherShard(t *testing.T) {
 	w.options.Selector, err = labels.Parse("!shard")
 	require.NoError(t, err)
 	w.learning()
-	w.start().edit("web", func(i *v1alpha1.Intent) { i.Labels = map[string]string{"shard": "b"} })
+	w.start().edit(func(i *v1alpha1.Intent) { i.Labels = map[string]string{"shard": "b"} })
 	w.run(settle)
 	require.Len(t, w.memories(), 1)
 	assert.Equal(t, "1", w.memories()[0].Data["memory"])

@@ -30,7 +30,7 @@ func (w *world) wait(d time.Duration) {
 
 func TestEventEvaluatesItsIntentAtOnceAndTheOthersSoon(t *testing.T) {
 	for name, event := range map[string]func(*world){
-		"an intent changes": func(w *world) { w.edit("web", func(i *v1alpha1.Intent) { i.Spec.Priority = 1 }) },
+		"an intent changes": func(w *world) { w.edit(func(i *v1alpha1.Intent) { i.Spec.Priority = 1 }) },
 		"a profile changes": func(w *world) {
 			changed := profile("p95", kpi.Latency)
 			changed.Spec.Query = "another"
@@ -84,7 +84,7 @@ func TestNothingRunsBetweenIntervalsWithoutCause(t *testing.T) {
 
 func TestSweepGoesByPriority(t *testing.T) {
 	w := withBystander(newWorld(t))
-	w.edit("web", func(i *v1alpha1.Intent) { i.Spec.Priority = 1 })
+	w.edit(func(i *v1alpha1.Intent) { i.Spec.Priority = 1 })
 	w.step()
 	w.passes = nil
 	w.wait(interval)
@@ -94,7 +94,7 @@ func TestSweepGoesByPriority(t *testing.T) {
 
 func TestMissingTargetIsServedAsSoonAsItAppears(t *testing.T) {
 	w := newWorld(t)
-	w.edit("web", func(i *v1alpha1.Intent) { i.Spec.TargetRef.Name = "api" })
+	w.edit(func(i *v1alpha1.Intent) { i.Spec.TargetRef.Name = "api" })
 	assert.Equal(t, "Unknown TargetNotFound: Deployment default/api does not exist", w.start().met())
 	w.Add(fake.Deployment("api", 1, "100m", ""))
 	w.step()

@@ -29,7 +29,7 @@ func TestPlannerIsGivenTheWorkloadAsItStands(t *testing.T) {
 	stranger := fake.Pod("stranger", "1", "")
 	stranger.Labels = map[string]string{"app": "web"}
 	w.Add(stranger)
-	w.edit("web", func(i *v1alpha1.Intent) {
+	w.edit(func(i *v1alpha1.Intent) {
 		i.Spec.Priority, i.Spec.Objectives[0].Tolerance = 0.5, 0.1
 		i.Spec.Limits = v1alpha1.Limits{MinReplicas: new(int32(2)), MaxCPU: new(resource.MustParse("1500m"))}
 	})
@@ -167,7 +167,7 @@ func TestAvailabilityFallsWhenEveryPodCrashes(t *testing.T) {
 	up := profile("up", kpi.Availability)
 	up.Spec.Query = ""
 	w.Add(up)
-	w.edit("web", func(i *v1alpha1.Intent) {
+	w.edit(func(i *v1alpha1.Intent) {
 		i.Spec.Objectives[0] = v1alpha1.Objective{Name: "up", Value: 0.99, MeasuredBy: "up"}
 	})
 	w.start()
@@ -197,7 +197,7 @@ func TestPlannedContainer(t *testing.T) {
 				d.Spec.Template.Spec.Containers = append(d.Spec.Template.Spec.Containers, big)
 				d.Spec.Template.Annotations = map[string]string{"kubectl.kubernetes.io/default-container": c.annotated}
 			})
-			w.edit("web", func(i *v1alpha1.Intent) { i.Spec.Limits.Container = c.named })
+			w.edit(func(i *v1alpha1.Intent) { i.Spec.Limits.Container = c.named })
 			assert.Equal(t, c.want, w.start().last().Current.Subject().Container)
 		})
 	}
@@ -216,7 +216,7 @@ func TestEveryKindOfWorkloadIsScaled(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			w := newWorld(t)
 			add(w)
-			w.edit("web", func(i *v1alpha1.Intent) { i.Spec.TargetRef = v1alpha1.TargetRef{Kind: kind, Name: "default/db"} })
+			w.edit(func(i *v1alpha1.Intent) { i.Spec.TargetRef = v1alpha1.TargetRef{Kind: kind, Name: "default/db"} })
 			w.planner = wantsReplicas(3)
 			w.start().run(5 * time.Minute)
 			assert.Len(t, w.ReadyPods("db"), 3)

@@ -62,7 +62,7 @@ func withEachPlanner(t *testing.T, story func(*testing.T, *service)) {
 
 func TestColdStartMeetsALatencyObjectiveAndGivesBack(t *testing.T) {
 	withEachPlanner(t, func(t *testing.T, s *service) {
-		s.edit("web", func(i *v1alpha1.Intent) { i.Spec.Objectives = i.Spec.Objectives[:1] })
+		s.edit(func(i *v1alpha1.Intent) { i.Spec.Objectives = i.Spec.Objectives[:1] })
 		s.run(30 * time.Minute)
 		assert.Contains(t, s.met(), "True Met")
 		assert.Less(t, s.peak, 3*5.7)

@@ -145,11 +145,11 @@ func TestPlugInsLetGo(t *testing.T) {
 		event   func(*world)
 		unlearn bool
 	}{
-		"deleted":    {func(w *world) { w.deleteIntent("web") }, true},
-		"retargeted": {func(w *world) { w.edit("web", func(i *v1alpha1.Intent) { i.Spec.TargetRef.Name = "api" }) }, true},
-		"replaced":   {func(w *world) { w.deleteIntent("web"); w.Add(newIntent("web", "api")) }, true},
-		"inactive":   {func(w *world) { w.edit("web", func(i *v1alpha1.Intent) { i.Spec.Active = new(false) }) }, false},
-		"invalid":    {func(w *world) { w.edit("web", func(i *v1alpha1.Intent) { i.Spec.Objectives = nil }) }, false},
+		"deleted":    {func(w *world) { w.deleteIntent() }, true},
+		"retargeted": {func(w *world) { w.edit(func(i *v1alpha1.Intent) { i.Spec.TargetRef.Name = "api" }) }, true},
+		"replaced":   {func(w *world) { w.deleteIntent(); w.Add(newIntent("web", "api")) }, true},
+		"inactive":   {func(w *world) { w.edit(func(i *v1alpha1.Intent) { i.Spec.Active = new(false) }) }, false},
+		"invalid":    {func(w *world) { w.edit(func(i *v1alpha1.Intent) { i.Spec.Objectives = nil }) }, false},
 		"without its workload": {func(w *world) {
 			require.NoError(w.t, w.Client().AppsV1().Deployments("default").Delete(w.ctx, "web", metav1.DeleteOptions{}))
 		}, false},
@@ -178,7 +178,7 @@ func TestLettingGoIsTriedAgain(t *testing.T) {
 		}
 		return nil
 	})
-	w.start().deleteIntent("web")
+	w.start().deleteIntent()
 	w.run(5 * time.Minute)
 	assert.Equal(t, 3, count(*calls, "Forget web"))
 	assert.Equal(t, 1, count(*calls, "Unlearn web"))

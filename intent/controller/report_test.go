@@ -52,7 +52,7 @@ func TestStatusAndEventsTellTheStory(t *testing.T) {
 
 func TestToleranceWidensTheTarget(t *testing.T) {
 	w := newWorld(t)
-	w.edit("web", func(i *v1alpha1.Intent) { i.Spec.Objectives[0].Tolerance = 0.1 })
+	w.edit(func(i *v1alpha1.Intent) { i.Spec.Objectives[0].Tolerance = 0.1 })
 	w.source.Set("p95", 219)
 	assert.Contains(t, w.start().met(), "True Met")
 	w.source.Set("p95", 221)
@@ -62,7 +62,7 @@ func TestToleranceWidensTheTarget(t *testing.T) {
 
 func TestLatencyTargetOfZeroIsReportedNotMissed(t *testing.T) {
 	w := newWorld(t)
-	w.edit("web", func(i *v1alpha1.Intent) { i.Spec.Objectives[0].Value = 0 })
+	w.edit(func(i *v1alpha1.Intent) { i.Spec.Objectives[0].Value = 0 })
 	assert.Contains(t, w.start().met(), "True Met")
 	assert.Contains(t, w.intent("web").Status.Objectives[0].Reason, "placeholder")
 	assert.Len(t, w.told("Placeholder"), 1)
@@ -196,7 +196,7 @@ func TestCrossNamespaceTargetNeedsPermission(t *testing.T) {
 	api := fake.Deployment("api", 1, "100m", "")
 	api.Namespace = "shop"
 	w.Add(api)
-	w.edit("web", func(i *v1alpha1.Intent) { i.Spec.TargetRef.Name = " Shop/API " })
+	w.edit(func(i *v1alpha1.Intent) { i.Spec.TargetRef.Name = " Shop/API " })
 	assert.Contains(t, w.start().met(), "Invalid")
 	w.options.AllowCrossNamespace = true
 	assert.Equal(t, "Deployment shop/api", w.start().last().Current.Subject().Workload.String())
@@ -207,7 +207,7 @@ func TestProfileStatus(t *testing.T) {
 	foreign, empty, upsideDown := profile("foreign", kpi.Latency), profile("empty", kpi.Latency), profile("upside-down", kpi.Throughput)
 	foreign.Spec.Props.Endpoint, empty.Spec.Query, upsideDown.Spec.Minimize = "http://elsewhere.invalid", "", new(true)
 	w.Add(foreign, empty, upsideDown)
-	w.edit("web", func(i *v1alpha1.Intent) { i.Spec.Objectives[0].MeasuredBy = "empty" })
+	w.edit(func(i *v1alpha1.Intent) { i.Spec.Objectives[0].MeasuredBy = "empty" })
 	heal := w.failing("update", "kpiprofiles/status", errors.New("etcd is down"))
 	w.start()
 	heal()
@@ -242,7 +242,7 @@ trimtab_intent_objective_value{intent="web",namespace="default",objective="laten
 trimtab_intent_objective_value{intent="web",namespace="default",objective="load"} 50
 `), "trimtab_intent_actions_total", "trimtab_intent_objective_value"))
 
-	w.deleteIntent("web")
+	w.deleteIntent()
 	w.step()
 	count, err := testutil.GatherAndCount(registry, "trimtab_intent_objective_value", "trimtab_intent_condition")
 	require.NoError(t, err)

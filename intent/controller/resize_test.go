@@ -76,7 +76,7 @@ func TestFailedResizeIsNotKept(t *testing.T) {
 func TestChosenSizeDoesNotFollowTheIntentToAnotherTarget(t *testing.T) {
 	w := resized(newWorld(t))
 	w.Add(fake.Deployment("api", 1, "200m", ""))
-	w.edit("web", func(i *v1alpha1.Intent) { i.Spec.TargetRef.Name = "api" })
+	w.edit(func(i *v1alpha1.Intent) { i.Spec.TargetRef.Name = "api" })
 	w.run(settle)
 	assert.EqualValues(t, 200, w.seen().Settings.CPU)
 	assert.Nil(t, w.intent("web").Status.CPU)

@@ -109,7 +109,7 @@ func TestLimitsHoldWhateverThePlanner(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			w.options.Limits = intent.Limits{MaxReplicas: 6, MinCPU: 250}
-			w.edit("web", func(i *v1alpha1.Intent) {
+			w.edit(func(i *v1alpha1.Intent) {
 				i.Spec.Limits = v1alpha1.Limits{MinReplicas: new(int32(4)), MaxReplicas: new(int32(50)), MaxCPU: new(resource.MustParse("1"))}
 			})
 			w.planner = c.plan
@@ -165,7 +165,7 @@ func TestDisruptionBudgetSetsAFloor(t *testing.T) {
 
 func TestInactiveIntentPlansButNeverActs(t *testing.T) {
 	w := newWorld(t)
-	w.edit("web", func(i *v1alpha1.Intent) { i.Spec.Active = new(false) })
+	w.edit(func(i *v1alpha1.Intent) { i.Spec.Active = new(false) })
 	w.planner = wantsReplicas(9)
 	w.start().run(10 * time.Minute)
 	assert.EqualValues(t, 4, w.replicas())
@@ -173,7 +173,7 @@ func TestInactiveIntentPlansButNeverActs(t *testing.T) {
 	assert.Equal(t, []string{"replicas 4→9"}, w.intent("web").Status.LastPlan.Actions)
 	assert.Equal(t, []string{"web Normal Proposed: not performed: replicas 4→9 (as scripted)"}, w.told("Proposed"))
 
-	w.edit("web", func(i *v1alpha1.Intent) { i.Spec.Active = nil })
+	w.edit(func(i *v1alpha1.Intent) { i.Spec.Active = nil })
 	w.step()
 	assert.EqualValues(t, 9, w.replicas())
 }
@@ -208,7 +208,7 @@ func TestPlanIsDroppedIfTheIntentChangedMeanwhile(t *testing.T) {
 	w.planner = wants(func(s *intent.Settings) {
 		s.Replicas = 9
 		if w.intent("web").Spec.Active == nil {
-			w.edit("web", func(i *v1alpha1.Intent) { i.Spec.Active = new(false) })
+			w.edit(func(i *v1alpha1.Intent) { i.Spec.Active = new(false) })
 		}
 	})
 	assert.EqualValues(t, 4, w.start().replicas())

@@ -203,15 +203,15 @@ func (w *world) intent(name string) *v1alpha1.Intent {
 	return object
 }
 
-func (w *world) edit(name string, change func(*v1alpha1.Intent)) {
-	object := w.intent(name)
+func (w *world) edit(change func(*v1alpha1.Intent)) {
+	object := w.intent("web")
 	change(object)
 	_, err := w.Intents().Intents("default").Update(w.ctx, object, metav1.UpdateOptions{})
 	require.NoError(w.t, err)
 }
 
-func (w *world) deleteIntent(name string) {
-	require.NoError(w.t, w.Intents().Intents("default").Delete(w.ctx, name, metav1.DeleteOptions{}))
+func (w *world) deleteIntent() {
+	require.NoError(w.t, w.Intents().Intents("default").Delete(w.ctx, "web", metav1.DeleteOptions{}))
 }
 
 // condition returns a condition of an intent as "status reason: message".

@@ -33,7 +33,7 @@ func Trim(obj any) (any, error) {
 
 func trimPod(pod *corev1.Pod) {
 	// An informer may transform a pod twice. By then its maps and containers are shared, and must not be written.
-	if _, applied := pod.Annotations[corev1.LastAppliedConfigAnnotation]; applied {
+	if pod.Annotations[corev1.LastAppliedConfigAnnotation] != "" {
 		delete(pod.Annotations, corev1.LastAppliedConfigAnnotation)
 	}
 	spec, status := &pod.Spec, &pod.Status
