@@ -118,9 +118,10 @@ func (s *simulation) checkRoomToBuy(nodeType string) {
 }
 
 // checkNeedToBuy catches a second purchase for the same pods under a new tag. It applies where
-// pending pods are the only reason to buy: with no intents and no consolidation.
+// pending pods are the only reason to buy: with no intents and no consolidation, and
+// only while Trimtab can see which pods are pending.
 func (s *simulation) checkNeedToBuy(nodeType string) {
-	if len(s.workloads) > 1 || !s.config.Autoscaler.ScaleDown.DisableConsolidation {
+	if s.hadIntents || s.life.thaw != nil || !s.config.Autoscaler.ScaleDown.DisableConsolidation {
 		return
 	}
 	pools, room, sound := s.Cloud.Pools(), 0, 0

@@ -35,10 +35,11 @@ type Tally map[string]int
 type simulation struct {
 	*rig.Rig
 	dice
-	config    rig.Config
-	workloads []*workload
-	weather   weather
-	life      life
+	config     rig.Config
+	workloads  []*workload
+	hadIntents bool
+	weather    weather
+	life       life
 	// failed names the nodes that the storm has made unready.
 	failed []string
 	// outsider is true while the simulation itself makes a request.

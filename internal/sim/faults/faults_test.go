@@ -36,8 +36,8 @@ func TestRandomFaults(t *testing.T) {
 	var mu sync.Mutex
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
-	total := Tally{}
-	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+	total, failFast := Tally{}, flag.Lookup("test.failfast").Value.String() == "true"
+	for seed := *firstSeed; seed < *firstSeed+*seeds && (!failFast || !t.Failed()); seed++ {
 		group.Go(func() error {
 			tally, err := Run(t.Context(), seed, nil)
 			if err != nil {
@@ -54,12 +54,12 @@ func TestRandomFaults(t *testing.T) {
 	require.NoError(t, group.Wait())
 	t.Logf("%d seeds: %v", *seeds, total)
 
-	if *seeds < 100 {
+	if *seeds < 100 || t.Failed() {
 		return
 	}
 	for _, what := range []string{
 		"Linode: 408", "Linode: 429", "Linode: 500", "Linode: empty 200", "Linode: cut-off reply", "Linode: lost reply", "Linode outage",
-		"stale lists", "order refused", "nodes never join", "node recycled", "outsider resizes a pool", "outsider deletes a pool",
+		"stale lists", "stale caches", "order refused", "nodes never join", "node recycled", "outsider resizes a pool", "outsider deletes a pool",
 		"API server conflict", "API server outage", "API server loses a reply", "passes with an unknown KPI",
 		"killed after Linode's CreatePool", "killed before Linode's DeletePool", "killed after a write to nodes", "killed after a write to pods",
 		"pod lands on a draining node", "rollout", "buys", "deletes", "evicts", "scales",

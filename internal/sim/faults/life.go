@@ -16,6 +16,9 @@ type life struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	killed bool
+	// thaw is set while its informers are frozen, which lasts until thawAt.
+	thaw   func()
+	thawAt time.Time
 	// restartAt is when the next process may start.
 	restartAt time.Time
 }
@@ -39,7 +42,13 @@ func (s *simulation) bury() {
 
 // revive reports whether a process is running, after starting one if it is time.
 func (s *simulation) revive(ctx context.Context) bool {
-	if s.life.Process == nil && !s.Clock.Now().Before(s.life.restartAt) {
+	now := s.Clock.Now()
+	if s.life.thaw != nil && !now.Before(s.life.thawAt) {
+		s.life.thaw()
+		s.life.thaw = nil
+	}
+	// No informer could fill during an outage.
+	if s.life.Process == nil && !now.Before(s.life.restartAt) && !now.Before(s.weather.apiUntil) {
 		process, err := s.Launch(s.config)
 		if err != nil {
 			s.violate(noCrash, "the process cannot start: %v", err)

@@ -46,7 +46,7 @@ func (s *simulation) scale(w *workload, replicas int32) {
 }
 
 func (s *simulation) edit(w *workload, change func(*appsv1.Deployment)) {
-	deployment := s.deployment(w).DeepCopy()
+	deployment := s.deployment(w)
 	change(deployment)
 	s.asOutsider(func(ctx context.Context) error {
 		_, err := s.Cluster.Client().AppsV1().Deployments(deployment.Namespace).Update(ctx, deployment, metav1.UpdateOptions{})

@@ -106,6 +106,7 @@ func (s *simulation) chooseOptions() {
 func (s *simulation) addWorkloads() {
 	s.Cluster.Add(fake.DaemonSet("agent", fmt.Sprint(world.DaemonCPU, "m"), "100Mi"))
 	names := []string{"batch", "web", "api"}[:oneOf(s.dice, 1, 2, 2, 3)]
+	s.hadIntents = len(names) > 1
 	for i, name := range names {
 		w := &workload{name: name, hasIntent: i > 0, minAvailable: oneOf(s.dice, 0, 1, 2), load: calmLoad}
 		s.workloads = append(s.workloads, w)

@@ -41,7 +41,7 @@ func (s *simulation) strike() {
 	if !s.chance(s.weather.perStep) {
 		return
 	}
-	oneOf(s.dice, s.lkeOutage, s.apiOutage, s.staleLists, s.soldOut, s.accountLimit, s.stallBoots,
+	oneOf(s.dice, s.lkeOutage, s.apiOutage, s.staleCaches, s.staleLists, s.soldOut, s.accountLimit, s.stallBoots,
 		s.meddle, s.meddle, s.meddle, s.loseKPI, s.loseKPI, s.loseKPI, s.failNode, s.crashPod, s.killIdle)()
 }
 
@@ -55,6 +55,22 @@ func (s *simulation) lkeOutage() {
 func (s *simulation) apiOutage() {
 	s.weather.apiUntil = s.Clock.Now().Add(s.upTo(8 * time.Minute))
 	s.note("API server outage", "until", s.weather.apiUntil)
+	s.freezeCaches(s.weather.apiUntil)
+}
+
+// staleCaches breaks the watches alone, so that writes work but rest on old facts.
+func (s *simulation) staleCaches() { s.freezeCaches(s.Clock.Now()) }
+
+// freezeCaches stops the informers until up to a minute after a time, which is how long they may take to reconnect.
+func (s *simulation) freezeCaches(from time.Time) {
+	if s.life.Process == nil {
+		return
+	}
+	if s.life.thaw == nil {
+		s.life.thaw = s.Cluster.HoldInformers()
+	}
+	s.life.thawAt = from.Add(stormStep + s.upTo(45*time.Second))
+	s.note("stale caches", "until", s.life.thawAt)
 }
 
 // staleLists never extends a freeze, so a list is at most maxStaleness old.

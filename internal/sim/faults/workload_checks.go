@@ -28,9 +28,12 @@ type workloadView struct {
 	held *nodegroup.Claim
 }
 
-func (s *simulation) deployment(w *workload) *appsv1.Deployment {
-	deployment, err := s.Cluster.Informers().Apps().V1().Deployments().Lister().Deployments(metav1.NamespaceDefault).Get(w.name)
-	s.must(err)
+// deployment reads the truth, which the informers may not have.
+func (s *simulation) deployment(w *workload) (deployment *appsv1.Deployment) {
+	s.asOutsider(func(ctx context.Context) (err error) {
+		deployment, err = s.Cluster.Client().AppsV1().Deployments(metav1.NamespaceDefault).Get(ctx, w.name, metav1.GetOptions{})
+		return err
+	})
 	return deployment
 }
 
@@ -63,7 +66,7 @@ func (s *simulation) checkTurn(before, after view, byController bool) {
 		}
 		if is.replicas != was.replicas {
 			s.note("scales", "workload", w.name, "replicas", is.replicas)
-			if w.inactive || !w.hasIntent {
+			if !w.hasIntent || w.inactive && s.life.thaw == nil {
 				s.violate(keepsLimits, "%s was scaled although it has no active intent", w.name)
 			}
 			if is.replicas < w.minReplicas || is.replicas > w.maxReplicas {
