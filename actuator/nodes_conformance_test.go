@@ -16,7 +16,9 @@ import (
 
 func TestNodesConforms(t *testing.T) {
 	actuatortest.Run(t, func(cluster *fake.Cluster) actuator.Actuator {
-		provider, err := fake.NewLKE(fake.LKEOptions{Clock: cluster.Clock()}).Provider(lke.Config{})
+		few := lke.GroupConfig{Limits: nodegroup.Limits{Max: 5}}
+		config := lke.Config{Groups: map[string]lke.GroupConfig{"g6-standard-2": few, "g6-standard-6": few}}
+		provider, err := fake.NewLKE(fake.LKEOptions{Clock: cluster.Clock()}).Provider(config)
 		require.NoError(t, err)
 		nodes, err := autoscaler.New(cluster.Client(), provider, autoscaler.Options{Clock: cluster.Clock(), Informers: cluster.Informers(), Workers: 1})
 		require.NoError(t, err)

@@ -49,7 +49,7 @@ func (*podRemoval) Name() string { return PodRemovalName }
 
 func (*podRemoval) Next(_ context.Context, from intent.State, _ Goal) ([]Step, error) {
 	settings, observation := from.Settings(), from.Observation()
-	if settings != observation.Settings || !observation.MayShrink || canChoosePod(from) != nil {
+	if settings != observation.Settings || !observation.MayShrink || obstacle(from) != "" {
 		return nil, nil
 	}
 	settings.Replicas--
@@ -63,19 +63,15 @@ func (*podRemoval) Next(_ context.Context, from intent.State, _ Goal) ([]Step, e
 	return []Step{{Action: Action{Actuator: PodRemovalName, Settings: settings, Pod: name}, Disruption: removalDisruption}}, nil
 }
 
-var (
-	errStatefulSet = errors.New("a StatefulSet always removes its last pod")
-	errRollingOut  = errors.New("a rollout is under way")
-)
-
-func canChoosePod(state intent.State) error {
+// obstacle says why no pod can be chosen, or is empty.
+func obstacle(state intent.State) string {
 	switch {
 	case state.Subject().Workload.Kind == intent.StatefulSet:
-		return errStatefulSet
+		return "a StatefulSet always removes its last pod"
 	case state.Observation().RollingOut:
-		return errRollingOut
+		return "a rollout is under way"
 	}
-	return nil
+	return ""
 }
 
 func (p *podRemoval) Perform(ctx context.Context, state intent.State, action Action) error {
@@ -87,8 +83,8 @@ func (p *podRemoval) Perform(ctx context.Context, state intent.State, action Act
 
 func (p *podRemoval) remove(ctx context.Context, state intent.State, name string, want int32) error {
 	subject := state.Subject()
-	if err := canChoosePod(state); err != nil {
-		return err
+	if why := obstacle(state); why != "" {
+		return errors.New(why)
 	}
 	if err := checkLimits("replicas", want+1, want, subject.Limits.MinReplicas, subject.Limits.MaxReplicas); err != nil {
 		return err

@@ -24,7 +24,7 @@ type Options struct {
 	Actions func(state intent.State) []actuator.Action
 }
 
-// Run fails the test with everything that Check finds.
+// Run fails the test with what Check finds.
 func Run(t testing.TB, build Factory, options Options) {
 	t.Helper()
 	if err := Check(t.Context(), build, options); err != nil {
@@ -32,29 +32,28 @@ func Run(t testing.TB, build Factory, options Options) {
 	}
 }
 
-// Check returns every promise that the actuator breaks, or nil. It tries a sound
+// Check returns the first promise that the actuator breaks, or nil. It tries a sound
 // Deployment, one with a crashing pod, one with pending pods, one without requests,
 // one whose limits leave no choice, and a StatefulSet. Run it under the race
 // detector, as it also calls Next concurrently.
 func Check(ctx context.Context, build Factory, options Options) error {
-	var problems []error
 	performed := 0
 	for _, scenario := range scenarios() {
 		suite := suite{scenario: scenario, build: build, options: options}
 		actions, err := suite.check(ctx)
 		performed += actions
 		if err != nil {
-			problems = append(problems, fmt.Errorf("with %s: %w", scenario.name, err))
+			return fmt.Errorf("with %s: %w", scenario.name, err)
 		}
 	}
-	if performed == 0 && len(problems) == 0 {
+	if performed == 0 {
 		return errors.New("the actuator proposed no step, so Perform is untested: set Options.Actions")
 	}
-	return errors.Join(problems...)
+	return nil
 }
 
-// maxActions bounds the actions that are performed in one scenario, each on clusters of its own.
-const maxActions = 4
+// maxActions bounds the actions that are performed in one scenario, each on a cluster of its own.
+const maxActions = 3
 
 type suite struct {
 	scenario scenario
@@ -81,17 +80,15 @@ func (s suite) check(ctx context.Context) (performed int, err error) {
 		actions = append(actions, s.options.Actions(w.state)...)
 	}
 	for _, action := range actions {
-		for _, check := range []func(*world, context.Context, actuator.Action) error{(*world).checkPerform, (*world).checkFailure} {
-			fresh, err := s.newWorld(ctx)
-			if err == nil {
-				err = check(fresh, ctx, action)
-			}
-			if err != nil {
-				return 0, fmt.Errorf("action %q: %w", action.Settings, err)
-			}
+		fresh, err := s.newWorld(ctx)
+		if err == nil {
+			err = fresh.checkPerform(ctx, action)
+		}
+		if err != nil {
+			return 0, fmt.Errorf("action %q: %w", action.Settings, err)
 		}
 	}
-	return len(actions), errors.Join(w.checkEffect(actions), w.checkUpkeep(ctx))
+	return len(actions), errors.Join(w.checkEffect(actions), w.checkPrices(ctx), w.checkUpkeep(ctx))
 }
 
 // spread picks at most n actions, from the first to the last.

@@ -109,3 +109,20 @@ func TestAnActuatorThatProposesNothingNeedsActions(t *testing.T) {
 		return []actuator.Action{{Actuator: actuator.ReplicasName, Settings: state.Settings()}}
 	}})
 }
+
+// discount prices more replicas lower.
+type discount struct {
+	actuator.Actuator
+	actuator.PriceList
+}
+
+func (d discount) Prices(context.Context, intent.State) (actuator.PriceList, error) { return d, nil }
+
+func (discount) HourlyCost(settings intent.Settings) float64 { return 1 / float64(settings.Replicas) }
+
+func TestAPriceThatFallsFails(t *testing.T) {
+	build := func(cluster *fake.Cluster) actuator.Actuator {
+		return discount{Actuator: actuator.NewReplicas(cluster.Client())}
+	}
+	assert.ErrorContains(t, actuatortest.Check(t.Context(), build, actuatortest.Options{}), "never falls")
+}

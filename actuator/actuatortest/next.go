@@ -102,3 +102,30 @@ func (w *world) checkEffect(actions []actuator.Action) error {
 	}
 	return nil
 }
+
+// checkPrices checks what a planner's heuristic relies on: more never costs less.
+func (w *world) checkPrices(ctx context.Context) error {
+	pricer, ok := w.actuator.(actuator.Pricer)
+	if !ok {
+		return nil
+	}
+	prices, err := pricer.Prices(ctx, w.state)
+	if err != nil {
+		return fmt.Errorf("the Prices method fails: %w", err)
+	}
+	const cpuStep, rounding = 100, 1e-9
+	limits := w.state.Subject().Limits
+	for count := limits.MinReplicas; count <= limits.MaxReplicas; count++ {
+		for cpu := limits.MinCPU; cpu <= limits.MaxCPU; cpu += cpuStep {
+			settings := intent.Settings{Replicas: count, CPU: cpu}
+			cost := prices.HourlyCost(settings)
+			for _, more := range []intent.Settings{{Replicas: count + 1, CPU: cpu}, {Replicas: count, CPU: cpu + cpuStep}} {
+				dearer := prices.HourlyCost(more)
+				if sound := cost >= 0 && dearer >= cost-rounding; !sound {
+					return fmt.Errorf("%q costs %v and %q costs %v; a cost is never negative and never falls", settings, cost, more, dearer)
+				}
+			}
+		}
+	}
+	return nil
+}

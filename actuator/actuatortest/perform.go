@@ -12,10 +12,15 @@ import (
 	"github.com/trimtab-go/trimtab/fake"
 )
 
-// checkPerform performs an action twice on one measurement, as after a lost reply,
-// and then once more when it has taken effect.
+// checkPerform performs an action while the API server is down, then twice on the
+// same measurement, as after a lost reply, and once more when it has taken effect.
 func (w *world) checkPerform(ctx context.Context, action actuator.Action) error {
 	unchanged := w.guardCache()
+	var err error
+	made := w.requests(apierrors.NewServiceUnavailable("the API server is down"), func() { err = w.perform(ctx, action) })
+	if len(made) > 0 && err == nil {
+		return errors.New("the Perform method reports success although every request failed")
+	}
 	for _, when := range []string{"", " when it is repeated at once", " when it is repeated later"} {
 		if err := w.perform(ctx, action); err != nil {
 			return fmt.Errorf("the Perform method fails%s: %w", when, err)
@@ -54,23 +59,6 @@ func (w *world) checkOutcome(action actuator.Action) error {
 		return fmt.Errorf("once it has been repeated the workload has %q; %s", got, hint)
 	}
 	return nil
-}
-
-// checkFailure performs an action while the API server is down.
-func (w *world) checkFailure(ctx context.Context, action actuator.Action) error {
-	var err error
-	made := w.requests(apierrors.NewServiceUnavailable("the API server is down"), func() { err = w.perform(ctx, action) })
-	if len(made) > 0 && err == nil {
-		return errors.New("the Perform method reports success although every request failed")
-	}
-	if err := w.perform(ctx, action); err != nil {
-		return fmt.Errorf("the Perform method does not recover from an outage: %w", err)
-	}
-	w.cluster.Advance(settling)
-	if err := w.measure(ctx); err != nil {
-		return err
-	}
-	return w.checkOutcome(action)
 }
 
 // checkUpkeep ends an intent's life: two passes in which nothing changes, and then its deletion.

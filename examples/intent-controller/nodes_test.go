@@ -3,6 +3,9 @@
 package main
 
 import (
+	"io"
+	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -24,8 +27,9 @@ func TestAnObjectiveBuysPools(t *testing.T) {
 	r.create(t, fake.Deployment("web", 2, "500m", "128Mi"), 20)
 	r.apply(t, "profiles.yaml", "web.yaml")
 	var replicas [2]*controlplane.Process
+	addresses := [...]string{controlplane.FreeAddress(t), controlplane.FreeAddress(t)}
 	for i := range replicas {
-		replicas[i] = r.run(t, cloud.Env, "--cloud-config", cloudConfig, "--scan-interval=1s")
+		replicas[i] = r.run(t, cloud.Env, "--cloud-config", cloudConfig, "--scan-interval=1s", "--address", addresses[i])
 	}
 	r.awaitMet(t, "web", metav1.ConditionTrue)
 	require.Len(t, cloud.Pools(), 1, "the first node is enough so far")
@@ -45,17 +49,27 @@ func TestAnObjectiveBuysPools(t *testing.T) {
 		assert.Regexp(c, `\+\d+ g6-standard-\d.*\+\$0\.\d+/h`, r.Kubectl(t, "describe", "intent", "web"))
 	})
 
-	leading := 0
-	for _, replica := range replicas {
-		logs := replica.Logs()
-		assert.Equal(t, strings.Contains(logs, "Serving intents"), strings.Contains(logs, "cluster-autoscaler"), "one replica holds both Leases")
-		assert.NotContains(t, logs, "fake-linode-token")
-		if strings.Contains(logs, "Serving intents") {
-			leading++
-		}
-	}
-	assert.Equal(t, 1, leading)
-	for _, replica := range replicas {
-		assert.NoError(t, replica.Stop())
-	}
+	// One replica holds both Leases, and hands both over.
+	leader := slices.IndexFunc(replicas[:], func(p *controlplane.Process) bool { return strings.Contains(p.Logs(), "Serving intents") })
+	require.GreaterOrEqual(t, leader, 0)
+	standby := replicas[1-leader]
+	assert.NotContains(t, standby.Logs(), "cluster-autoscaler")
+	require.NoError(t, replicas[leader].Stop())
+	eventually(t, "the standby runs both loops", func(c *assert.CollectT) {
+		metrics := get(c, addresses[1-leader], "/metrics")
+		assert.Contains(c, metrics, `trimtab_intent_replicas{intent="web",namespace="default"}`)
+		assert.Contains(c, metrics, "cluster_autoscaler_cluster_safe_to_autoscale 1")
+	})
+	assert.Equal(t, "ok\n", get(t, addresses[1-leader], "/healthz"))
+	assert.NoError(t, standby.Stop())
+	assert.NotContains(t, replicas[leader].Logs()+standby.Logs(), "fake-linode-token")
+}
+
+func get(c require.TestingT, address, path string) string {
+	response, err := http.Get("http://" + address + path)
+	require.NoError(c, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	require.NoError(c, err)
+	return string(body)
 }

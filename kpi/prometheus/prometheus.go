@@ -12,7 +12,6 @@ import (
 
 	"github.com/prometheus/client_golang/api"
 	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
-	"golang.org/x/sync/semaphore"
 	"k8s.io/utils/clock"
 
 	"github.com/trimtab-go/trimtab/internal/promql"
@@ -32,7 +31,8 @@ type Options struct {
 	Timeout time.Duration
 	// MaxReplyBytes bounds one reply, once decompressed. The default is 8 MiB.
 	MaxReplyBytes int64
-	// MaxConcurrent bounds the queries in flight to each endpoint. The default is 32.
+	// MaxConcurrent bounds the queries in flight to each endpoint. Those of one
+	// profile get at most half, so that a slow one cannot starve the rest. The default is 32.
 	MaxConcurrent int
 	// MaxAge is how long a reply also answers identical queries. The default is 2 s.
 	// If it is negative, only queries that overlap share a reply.
@@ -56,7 +56,7 @@ type Source struct {
 
 type server struct {
 	api   promv1.API
-	turns *semaphore.Weighted
+	turns *turns
 }
 
 var (
@@ -108,11 +108,11 @@ func (s *Source) DefaultEndpoint() string { return s.options.Endpoint }
 func (s *Source) Query(ctx context.Context, query kpi.Query) ([]kpi.Series, error) {
 	endpoint := cmp.Or(query.Endpoint, s.options.Endpoint)
 	return s.replies.get(ctx, question{endpoint, query.Expr}, func() ([]kpi.Series, error) {
-		return s.ask(ctx, endpoint, query.Expr)
+		return s.ask(ctx, endpoint, query)
 	})
 }
 
-func (s *Source) ask(ctx context.Context, endpoint, expr string) ([]kpi.Series, error) {
+func (s *Source) ask(ctx context.Context, endpoint string, query kpi.Query) ([]kpi.Series, error) {
 	endpoint, err := promql.Endpoint(endpoint)
 	if err != nil {
 		return nil, fmt.Errorf("the Prometheus endpoint: %w", err)
@@ -129,7 +129,7 @@ func (s *Source) ask(ctx context.Context, endpoint, expr string) ([]kpi.Series, 
 	}
 	timed, cancel := context.WithTimeout(withToken(ctx, token), s.options.Timeout)
 	defer cancel()
-	series, err := server.query(timed, expr, s.options.Timeout)
+	series, err := server.query(timed, query, s.options.Timeout)
 	switch {
 	case err == nil:
 		return series, nil
@@ -157,17 +157,18 @@ func (s *Source) serverAt(endpoint string) (*server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", endpoint, err)
 	}
-	s.servers[endpoint] = &server{api: promv1.NewAPI(client), turns: semaphore.NewWeighted(int64(s.options.MaxConcurrent))}
+	s.servers[endpoint] = &server{api: promv1.NewAPI(client), turns: newTurns(s.options.MaxConcurrent)}
 	return s.servers[endpoint], nil
 }
 
-func (s *server) query(ctx context.Context, expr string, timeout time.Duration) ([]kpi.Series, error) {
-	if err := s.turns.Acquire(ctx, 1); err != nil {
+func (s *server) query(ctx context.Context, query kpi.Query, timeout time.Duration) ([]kpi.Series, error) {
+	release, err := s.turns.take(ctx, query.Name)
+	if err != nil {
 		return nil, err
 	}
-	defer s.turns.Release(1)
+	defer release()
 	// No time is sent: the server's own clock is the one that stamped its samples.
-	value, _, _, err := s.api.Query(ctx, expr, time.Time{}, promv1.WithTimeout(timeout.Truncate(time.Millisecond)))
+	value, _, _, err := s.api.Query(ctx, query.Expr, time.Time{}, promv1.WithTimeout(timeout.Truncate(time.Millisecond)))
 	if err != nil {
 		return nil, err
 	}

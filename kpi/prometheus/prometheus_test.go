@@ -213,20 +213,24 @@ func TestBadOptions(t *testing.T) {
 	assert.ErrorContains(t, first(t.Context(), newSource(t, prometheus.Options{}), kpi.Query{Expr: "up"}).Err(), "no default")
 }
 
-func TestASlowQueryTimesOutAndHoldsUpNoOther(t *testing.T) {
+func TestASlowProfileTimesOutAndHoldsUpNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		source := sourceOn(t, prometheus.Options{}, func(w http.ResponseWriter, r *http.Request) {
-			if r.FormValue("query") == "slow" {
+			if r.FormValue("query") != "quick" {
 				<-r.Context().Done()
 			}
 			fmt.Fprint(w, seven)
 		})
-		slow := make(chan error, 1)
-		go func() { slow <- first(t.Context(), source, kpi.Query{Expr: "slow"}).Err() }()
+		slow := make(chan error, 100)
+		for workload := range cap(slow) {
+			go func() { slow <- first(t.Context(), source, kpi.Query{Name: "slow", Expr: fmt.Sprint(workload)}).Err() }()
+		}
 		synctest.Wait()
 		assert.Equal(t, kpi.Known(7), first(t.Context(), source, kpi.Query{Expr: "quick"}))
 		assert.Empty(t, slow)
-		assert.EqualError(t, <-slow, "http://prometheus.test: no reply within 10s")
+		for range cap(slow) {
+			assert.EqualError(t, <-slow, "http://prometheus.test: no reply within 10s")
+		}
 	})
 }
 
@@ -244,7 +248,7 @@ func TestIdenticalQueriesAreSentOnceWithBoundedConcurrency(t *testing.T) {
 			var intents sync.WaitGroup
 			for i := range 100 {
 				intents.Go(func() {
-					assert.Equal(t, kpi.Known(float64(i%10)), first(t.Context(), source, kpi.Query{Expr: fmt.Sprint(i % 10)}))
+					assert.Equal(t, kpi.Known(float64(i%10)), first(t.Context(), source, kpi.Query{Name: fmt.Sprint(i % 5), Expr: fmt.Sprint(i % 10)}))
 				})
 			}
 			synctest.Wait()
