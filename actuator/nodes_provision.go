@@ -78,21 +78,24 @@ func (p *nodePrices) withFreeCPU(cpu intent.MilliCPU) intent.MilliCPU {
 	return size
 }
 
-// running is what should run now, given the room that has arrived, and which pods must go for it.
-func (p *nodePrices) running(needed intent.Settings, short int) (run intent.Settings, remove []string) {
+// running is what should run now, given the room that has arrived, and which pod must go for it.
+func (p *nodePrices) running(needed intent.Settings, short int) (run intent.Settings, remove string) {
 	now, limits := p.state.Settings(), p.state.Subject().Limits
 	most := min(spareFactor*needed.Replicas, limits.MaxReplicas)
 	run = needed
 	run.Replicas -= int32(short)
 
 	// Larger pods can only be resized in place once their neighbours have gone, so
-	// the old size fills the new nodes first, and then the surplus goes in one step.
+	// the old size fills the new nodes first, and then the surplus goes, a pod on each pass.
 	if roomNow := p.usableRoom(now.CPU); p.usableRoom(needed.CPU) < roomNow {
-		remove = p.surplus(needed.CPU)
-		left := now.Replicas - int32(len(remove))
+		surplus := p.surplus(needed.CPU)
+		left := now.Replicas - int32(len(surplus))
 		if seen := p.state.Observation(); seen.MayShrink && !seen.RollingOut && seen.Ready == now.Replicas && left >= run.Replicas {
-			run.Replicas = left
-			return run, remove
+			if run.Replicas = now.Replicas; len(surplus) == 0 {
+				return run, ""
+			}
+			run.Replicas, run.CPU = now.Replicas-1, now.CPU
+			return run, surplus[0]
 		}
 		run.CPU, run.Replicas = now.CPU, min(run.Replicas, roomNow)
 	}
@@ -107,7 +110,7 @@ func (p *nodePrices) running(needed intent.Settings, short int) (run intent.Sett
 		spare = max(spare, min(now.Replicas, scheduledPods(p.state)+int32(arriving)))
 	}
 	run.Replicas = min(max(run.Replicas, spare, limits.MinReplicas), limits.MaxReplicas)
-	return run, nil
+	return run, ""
 }
 
 // surplus names the pods that their nodes could not hold at a larger size.

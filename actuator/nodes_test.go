@@ -137,8 +137,12 @@ func TestNodesGetRoomBeforePodsGrow(t *testing.T) {
 	arrived := marketOf(owned(largeOffer, 30), owned(largeOffer, 40))
 	assert.Equal(t, intent.Settings{Replicas: 6, CPU: 1200}, pricesOf(t, arrived, servingPods(3, 1200)).Provide(larger).Settings)
 	filled := pricesOf(t, arrived, servingPods(6, 1200)).Provide(larger)
-	assert.Equal(t, larger, filled.Settings)
-	assert.Equal(t, []string{"2", "5"}, filled.Remove, "one from each node, which a ReplicaSet would not choose")
+	assert.Equal(t, intent.Settings{Replicas: 5, CPU: 1200}, filled.Settings)
+	assert.Equal(t, "2", filled.Remove, "one from each node, which a ReplicaSet would not choose")
+
+	thinned := servingPods(4, 1200)
+	thinned.Pods[2].Value.Node = "40"
+	assert.Equal(t, larger, pricesOf(t, arrived, thinned).Provide(larger).Settings)
 }
 
 func TestNodesLeaveOtherOwnersSparePodsAlone(t *testing.T) {

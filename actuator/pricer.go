@@ -34,8 +34,8 @@ type Provision struct {
 	Settings intent.Settings
 	// Actions reserve and release the room. They go before the plan's others.
 	Actions []Action
-	// Remove names pods that must go, one replica each, so that their neighbours can grow in place.
-	Remove []string
+	// Remove names the pod that must go, if Settings have one replica fewer so that its neighbours can grow in place.
+	Remove string
 	// Notes describe them, such as "+1 g6-standard-4".
 	Notes []string
 	// HourlyCost is the bill once they have taken effect, and HourlyChange the difference that they make.

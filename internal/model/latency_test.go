@@ -109,3 +109,16 @@ func TestOverloadThatDoesNotRecurIsForgotten(t *testing.T) {
 	teach(&outlived, queue, 40, 45, 0, staleAge)
 	assert.Greater(t, capacityOf(&outlived, 1000, Proven), 50.0)
 }
+
+func TestTriedSizeIsJudgedByWhatItShowed(t *testing.T) {
+	capacityAfter := func(speed float64) float64 {
+		var m Latency
+		teach(&m, queue, 20, 75, 0.02, 1000)
+		for range 5 {
+			m.Learn(Sample{Pod: Pod{Load: 50, CPU: 2000}, Latency: queue(50/speed) / speed}, bound)
+		}
+		return capacityOf(&m, 2000, Likely)
+	}
+	assert.InDelta(t, 70, capacityAfter(1), 8, "one thread")
+	assert.InDelta(t, 150, capacityAfter(1.8), 30)
+}

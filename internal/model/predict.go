@@ -25,8 +25,6 @@ func (m *Latency) Predict(pod Pod, bound float64, trust Trust) float64 {
 		if best = m.along(own, x, bound, trust); x <= own.Bins[len(own.Bins)-1].X {
 			return math.Exp(best)
 		}
-		// A size that has been tried is judged by its record.
-		trust = Proven
 	}
 	// Every other size bounds this one: time passes more slowly on less CPU, and no more slowly on more.
 	for _, other := range m.Curves {
@@ -37,6 +35,8 @@ func (m *Latency) Predict(pod Pod, bound float64, trust Trust) float64 {
 		switch {
 		case speedup > 0 && trust == Proven:
 			speedup = 0
+		case speedup > 0 && own != nil:
+			speedup = min(max(m.shownSpeedup(own, other, bound), 0), speedup)
 		case speedup > 0:
 			speedup *= likelySpeedup
 		}
@@ -47,6 +47,16 @@ func (m *Latency) Predict(pod Pod, bound float64, trust Trust) float64 {
 		best = max(best, points[len(points)-1].y)
 	}
 	return math.Exp(best)
+}
+
+// shownSpeedup is the log of the speed that would turn the other curve into own's, at own's heaviest load.
+func (m *Latency) shownSpeedup(own, other *curve, bound float64) float64 {
+	top := own.nearest(math.Inf(1))
+	at := other.nearest(top.x)
+	if at.y > math.Log(bound)+farAbove {
+		return 0 // Overload is flat, and shows no speed.
+	}
+	return (at.y - top.y) / (1 + at.slope)
 }
 
 // along evaluates one curve, extending it where x lies beyond its samples.

@@ -17,7 +17,7 @@ func (p *pass) actions(path []actuator.Step, provision actuator.Provision) []act
 		action, from := step.Action, before
 		before = step.Settings
 		refilled := step.Settings.Replicas < from.Replicas && run.Replicas >= from.Replicas
-		if step.Actuator == actuator.ReplicasName || step.Actuator == actuator.CPUName || (step.Pod != "" && (refilled || len(provision.Remove) > 0)) {
+		if step.Actuator == actuator.ReplicasName || step.Actuator == actuator.CPUName || (step.Pod != "" && (refilled || provision.Remove != "")) {
 			continue
 		}
 		if step.Settings.Replicas == from.Replicas {
@@ -29,11 +29,9 @@ func (p *pass) actions(path []actuator.Step, provision actuator.Provision) []act
 		actions, reached = append(actions, action), action.Settings
 	}
 
-	if p.canRemovePods() {
-		for _, pod := range provision.Remove {
-			reached.Replicas--
-			actions = append(actions, actuator.Action{Actuator: actuator.PodRemovalName, Settings: reached, Pod: pod})
-		}
+	if provision.Remove != "" && p.canRemovePods() {
+		reached.Replicas--
+		actions = append(actions, actuator.Action{Actuator: actuator.PodRemovalName, Settings: reached, Pod: provision.Remove})
 	}
 
 	// Whichever frees room on the nodes goes first.

@@ -122,6 +122,7 @@ func (p *Planner) Plan(ctx context.Context, current, desired intent.State) (plan
 		}
 	}
 	this.observe()
+	defer func() { this.known.settings = this.seen.Settings }()
 	return this.plan(ctx)
 }
 

@@ -99,12 +99,10 @@ func describe(from intent.Settings, actions []actuator.Action) []string {
 			changes = append(changes, fmt.Sprintf("%s %s→unset", name, before))
 		}
 	}
-	if pods := slices.DeleteFunc(slices.Clone(actions), func(action actuator.Action) bool { return action.Pod == "" }); len(pods) > 0 {
-		change := pods[0].Actuator + " " + pods[0].Pod
-		if len(pods) > 1 {
-			change += fmt.Sprintf(" and %d more", len(pods)-1)
+	for _, action := range actions {
+		if action.Pod != "" {
+			changes = append(changes, action.Actuator+" "+action.Pod)
 		}
-		changes = append(changes, change)
 	}
 	return changes
 }

@@ -27,11 +27,18 @@ type knowledge struct {
 	Governor   governor.Governor         `json:"governor"`
 	// Load is the load last planned for.
 	Load float64 `json:"load"`
+	// NoResizeUntil follows a larger size that could not be put in place.
+	NoResizeUntil time.Time `json:"noResizeUntil,omitzero"`
 
 	workload intent.Workload
 	sampled  time.Time
 	// missedSince is when the present run of misses began.
 	missedSince time.Time
+	// awaitedSince is when room for a larger size was first reserved.
+	awaitedSince time.Time
+	// settings are those of the last pass, and enlarged is when their CPU last grew.
+	settings intent.Settings
+	enlarged time.Time
 }
 
 func (p *Planner) knowledgeOf(subject intent.Subject) *knowledge {

@@ -35,6 +35,9 @@ func (p *pass) observe() {
 			latency.Doubt()
 		}
 	}
+	if known.settings.CPU > 0 && p.seen.Settings.CPU > known.settings.CPU {
+		known.enlarged = p.seen.Time
+	}
 	since := p.seen.Time.Sub(known.sampled)
 	fresh := since < 0 || since >= p.units(sampleGap)
 	if fresh {

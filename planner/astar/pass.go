@@ -12,12 +12,8 @@ import (
 	"github.com/trimtab-go/trimtab/planner"
 )
 
-const (
-	// unsizedCPU stands in for the request of pods that have none, so that fewer of them still cost less.
-	unsizedCPU intent.MilliCPU = 1000
-	// lastingSaving is the share of the bill that a resize must save across nearby loads.
-	lastingSaving = 0.05
-)
+// unsizedCPU stands in for the request of pods that have none, so that fewer of them still cost less.
+const unsizedCPU intent.MilliCPU = 1000
 
 // pass is the making of one plan.
 type pass struct {
@@ -84,17 +80,15 @@ func (p *pass) rule() governor.Ruling {
 		basis.Replicas = max(reserved.Replicas, min(basis.Replicas, p.seen.Ready+p.broken))
 	}
 	ruling := p.known.Governor.Rule(p.current, basis)
-	limits, outer := &ruling.Limits, p.current.Subject().Limits
+	limits := &ruling.Limits
 	if p.unpriced != nil {
 		// Without prices, spare replicas cannot be told from needed ones.
 		limits.MinReplicas = min(max(limits.MinReplicas, basis.Replicas), limits.MaxReplicas)
 		limits.MinCPU = min(max(limits.MinCPU, p.seen.Settings.CPU), limits.MaxCPU)
 		ruling.Why = p.unpriced.Error()
 	}
-	if waiting := reserved.CPU; p.seen.Resizable && waiting > limits.MinCPU && waiting > p.seen.Settings.CPU && waiting <= outer.MaxCPU &&
-		p.resizeLasts(waiting) {
-		// Room for a larger size is on its way. Turning back now would waste it.
-		limits.MinCPU, limits.MaxCPU = waiting, waiting
+	if p.awaitsRoomFor(reserved.CPU) {
+		limits.MinCPU, limits.MaxCPU = reserved.CPU, reserved.CPU
 	}
 	return ruling
 }
@@ -147,38 +141,6 @@ func (p *pass) price(settings intent.Settings) float64 {
 		settings.CPU = unsizedCPU
 	}
 	return capacity(settings) / 1000 * p.options.CoreHourlyCost
-}
-
-// resizeLasts reports whether the size is clearly cheaper than the present one over the loads that may follow.
-func (p *pass) resizeLasts(cpu intent.MilliCPU) bool {
-	load, known := p.load.Get()
-	if !known {
-		return true
-	}
-	limits := p.current.Subject().Limits
-	fewestAt := func(cpu intent.MilliCPU, load float64) (intent.Settings, bool) {
-		settings := p.seen.Settings
-		settings.CPU = cpu
-		return p.fewest(settings, limits.MinReplicas, limits.MaxReplicas, assumption{load: kpi.Known(load)})
-	}
-	now := p.seen.Settings.CPU
-	if _, found := fewestAt(now, load); !found {
-		return cpu > now
-	}
-	// To save money can wait until the objectives are met, and needs a say in which pods make room.
-	if p.missedFor(0) || (cpu > now && p.prices != nil && !p.canRemovePods()) {
-		return false
-	}
-	var billNow, billThen float64
-	for _, factor := range [...]float64{0.7, 0.85, 1, 1.2, 1.45, 1.75, 2.1} {
-		settingsNow, foundNow := fewestAt(now, load*factor)
-		settingsThen, foundThen := fewestAt(cpu, load*factor)
-		if foundNow && !foundThen {
-			return false
-		}
-		billNow, billThen = billNow+p.price(settingsNow)/factor, billThen+p.price(settingsThen)/factor
-	}
-	return billThen < (1-lastingSaving)*billNow
 }
 
 // provide turns the needed settings into those to run now.

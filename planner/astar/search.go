@@ -78,7 +78,7 @@ type search struct {
 
 // solve returns the cheapest state that meets the goal, or else the closest. When ctx ends, it returns the best so far.
 func solve(ctx context.Context, p problem) (solution, error) {
-	s := search{problem: p, origin: p.start.Settings(), limits: p.start.Subject().Limits, spent: make(map[intent.Settings]float64, 64)}
+	s := search{problem: p, origin: p.start.Settings(), limits: p.start.Subject().Limits, spent: map[intent.Settings]float64{}}
 	s.visit(nil, actuator.Step{Action: actuator.Action{Settings: s.origin}})
 	cut := false
 	for s.open.Len() > 0 {
