@@ -68,7 +68,11 @@ func TestVerdictsMatchTheScheduler(t *testing.T) {
 			w := newWorld(t, client, seed, seen)
 			for range shapesPerCluster {
 				pod := w.randomPod()
-				for i := 0; i < copiesPerShape && w.offer(pod); i++ {
+				shape := w.admit(pod)
+				for range copiesPerShape {
+					if !w.offer(pod, shape) {
+						break
+					}
 				}
 			}
 			w.offerUnboundVolume()
@@ -204,6 +208,9 @@ func (w *world) addResident() {
 		pod = made(pods.Get(ctx, pod.Name, metav1.GetOptions{}))(w.t)
 	case roll < 5:
 		running(oneOf(w.dice, "50m", "1500m"))(pod)
+		for _, c := range pod.Spec.InitContainers {
+			pod.Status.InitContainerStatuses = append(pod.Status.InitContainerStatuses, corev1.ContainerStatus{Name: c.Name, Resources: &c.Resources})
+		}
 		if w.percent(40) {
 			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodResizePending, Status: corev1.ConditionTrue, Reason: corev1.PodReasonInfeasible}}
 		}
@@ -212,17 +219,24 @@ func (w *world) addResident() {
 	w.snapshot.Place(node, w.shapes.Of(trimmed(w.t, pod)), 1)
 }
 
-// judge returns fit's reason for each node that it refuses, and a copy of the pod that prefers those nodes.
-func (w *world) judge(pod *corev1.Pod) (*fit.Shape, map[string]fit.Reason, *corev1.Pod) {
-	pod = pod.DeepCopy()
+// admit returns the shape of the pod as the API server would store it, and checks that its template fits alike.
+func (w *world) admit(pod *corev1.Pod) *fit.Shape {
 	pod.Name = "trial"
 	admitted := made(w.client.CoreV1().Pods(pod.Namespace).Create(w.t.Context(), pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}))(w.t)
 	shape, fromTemplate := w.shapes.Of(trimmed(w.t, admitted)), w.shapes.OfTemplate(pod.Namespace, templateOf(pod))
+	for _, node := range w.nodes {
+		if pod.Spec.RuntimeClassName == nil && w.snapshot.Room(node, shape) != w.snapshot.Room(node, fromTemplate) {
+			require.FailNow(w.t, "a template differs from its pod", show(admitted))
+		}
+	}
+	return shape
+}
+
+// judge returns fit's reason for each node that it refuses, and a copy of the pod that prefers those nodes.
+func (w *world) judge(pod *corev1.Pod, shape *fit.Shape) (map[string]fit.Reason, *corev1.Pod) {
+	pod = pod.DeepCopy()
 	refusals, refused := map[string]fit.Reason{}, []string{"none"}
 	for _, node := range w.nodes {
-		if pod.Spec.RuntimeClassName == nil {
-			require.Equal(w.t, w.snapshot.Room(node, shape), w.snapshot.Room(node, fromTemplate), "a template differs from its pod:\n%s", show(admitted))
-		}
 		if !w.snapshot.Fits(node, shape) {
 			refusals[node.Name()], refused = w.snapshot.Why(node, shape), append(refused, node.Name())
 		}
@@ -233,12 +247,12 @@ func (w *world) judge(pod *corev1.Pod) (*fit.Shape, map[string]fit.Reason, *core
 	pod.Spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution = []corev1.PreferredSchedulingTerm{
 		{Weight: 100, Preference: nodesWith(corev1.LabelHostname, corev1.NodeSelectorOpIn, refused...).NodeSelectorTerms[0]},
 	}
-	return shape, refusals, pod
+	return refusals, pod
 }
 
 // offer reports whether the pod was bound.
-func (w *world) offer(pod *corev1.Pod) bool {
-	shape, refusals, pod := w.judge(pod)
+func (w *world) offer(pod *corev1.Pod, shape *fit.Shape) bool {
+	refusals, pod := w.judge(pod, shape)
 	// The scheduler's caches may lag for a moment, but a real disagreement lasts.
 	retry := time.NewTicker(time.Second)
 	defer retry.Stop()
@@ -304,7 +318,7 @@ func unschedulable(pod *corev1.Pod) string {
 func (w *world) offerUnboundVolume() {
 	pod := newPod("0", func(p *corev1.Pod) { p.Spec.Containers[0].Image, p.Spec.Affinity = "app", &corev1.Affinity{} })
 	mount(pod, w.unbound.Name)
-	_, refusals, pod := w.judge(pod)
+	refusals, pod := w.judge(pod, w.admit(pod))
 	ctx, name, chosen := w.t.Context(), w.create(pod).Name, ""
 	require.EventuallyWithT(w.t, func(t *assert.CollectT) {
 		pvc, err := w.client.CoreV1().PersistentVolumeClaims("red").Get(ctx, w.unbound.Name, metav1.GetOptions{})
