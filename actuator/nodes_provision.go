@@ -100,17 +100,30 @@ func (p *nodePrices) running(needed intent.Settings, short int) (run intent.Sett
 		run.CPU, run.Replicas = now.CPU, min(run.Replicas, roomNow)
 	}
 
-	room := p.usableRoom(run.CPU)
-	spare := min(room, most)
-	// Spare pods that run already stay, unless they are far too many. Those on a
-	// draining node count too, as the ReplicaSet would not choose them to go, and
-	// so do those that wait for a node.
+	// Pods on a draining node come on top: the ReplicaSet would not choose them to go,
+	// and a disruption budget may let them go only once their successors are ready.
+	spare := min(p.usableRoom(run.CPU), most) + min(p.stranded(), most)
+	// Spare pods that run already, or wait for a node that is coming, stay unless they are far too many.
 	if now.Replicas > spare && now.Replicas <= 2*most {
 		arriving := p.room(p.podCPU(run.CPU), func(node *nodegroup.NodeOffer) bool { return !node.Usable })
 		spare = max(spare, min(now.Replicas, scheduledPods(p.state)+int32(arriving)))
 	}
 	run.Replicas = min(max(run.Replicas, spare, limits.MinReplicas), limits.MaxReplicas)
 	return run, ""
+}
+
+// stranded counts the pods on nodes that are not on offer.
+func (p *nodePrices) stranded() (pods int32) {
+	offered := make(map[string]bool, len(p.quote.Nodes))
+	for i := range p.quote.Nodes {
+		offered[p.quote.Nodes[i].Name] = true
+	}
+	for _, pod := range p.state.Pods() {
+		if pod.Node != "" && !offered[pod.Node] {
+			pods++
+		}
+	}
+	return pods
 }
 
 // surplus names the pods that their nodes could not hold at a larger size.

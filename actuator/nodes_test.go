@@ -55,8 +55,8 @@ func marketOf(nodes ...nodegroup.NodeOffer) *market {
 	return &market{quote: nodegroup.Quote{Nodes: nodes, Groups: groups, TemplateMilliCPU: 1000, Lead: 3 * time.Minute}}
 }
 
-// servingPods are three to a node, on the nodes 30, 40 and so on.
-func servingPods(replicas int32, cpu intent.MilliCPU) intent.Snapshot {
+// servingPods fill the market's nodes in order.
+func (m *market) servingPods(replicas int32, cpu intent.MilliCPU) intent.Snapshot {
 	snapshot := intent.Snapshot{
 		Subject: intent.Subject{
 			Priority: 0.5, Container: "app", Template: &fake.Deployment("web", 1, "1", "1Gi").Spec.Template,
@@ -66,8 +66,11 @@ func servingPods(replicas int32, cpu intent.MilliCPU) intent.Snapshot {
 			Time: quoteTime, Settings: intent.Settings{Replicas: replicas, CPU: cpu}, Ready: replicas, Resizable: true, MayShrink: true,
 		},
 	}
-	for i := range replicas {
-		snapshot.Pods = append(snapshot.Pods, intent.Named[intent.PodState]{Name: fmt.Sprint(i), Value: intent.PodState{Node: fmt.Sprint(30 + 10*(i/3)), Ready: true}})
+	for _, node := range m.quote.Nodes {
+		for range min(node.Room.Fits(int64(cpu)), int(replicas)-len(snapshot.Pods)) {
+			pod := intent.PodState{Node: node.Name, Ready: true}
+			snapshot.Pods = append(snapshot.Pods, intent.Named[intent.PodState]{Name: fmt.Sprint(len(snapshot.Pods)), Value: pod})
+		}
 	}
 	return snapshot
 }
@@ -76,6 +79,10 @@ func pricesOf(t *testing.T, m *market, snapshot intent.Snapshot) actuator.PriceL
 	prices, err := actuator.NewNodes(m).(actuator.Pricer).Prices(t.Context(), snapshot.State())
 	require.NoError(t, err)
 	return prices
+}
+
+func (m *market) pricesFor(t *testing.T, replicas int32, cpu intent.MilliCPU) actuator.PriceList {
+	return pricesOf(t, m, m.servingPods(replicas, cpu))
 }
 
 func TestNodesKeepBuyAndRelease(t *testing.T) {
@@ -112,9 +119,10 @@ func TestNodesKeepBuyAndRelease(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			snapshot := servingPods(c.running, 1200)
+			m := marketOf(c.nodes...)
+			snapshot := m.servingPods(c.running, 1200)
 			snapshot.Observation.Settings.Replicas += c.pending
-			provision := pricesOf(t, marketOf(c.nodes...), snapshot).Provide(intent.Settings{Replicas: c.need, CPU: 1200})
+			provision := pricesOf(t, m, snapshot).Provide(intent.Settings{Replicas: c.need, CPU: 1200})
 			assert.Equal(t, c.notes, provision.Notes)
 			assert.Equal(t, intent.Settings{Replicas: c.replicas, CPU: 1200}, provision.Settings)
 			require.Len(t, provision.Actions, 1)
@@ -124,23 +132,23 @@ func TestNodesKeepBuyAndRelease(t *testing.T) {
 }
 
 func TestNodesUseCPUThatIsFree(t *testing.T) {
-	provision := pricesOf(t, marketOf(owned(largeOffer, 30)), servingPods(3, 1000)).Provide(intent.Settings{Replicas: 3, CPU: 1000})
+	provision := marketOf(owned(largeOffer, 30)).pricesFor(t, 3, 1000).Provide(intent.Settings{Replicas: 3, CPU: 1000})
 	assert.Equal(t, intent.Settings{Replicas: 3, CPU: 1200}, provision.Settings)
 }
 
 func TestNodesGetRoomBeforePodsGrow(t *testing.T) {
 	larger := intent.Settings{Replicas: 4, CPU: 1800}
-	before := pricesOf(t, marketOf(owned(largeOffer, 30)), servingPods(3, 1200)).Provide(larger)
+	before := marketOf(owned(largeOffer, 30)).pricesFor(t, 3, 1200).Provide(larger)
 	assert.Equal(t, intent.Settings{Replicas: 3, CPU: 1200}, before.Settings)
 	assert.Equal(t, []string{"+1 large"}, before.Notes)
 
 	arrived := marketOf(owned(largeOffer, 30), owned(largeOffer, 40))
-	assert.Equal(t, intent.Settings{Replicas: 6, CPU: 1200}, pricesOf(t, arrived, servingPods(3, 1200)).Provide(larger).Settings)
-	filled := pricesOf(t, arrived, servingPods(6, 1200)).Provide(larger)
+	assert.Equal(t, intent.Settings{Replicas: 6, CPU: 1200}, arrived.pricesFor(t, 3, 1200).Provide(larger).Settings)
+	filled := arrived.pricesFor(t, 6, 1200).Provide(larger)
 	assert.Equal(t, intent.Settings{Replicas: 5, CPU: 1200}, filled.Settings)
 	assert.Equal(t, "2", filled.Remove, "one from each node, which a ReplicaSet would not choose")
 
-	thinned := servingPods(4, 1200)
+	thinned := arrived.servingPods(4, 1200)
 	thinned.Pods[2].Value.Node = "40"
 	assert.Equal(t, larger, pricesOf(t, arrived, thinned).Provide(larger).Settings)
 }
@@ -148,14 +156,14 @@ func TestNodesGetRoomBeforePodsGrow(t *testing.T) {
 func TestNodesLeaveOtherOwnersSparePodsAlone(t *testing.T) {
 	shared := owned(largeOffer, 40)
 	shared.Lent = nodegroup.Room{MilliCPU: 2400, Pods: 2}
-	provision := pricesOf(t, marketOf(owned(largeOffer, 30), shared), servingPods(3, 1200)).Provide(intent.Settings{Replicas: 3, CPU: 1200})
+	provision := marketOf(owned(largeOffer, 30), shared).pricesFor(t, 3, 1200).Provide(intent.Settings{Replicas: 3, CPU: 1200})
 	assert.Equal(t, int32(4), provision.Settings.Replicas)
 }
 
 func TestNodesReserveTheWishWhenRoomIsShort(t *testing.T) {
 	full := marketOf(owned(largeOffer, 30))
 	full.quote.Groups = nil
-	provision := pricesOf(t, full, servingPods(3, 1200)).Provide(intent.Settings{Replicas: 8, CPU: 1200})
+	provision := full.pricesFor(t, 3, 1200).Provide(intent.Settings{Replicas: 8, CPU: 1200})
 	assert.Equal(t, 5, provision.Short)
 	assert.Equal(t, int32(3), provision.Settings.Replicas)
 	assert.Equal(t, 8, provision.Actions[0].Claim.Pods)
@@ -164,12 +172,13 @@ func TestNodesReserveTheWishWhenRoomIsShort(t *testing.T) {
 func TestNodesDoNotRewriteAClaimForNoise(t *testing.T) {
 	m := marketOf(owned(largeOffer, 30), owned(largeOffer, 40))
 	m.quote.Held = nodegroup.Claim{Pods: 6, MilliCPU: 1200}
-	assert.Empty(t, pricesOf(t, m, servingPods(6, 1200)).Provide(intent.Settings{Replicas: 5, CPU: 1200}).Actions)
-	assert.Len(t, pricesOf(t, m, servingPods(6, 1200)).Provide(intent.Settings{Replicas: 3, CPU: 1200}).Actions, 1)
+	assert.Empty(t, m.pricesFor(t, 6, 1200).Provide(intent.Settings{Replicas: 5, CPU: 1200}).Actions)
+	assert.Len(t, m.pricesFor(t, 6, 1200).Provide(intent.Settings{Replicas: 3, CPU: 1200}).Actions, 1)
 }
 
 func TestNodesRenewAndHoldEverythingWhileUnknown(t *testing.T) {
-	m, snapshot := marketOf(owned(largeOffer, 30), owned(largeOffer, 2)), servingPods(6, 1200)
+	m := marketOf(owned(largeOffer, 30), owned(largeOffer, 2))
+	snapshot := m.servingPods(6, 1200)
 	m.quote.Held = nodegroup.Claim{Pods: 3, MilliCPU: 1200, Release: []nodegroup.InstanceID{"2"}}
 	maintainer := actuator.NewNodes(m).(actuator.Maintainer)
 
@@ -188,11 +197,19 @@ func TestNodesRenewAndHoldEverythingWhileUnknown(t *testing.T) {
 
 func TestNodesReleaseNothingWhileUnknown(t *testing.T) {
 	for need := int32(2); need < 12; need++ {
-		m, snapshot := marketOf(owned(smallOffer, 1), owned(smallOffer, 4), owned(largeOffer, 2), owned(largeOffer, 30)), servingPods(8, 1200)
+		m := marketOf(owned(smallOffer, 1), owned(smallOffer, 4), owned(largeOffer, 2), owned(largeOffer, 30))
+		snapshot := m.servingPods(8, 1200)
 		m.quote.Held, snapshot.Observation.MayShrink = nodegroup.Claim{Pods: 5, MilliCPU: 1200}, false
 		for _, action := range pricesOf(t, m, snapshot).Provide(intent.Settings{Replicas: need, CPU: 1200}).Actions {
 			assert.Empty(t, action.Claim.Release)
 			assert.Greater(t, action.Claim.Pods, 5)
 		}
 	}
+}
+
+func TestNodesStartSuccessorsForPodsOnADrainingNode(t *testing.T) {
+	m := marketOf(owned(largeOffer, 30))
+	snapshot := m.servingPods(2, 1200)
+	snapshot.Pods[1].Value.Node = "draining"
+	assert.Equal(t, int32(4), pricesOf(t, m, snapshot).Provide(intent.Settings{Replicas: 2, CPU: 1200}).Settings.Replicas)
 }

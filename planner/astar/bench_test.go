@@ -68,10 +68,10 @@ func planningFor(b *testing.B, pods int32, podLoad float64) (*Planner, *looptest
 	loop.Observation.Settings, loop.Observation.Ready, loop.Observation.Resizable = intent.Settings{Replicas: pods, CPU: 1200}, pods, true
 	for i := range int(pods) {
 		pod := fake.Pod(fmt.Sprint("web-", i), "1200m", "1Gi")
-		loop.Pods = append(loop.Pods, intent.Named[intent.PodState]{Name: pod.Name, Value: intent.PodState{Node: "n", Ready: true, Availability: 1, Pod: pod}})
+		loop.Pods = append(loop.Pods, intent.Named[intent.PodState]{Name: pod.Name, Value: intent.PodState{Node: fmt.Sprint(i / 3 * 3), Ready: true, Availability: 1, Pod: pod}})
 		if i%3 == 0 {
 			market.quote.Nodes = append(market.quote.Nodes, nodegroup.NodeOffer{
-				Instance: nodegroup.InstanceID(fmt.Sprint(i)), Group: "1", Room: market.quote.Groups[1].Room, HourlyCost: 0.072,
+				Name: fmt.Sprint(i), Instance: nodegroup.InstanceID(fmt.Sprint(i)), Group: "1", Room: market.quote.Groups[1].Room, HourlyCost: 0.072,
 				Usable: true, PaidUntil: loop.Observation.Time.Add(time.Duration(i*37%3600) * time.Second),
 			})
 		}
