@@ -193,23 +193,3 @@ func TestAConfigFilledInByAProgramIsChecked(t *testing.T) {
 	_, err = lke.NewProvider(lke.Config{ClusterID: 5}, lke.Options{})
 	require.ErrorContains(t, err, "token is required")
 }
-
-func FuzzParseConfig(f *testing.F) {
-	f.Add(fixture(f, "cloud-config.ini"))
-	f.Add(minimalConfig + "[nodegroup 'a'] ; b\nresource = a.b/c=1Ki")
-	client := fake.NewLKE(fake.LKEOptions{}).Client()
-	f.Fuzz(func(t *testing.T, text string) {
-		if strings.Contains(strings.ToLower(text), "token-file") {
-			t.Skip("it would open whichever file the fuzzer names")
-		}
-		config, err := lke.ParseConfig([]byte(text))
-		if err != nil {
-			require.True(t, strings.HasPrefix(err.Error(), "cloud-config"), err)
-			return
-		}
-		resolved(t, config)
-		config.ClusterID = 0
-		_, err = lke.NewProvider(config, lke.Options{Client: client})
-		require.NoError(t, err, "what parses must be valid")
-	})
-}

@@ -201,6 +201,8 @@ func TestIdentifyOddNodes(t *testing.T) {
 	require.Empty(t, identify(leftover))
 	w.clock.Step(time.Hour)
 	require.Empty(t, identify(leftover))
+	leftover.Name = w.Machines()[0].Name
+	require.Empty(t, identify(leftover), "nor if LKE were to keep the name")
 
 	node := w.Machines()[2].Node()
 	require.Equal(t, id(several), identify(node), "an ignored pool's node is known too")
