@@ -4,6 +4,7 @@ package census
 
 import (
 	"cmp"
+	"hash/fnv"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -71,16 +72,37 @@ type Cohort struct {
 	serial uint64
 }
 
-// New returns an empty census with room for about size pods.
-func New(shapes *fit.Shapes, size int) *Census {
-	return &Census{
+// Of returns the census of some pods, whose order makes no difference.
+func Of(shapes *fit.Shapes, pods []*corev1.Pod) *Census {
+	c := &Census{
 		shapes:       shapes,
-		pods:         make(map[types.NamespacedName]entry, size),
+		pods:         make(map[types.NamespacedName]entry, len(pods)),
 		classes:      map[Traits]*Class{},
 		byNode:       map[string][]*Cohort{},
 		byLabel:      map[label][]*Class{},
 		byController: map[types.UID][]*Class{},
 	}
+	// Any fixed order will do. Sorting by name would read each pod from memory many times over.
+	type keyed struct {
+		hash uint64
+		pod  *corev1.Pod
+	}
+	order := make([]keyed, len(pods))
+	for i, pod := range pods {
+		hash := fnv.New64a()
+		hash.Write([]byte(pod.Name))
+		order[i] = keyed{hash.Sum64(), pod}
+	}
+	slices.SortFunc(order, func(a, b keyed) int {
+		if a.hash != b.hash {
+			return cmp.Compare(a.hash, b.hash)
+		}
+		return cmp.Or(cmp.Compare(a.pod.Namespace, b.pod.Namespace), cmp.Compare(a.pod.Name, b.pod.Name))
+	})
+	for _, k := range order {
+		c.Put(k.pod)
+	}
+	return c
 }
 
 // On returns the pods bound to a node.
@@ -94,9 +116,6 @@ func (c *Census) Controlled(controller types.UID) []*Class { return c.byControll
 
 // Slots is above every class's Slot.
 func (c *Census) Slots() int { return c.slots }
-
-// Len is the number of pods that hold or want a node.
-func (c *Census) Len() int { return len(c.pods) }
 
 // Put adds or replaces a pod, which must not be modified afterwards.
 func (c *Census) Put(pod *corev1.Pod) {

@@ -44,6 +44,9 @@ func NewSelector(namespace string, selector *metav1.LabelSelector) (Selector, er
 	return parsed, nil
 }
 
+// Namespace is where the selector looks.
+func (s Selector) Namespace() string { return s.namespace }
+
 // Matches reports whether the selector would pick a pod of its namespace that has these labels.
 func (s Selector) Matches(podLabels map[string]string) bool {
 	return s.match != nil && s.match.Matches(labels.Set(podLabels))

@@ -67,6 +67,7 @@ type durable struct {
 // machine is what is remembered of one instance.
 type machine struct {
 	lastScan      uint64
+	providerID    string
 	joinedAt      time.Time
 	failed        bool
 	settlingSince time.Time
@@ -79,6 +80,12 @@ type machine struct {
 	// boughtFor is the packing that it was bought for, which first fit might not find again.
 	boughtFor []fit.Batch
 	incoming  []route
+}
+
+// recycled reports whether the cloud has put another machine behind an instance that had joined.
+func (m *machine) recycled(instance nodegroup.Instance) bool {
+	changed := m.providerID != "" && instance.ProviderID != "" && m.providerID != instance.ProviderID
+	return !m.joinedAt.IsZero() && (changed || instance.Created.After(m.joinedAt.Add(clockSkew)))
 }
 
 // NewMemory returns the memory of a first start.

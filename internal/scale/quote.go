@@ -24,9 +24,17 @@ type Book struct {
 	spacious []*node
 	// yielding are the holders that have more than their minimum, from the lowest priority up.
 	yielding []*holder
-	// stays says, by index, which nodes would stay whoever released them.
-	stays []bool
+	// terms are by the index of their node.
+	terms []terms
 	lead  time.Duration
+}
+
+// terms are what all quotes need to know of a node.
+type terms struct {
+	// stays is true if the node would stay whoever released it.
+	stays   bool
+	due     time.Time
+	freeCPU int64
 }
 
 // open is put off until the first quote, as most scans have none.
@@ -38,11 +46,14 @@ func (b *Book) open() {
 			b.yielding = append(b.yielding, h)
 		}
 	}
-	b.stays, b.spacious = make([]bool, len(b.nodes)), make([]*node, 0, len(b.nodes))
+	b.terms, b.spacious = make([]terms, len(b.nodes)), make([]*node, 0, len(b.nodes))
 	for _, n := range b.nodes {
 		if offered(n) {
 			b.spacious = append(b.spacious, n)
-			b.stays[n.index] = n.group == nil || !b.ScaleDown || b.pinned(n).Code != ""
+			if n.group != nil {
+				b.terms[n.index] = terms{stays: !b.ScaleDown || b.pinned(n).Code != "", due: b.drainDue(n, 0)}
+			}
+			b.terms[n.index].freeCPU = n.room.Free().MilliCPU
 		}
 	}
 	slices.SortStableFunc(b.spacious, func(x, y *node) int { return cmp.Compare(y.room.Free().MilliCPU, x.room.Free().MilliCPU) })
@@ -62,9 +73,9 @@ func (b *Book) keepMinimum(g *group) {
 			if left <= 0 {
 				return
 			}
-			kept := b.stays[n.index] || slices.ContainsFunc(n.tenants, func(t tenant) bool { return t.holder == nil })
+			kept := b.terms[n.index].stays || slices.ContainsFunc(n.tenants, func(t tenant) bool { return t.holder == nil })
 			if offered(n) && kept == anyway {
-				b.stays[n.index] = true
+				b.terms[n.index].stays = true
 				left--
 			}
 		}
@@ -95,12 +106,7 @@ func (b *Book) Quote(w Workload) nodegroup.Quote {
 	}
 	defer b.snapshot.Undo(b.snapshot.Mark())
 	a, nodes := b.identify(w)
-	nodes = append(nodes, b.further(w.Owner, a)...)
-	if a.holder != nil && !slices.ContainsFunc(b.groups, func(g *group) bool { return b.sells(g) && b.groupOffer(g, a).Available > 0 }) {
-		nodes = append(nodes, b.takeFromLower(a)...)
-	}
-	slices.SortFunc(nodes, func(x, y *node) int { return cmp.Compare(x.index, y.index) })
-	nodes = slices.DeleteFunc(slices.Compact(nodes), func(n *node) bool { return !offered(n) })
+	nodes = inOrder(nodes)
 	for _, n := range nodes {
 		for _, t := range n.tenants {
 			if a.owns(t) {
@@ -108,14 +114,24 @@ func (b *Book) Quote(w Workload) nodegroup.Quote {
 			}
 		}
 	}
-	quote := nodegroup.Quote{TemplateMilliCPU: a.shape.Requests().MilliCPU, Lead: b.lead, Nodes: make([]nodegroup.NodeOffer, 0, len(nodes))}
+	groups := b.groupOffers(a)
+	if a.holder != nil && len(groups) == 0 {
+		nodes = append(nodes, b.takeFromLower(a)...)
+	}
+	nodes = inOrder(append(nodes, b.further(w.Owner, a)...))
+	quote := nodegroup.Quote{TemplateMilliCPU: a.shape.Requests().MilliCPU, Lead: b.lead, Groups: groups, Nodes: make([]nodegroup.NodeOffer, 0, len(nodes))}
 	for _, n := range nodes {
 		if room := b.room(n.room, a.shape); room.Pods > 0 {
 			quote.Nodes = append(quote.Nodes, b.nodeOffer(n, a, room))
 		}
 	}
-	quote.Groups = b.groupOffers(a)
 	return quote
+}
+
+// inOrder lists the offered nodes once each, in the scan's order.
+func inOrder(nodes []*node) []*node {
+	slices.SortFunc(nodes, func(x, y *node) int { return cmp.Compare(x.index, y.index) })
+	return slices.DeleteFunc(slices.Compact(nodes), func(n *node) bool { return !offered(n) })
 }
 
 // identify finds a workload's pods, and the nodes where they have or have given up room.
@@ -149,7 +165,7 @@ func (b *Book) identify(w Workload) (*asker, []*node) {
 // further picks other nodes that have room. If there are too many, owners begin at different ones.
 func (b *Book) further(owner string, a *asker) (nodes []*node) {
 	cpu, limit := a.shape.Requests().MilliCPU, furtherNodes+a.pods
-	roomy := b.spacious[:sort.Search(len(b.spacious), func(i int) bool { return b.spacious[i].room.Free().MilliCPU < cpu })]
+	roomy := b.spacious[:sort.Search(len(b.spacious), func(i int) bool { return b.terms[b.spacious[i].index].freeCPU < cpu })]
 	if len(roomy) <= limit {
 		return roomy
 	}
@@ -198,11 +214,14 @@ func (b *Book) room(n *fit.Node, shape *fit.Shape) nodegroup.Room {
 
 func (b *Book) nodeOffer(n *node, a *asker, room nodegroup.Room) nodegroup.NodeOffer {
 	offer := nodegroup.NodeOffer{Room: room, Usable: n.state == usable, Lent: b.lent(n, a, room)}
+	if n.object != nil {
+		offer.Name = n.name
+	}
 	if n.group == nil {
 		return offer
 	}
-	offer.Instance, offer.Group, offer.PaidUntil = n.instance.ID, n.group.ID, b.drainDue(n, 0)
-	if !b.stays[n.index] && !slices.ContainsFunc(n.tenants, func(t tenant) bool { return !a.owns(t) }) {
+	offer.Instance, offer.Group, offer.PaidUntil = n.instance.ID, n.group.ID, b.terms[n.index].due
+	if !b.terms[n.index].stays && !slices.ContainsFunc(n.tenants, func(t tenant) bool { return !a.owns(t) }) {
 		offer.HourlyCost = n.group.Template.HourlyCost
 	}
 	return offer

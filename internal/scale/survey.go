@@ -147,9 +147,10 @@ func (s *scan) works(n *node) bool {
 
 func (s *scan) assessMachine(n *node) {
 	record, health := n.record, &s.out.Health
-	if !record.joinedAt.IsZero() && n.instance.Created.After(record.joinedAt.Add(clockSkew)) {
-		*record = machine{lastScan: record.lastScan} // It was recycled.
+	if record.recycled(n.instance) {
+		*record = machine{lastScan: record.lastScan}
 	}
+	record.providerID = cmp.Or(n.instance.ProviderID, record.providerID)
 	switch n.state = s.stateOf(n); n.state {
 	case usable:
 		health.Ready++

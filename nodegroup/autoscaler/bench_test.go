@@ -288,6 +288,7 @@ func BenchmarkReservations(b *testing.B) {
 				return err
 			}
 			require.NoError(b, pass())
+			require.NoError(b, scaler.Scan(r.ctx))
 			r.each(func(measure func(func() error)) { measure(pass) })
 			require.Len(b, r.cloud[0].instances, nodes)
 		})

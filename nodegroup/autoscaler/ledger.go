@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
+	"github.com/trimtab-go/trimtab/internal/census"
 	"github.com/trimtab-go/trimtab/internal/fit"
 	"github.com/trimtab-go/trimtab/internal/scale"
 	"github.com/trimtab-go/trimtab/nodegroup"
@@ -89,7 +90,7 @@ func (l *ledger) decode(name, data string) (entry, error) {
 	if name != reservationName(r.Owner) {
 		return e, fmt.Errorf("the reservation of %q belongs in %s", r.Owner, reservationName(r.Owner))
 	}
-	workload, err := parseDemand(r.Demand, l.shapes)
+	workload, err := parseDemand(r.Demand, nil, l.shapes)
 	if err == nil {
 		e.reservation, err = newReservation(r, workload)
 	}
@@ -166,10 +167,14 @@ func (l *ledger) lookUp(demand nodegroup.Demand, now time.Time) (workload scale.
 	if err != nil {
 		return workload, held, err
 	}
+	var parsed *census.Selector
 	if e.live(now) {
 		held = e.reservation.Claim
+		if e.reservation.Selector.Namespace() == demand.Namespace && sameSelector(e.selector, demand.Selector) {
+			parsed = &e.reservation.Selector
+		}
 	}
-	workload, err = parseDemand(demand, l.shapes)
+	workload, err = parseDemand(demand, parsed, l.shapes)
 	return workload, held, err
 }
 

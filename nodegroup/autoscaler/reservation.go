@@ -124,16 +124,20 @@ func checkDemand(d nodegroup.Demand) error {
 	return nil
 }
 
-// parseDemand takes a demand that checkDemand has passed. It keeps nothing that the caller may change.
-func parseDemand(d nodegroup.Demand, shapes *fit.Shapes) (scale.Workload, error) {
-	selector, err := census.NewSelector(d.Namespace, d.Selector)
-	if err != nil {
-		return scale.Workload{}, fmt.Errorf("the demand's Selector: %w", err)
+// parseDemand takes a demand that checkDemand has passed, and its selector if that has
+// been parsed before. It keeps nothing that the caller may change.
+func parseDemand(d nodegroup.Demand, selector *census.Selector, shapes *fit.Shapes) (scale.Workload, error) {
+	if selector == nil {
+		parsed, err := census.NewSelector(d.Namespace, d.Selector)
+		if err != nil {
+			return scale.Workload{}, fmt.Errorf("the demand's Selector: %w", err)
+		}
+		selector = &parsed
 	}
 	if !selector.Matches(d.Template.Labels) {
 		return scale.Workload{}, errors.New("the demand's Selector does not match its Template's labels")
 	}
-	workload := scale.Workload{Owner: d.Owner, Selector: selector, Template: shapes.OfTemplate(d.Namespace, schedulingPart(d.Template))}
+	workload := scale.Workload{Owner: d.Owner, Selector: *selector, Template: shapes.OfTemplate(d.Namespace, schedulingPart(d.Template))}
 	for _, containers := range [][]corev1.Container{d.Template.Spec.InitContainers, d.Template.Spec.Containers} {
 		for i := range containers {
 			workload.Containers = append(workload.Containers, containers[i].Name)

@@ -144,13 +144,18 @@ func (w *watcher) nodeChanged(old, current *corev1.Node) {
 	}
 }
 
-// sorted lists a cache by namespace and name, so that no decision depends on the order of a map.
-func sorted[T metav1.Object](informer cache.SharedIndexInformer) []T {
+func list[T metav1.Object](informer cache.SharedIndexInformer) []T {
 	stored := informer.GetStore().List()
 	objects := make([]T, len(stored))
 	for i, obj := range stored {
 		objects[i] = obj.(T)
 	}
+	return objects
+}
+
+// sorted lists a cache by namespace and name, so that no decision depends on the order of a map.
+func sorted[T metav1.Object](informer cache.SharedIndexInformer) []T {
+	objects := list[T](informer)
 	slices.SortFunc(objects, func(a, b T) int {
 		if order := strings.Compare(a.GetNamespace(), b.GetNamespace()); order != 0 {
 			return order
@@ -184,11 +189,7 @@ func (w *watcher) updateCensus() {
 	w.mu.Unlock()
 
 	if changed == nil {
-		pods := sorted[*corev1.Pod](w.pods)
-		w.census = census.New(w.shapes, len(pods))
-		for _, pod := range pods {
-			w.census.Put(pod)
-		}
+		w.census = census.Of(w.shapes, list[*corev1.Pod](w.pods))
 		return
 	}
 	names := slices.AppendSeq(make([]types.NamespacedName, 0, len(changed)), maps.Keys(changed))
