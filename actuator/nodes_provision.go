@@ -116,7 +116,11 @@ func (p *nodePrices) running(needed intent.Settings, short int) (run intent.Sett
 func (p *nodePrices) stranded() (pods int32) {
 	offered := make(map[string]bool, len(p.quote.Nodes))
 	for i := range p.quote.Nodes {
-		offered[p.quote.Nodes[i].Name] = true
+		node := &p.quote.Nodes[i]
+		if node.Usable && node.Name == "" {
+			return 0 // Any pod might be on it.
+		}
+		offered[node.Name] = true
 	}
 	for _, pod := range p.state.Pods() {
 		if pod.Node != "" && !offered[pod.Node] {
