@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 	"unicode/utf8"
@@ -70,8 +71,8 @@ func newerLayout(stored *corev1.ConfigMap) bool {
 	return err != nil || version > memoryVersion
 }
 
-// loadMemories runs once. It reads all the ConfigMaps, and deletes those whose
-// intents were deleted while no controller ran.
+// loadMemories runs once. It reads all the ConfigMaps, and so finds the intents
+// that were deleted while no controller ran.
 func (c *Controller) loadMemories(ctx context.Context, served []types.NamespacedName) {
 	store := c.memory
 	if store == nil {
@@ -88,7 +89,7 @@ func (c *Controller) loadMemories(ctx context.Context, served []types.Namespaced
 		byName := make(map[string]*corev1.ConfigMap, len(found.Items))
 		for i := range found.Items {
 			byName[found.Items[i].Name] = found.Items[i].DeepCopy()
-			c.deleteIfOrphaned(ctx, &found.Items[i])
+			c.adoptIfOrphaned(&found.Items[i])
 		}
 		for _, name := range served {
 			store.listed.Store(name, byName[memoryName(name)])
@@ -96,16 +97,19 @@ func (c *Controller) loadMemories(ctx context.Context, served []types.Namespaced
 	})
 }
 
-func (c *Controller) deleteIfOrphaned(ctx context.Context, stored *corev1.ConfigMap) {
+// adoptIfOrphaned tracks the deleted intent of a ConfigMap, so that the sweep cleans up after it like any other.
+func (c *Controller) adoptIfOrphaned(stored *corev1.ConfigMap) {
 	owner := qualify(stored.Data[keyIntent], "")
 	_, exists := get[*v1alpha1.Intent](c.caches.intents, owner)
 	if exists || c.options.DryRun || newerLayout(stored) || stored.Name != memoryName(owner) || !c.watches(owner.Namespace) {
 		return
 	}
-	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &stored.ResourceVersion}}
-	if err := c.memory.configMaps.Delete(ctx, stored.Name, options); err != nil && !apierrors.IsNotFound(err) {
-		klog.FromContext(ctx).Error(err, "Cannot delete the memory of a deleted intent", "intent", owner)
+	kind, name, _ := strings.Cut(stored.Data[keyWorkload], " ")
+	gone := &v1alpha1.Intent{
+		ObjectMeta: metav1.ObjectMeta{Namespace: owner.Namespace, Name: owner.Name},
+		Spec:       v1alpha1.IntentSpec{TargetRef: v1alpha1.TargetRef{Kind: kind, Name: name}},
 	}
+	c.track(gone).inherit()
 }
 
 // read returns an intent's ConfigMap, or nil if it has none.

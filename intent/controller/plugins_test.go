@@ -168,6 +168,23 @@ func TestPlugInsLetGo(t *testing.T) {
 	}
 }
 
+func TestPlugInsLetGoOfWhatEndedWhileNoControllerRan(t *testing.T) {
+	for name, event := range map[string]func(*world){
+		"deleted":  (*world).deleteIntent,
+		"inactive": func(w *world) { w.edit(func(i *v1alpha1.Intent) { i.Spec.Active = new(false) }) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			calls := withCache(w, noFault)
+			w.learning()
+			w.start().run(6 * time.Minute)
+			event(w)
+			w.start().run(settle)
+			assert.Equal(t, 1, count(*calls, "Forget web"))
+		})
+	}
+}
+
 func TestLettingGoIsTriedAgain(t *testing.T) {
 	w := newWorld(t)
 	failures := 2

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
@@ -94,10 +95,18 @@ func (c *Controller) track(object *v1alpha1.Intent) *tracked {
 	t.spec, t.invalid = parseSpec(object, c.options)
 	t.status.load(object)
 	t.story.resume(t.status.current)
+	if meta.IsStatusConditionTrue(t.status.current.Conditions, v1alpha1.ConditionActing) && !c.options.DryRun {
+		t.inherit()
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.tracked[t.name] = t
 	return t
+}
+
+// inherit notes that an earlier leader acted for the intent, so actuators may hold something for it.
+func (t *tracked) inherit() {
+	t.held = &intent.Subject{Intent: t.name, Workload: targetOf(t.object)}
 }
 
 // follow takes in the latest version of the intent.
