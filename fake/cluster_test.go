@@ -28,13 +28,13 @@ func clusterWith(nodes int, options fake.ClusterOptions) *fake.Cluster {
 	return c
 }
 
-func scaleTo(t testing.TB, c *fake.Cluster, name string, replicas int32) {
+func scaleWeb(t testing.TB, c *fake.Cluster, replicas int32) {
 	t.Helper()
 	deployments := c.Client().AppsV1().Deployments(ns)
-	scale, err := deployments.GetScale(t.Context(), name, metav1.GetOptions{})
+	scale, err := deployments.GetScale(t.Context(), "web", metav1.GetOptions{})
 	require.NoError(t, err)
 	scale.Spec.Replicas = replicas
-	_, err = deployments.UpdateScale(t.Context(), name, scale, metav1.UpdateOptions{})
+	_, err = deployments.UpdateScale(t.Context(), "web", scale, metav1.UpdateOptions{})
 	require.NoError(t, err)
 }
 
@@ -68,7 +68,7 @@ func TestPodsSpreadAndTheRestAreUnschedulable(t *testing.T) {
 	c.Step()
 	assert.Equal(t, map[string]int{"n0": 2, "n1": 2}, podsByNode(c))
 
-	scaleTo(t, c, "web", 7)
+	scaleWeb(t, c, 7)
 	c.Step()
 	assert.Equal(t, map[string]int{"n0": 4, "n1": 4, "": 1}, podsByNode(c))
 	for _, pod := range c.Pods() {
@@ -104,7 +104,7 @@ func TestPodsTakeTheirTimeToStartAndEnd(t *testing.T) {
 	c.Advance(time.Second)
 	assert.Len(t, c.ReadyPods("web"), 1)
 
-	scaleTo(t, c, "web", 0)
+	scaleWeb(t, c, 0)
 	c.Step()
 	c.Advance(29 * time.Second)
 	assert.NotNil(t, c.Pods()[0].DeletionTimestamp)
@@ -118,7 +118,7 @@ func TestScaleDownOrder(t *testing.T) {
 	c.Step()
 	crowded := podNames(c.Pods())
 	c.Add(fake.Node("small", "1", "1Gi"))
-	scaleTo(t, c, "web", 6)
+	scaleWeb(t, c, 6)
 	c.Step()
 	require.NoError(t, c.Crash(ns, crowded[3], fake.Crash{For: time.Hour}))
 	_, err := c.Client().CoreV1().Pods(ns).Patch(t.Context(), crowded[2], types.MergePatchType,
@@ -127,7 +127,7 @@ func TestScaleDownOrder(t *testing.T) {
 	c.Step()
 
 	shrinkTo := func(replicas int32) []string {
-		scaleTo(t, c, "web", replicas)
+		scaleWeb(t, c, replicas)
 		c.Step()
 		return podNames(c.Pods())
 	}
@@ -244,7 +244,7 @@ func TestFailedNodeServesNothingUntilItRecovers(t *testing.T) {
 	c.Step()
 	require.Error(t, c.SetNodeReady("absent", false))
 	require.NoError(t, c.SetNodeReady("n0", false))
-	scaleTo(t, c, "web", 2)
+	scaleWeb(t, c, 2)
 	c.Step()
 	assert.Empty(t, c.ReadyPods("web"))
 	assert.Equal(t, map[string]int{"n0": 1, "": 1}, podsByNode(c))
@@ -287,7 +287,7 @@ func busyCluster() *fake.Cluster {
 
 func churn(t testing.TB, c *fake.Cluster, steps int) {
 	for i := range steps {
-		scaleTo(t, c, "web", int32(18+i%5))
+		scaleWeb(t, c, int32(18+i%5))
 		c.Advance(15 * time.Second)
 	}
 }

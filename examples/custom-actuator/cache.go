@@ -15,9 +15,10 @@ import (
 	"github.com/trimtab-go/trimtab/kpi"
 )
 
+const cacheSetting intent.Setting = "cache"
+
 const (
-	cacheSetting    intent.Setting = "cache"
-	cacheAnnotation                = "example.com/cache"
+	cacheAnnotation = "example.com/cache"
 	// warmUpCost is the saving, in dollars an hour, that makes it worth starting with cold caches.
 	warmUpCost = 0.002
 )

@@ -76,7 +76,7 @@ func (s *Server) TableFor(obj runtime.Object) (*store.Table, error) {
 	return s.Table(resource), nil
 }
 
-// Intercept, called outside Do, has hook see each request until remove is called.
+// Intercept has hook see each request until remove is called. Call both outside Do.
 func (s *Server) Intercept(when Moment, hook func(Request) error) (remove func()) {
 	s.hooksMu.Lock()
 	defer s.hooksMu.Unlock()
@@ -88,7 +88,7 @@ func (s *Server) Intercept(when Moment, hook func(Request) error) (remove func()
 	}
 }
 
-// Serve, called outside Do, answers the requests of a client-go fake.
+// Serve answers the requests of a client-go fake. Call it outside Do.
 func (s *Server) Serve(client *k8stesting.Fake) {
 	// The fake holds its lock while it reacts. Letting go of it allows hooks and event
 	// handlers to use the client, and the recorded actions to be dropped.

@@ -22,6 +22,8 @@ type Crash struct {
 type crash struct {
 	Crash
 	at metav1.Time
+	// restarts is the count before the crash. The crash is kept until a higher one is seen, as a write may fail.
+	restarts int32
 }
 
 // Crash has a running pod's container fail now. It shows at the next sync.
@@ -33,11 +35,12 @@ func (k *Kubelet) Crash(namespace, name string, c Crash) error {
 	}
 	pod := pods[i]
 	c.Container = cmp.Or(c.Container, pod.Status.ContainerStatuses[0].Name)
-	if containerStatus(pod, c.Container) == nil {
+	status := containerStatus(pod, c.Container)
+	if status == nil {
 		return fmt.Errorf("pod %s/%s has no container %q", namespace, name, c.Container)
 	}
 	k.due = k.clock.Now()
-	k.crashes[pod.UID] = &crash{c, metav1.NewTime(k.due)}
+	k.crashes[pod.UID] = &crash{c, metav1.NewTime(k.due), status.RestartCount}
 	return nil
 }
 
@@ -55,6 +58,9 @@ func (k *Kubelet) applyCrash(pod *corev1.Pod) bool {
 	pod.Status.InitContainerStatuses = slices.Clone(pod.Status.InitContainerStatuses)
 	status := containerStatus(pod, c.Container)
 	switch {
+	case status.RestartCount > c.restarts:
+		delete(k.crashes, pod.UID)
+		return false
 	case status.State.Waiting == nil:
 		status.LastTerminationState = corev1.ContainerState{Terminated: c.termination(status.State.Running)}
 		status.State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}
@@ -64,7 +70,6 @@ func (k *Kubelet) applyCrash(pod *corev1.Pod) bool {
 		status.State = corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: k.now}}
 		status.Ready, status.Started = true, new(true)
 		status.RestartCount++
-		delete(k.crashes, pod.UID)
 	default:
 		return false
 	}
