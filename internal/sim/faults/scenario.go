@@ -108,7 +108,7 @@ func (s *simulation) addWorkloads() {
 	names := []string{"batch", "web", "api"}[:oneOf(s.dice, 1, 2, 2, 3)]
 	s.hadIntents = len(names) > 1
 	for i, name := range names {
-		w := &workload{name: name, hasIntent: i > 0, minAvailable: oneOf(s.dice, 0, 1, 2), load: calmLoad}
+		w := &workload{name: name, hasIntent: i > 0, minAvailable: oneOf(s.dice, 0, 1, 2, 3), load: calmLoad}
 		s.workloads = append(s.workloads, w)
 		s.Cluster.Add(fake.Deployment(name, 3, fmt.Sprint(podCPU, "m"), podMemory))
 		if w.minAvailable > 0 {
