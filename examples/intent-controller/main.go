@@ -34,8 +34,8 @@ func (f *flags) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// Half an interval: the intents of one pass share a reply, and the next pass gets a new one.
-	f.prometheus.MaxAge = min(options.Interval/2, maxReplyAge)
+	// Sweeps are at least a third of the interval apart: the intents of one share a reply, and the next gets a new one.
+	f.prometheus.MaxAge = min(options.Interval/3, maxReplyAge)
 	source, err := prometheus.New(f.prometheus)
 	if err != nil {
 		return err
