@@ -87,7 +87,7 @@ func (p *nodePrices) running(needed intent.Settings, short int) (run intent.Sett
 
 	// Larger pods can only be resized in place once their neighbours have gone, so
 	// the old size fills the new nodes first, and then the surplus goes, a pod on each pass.
-	if roomNow := p.usableRoom(now.CPU); p.usableRoom(needed.CPU) < roomNow {
+	if p.usableRoom(needed.CPU) < p.usableRoom(now.CPU) {
 		surplus := p.surplus(needed.CPU)
 		left := now.Replicas - int32(len(surplus))
 		if seen := p.state.Observation(); seen.MayShrink && !seen.RollingOut && seen.Ready == now.Replicas && left >= run.Replicas {
@@ -97,7 +97,8 @@ func (p *nodePrices) running(needed intent.Settings, short int) (run intent.Sett
 			run.Replicas, run.CPU = now.Replicas-1, now.CPU
 			return run, surplus[0]
 		}
-		run.CPU, run.Replicas = now.CPU, min(run.Replicas, roomNow)
+		claimable := p.room(p.podCPU(now.CPU), func(*nodegroup.NodeOffer) bool { return true })
+		run.CPU, run.Replicas = now.CPU, min(needed.Replicas, int32(claimable))
 	}
 
 	// Pods on a draining node come on top: the ReplicaSet would not choose them to go,

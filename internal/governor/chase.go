@@ -13,6 +13,8 @@ const (
 	// Above busyCPU, pods are plainly short of CPU. Below quietCPU, they plainly are not.
 	busyCPU  = 0.8
 	quietCPU = 0.3
+	// Without CPU use, a miss beyond overloadStrain is taken for too few pods rather than too slow ones.
+	overloadStrain = 3.0
 	// stalledAfter is how many settle times pods may stay pending before the cluster counts as the limit.
 	stalledAfter = 20
 	// firstRetry is how many settle times an unreachable objective is left alone. It doubles up to lastRetry.
@@ -55,6 +57,8 @@ type chase struct {
 	Retries int       `json:"retries"`
 	// Terms are those under which the chase began. New ones start it afresh.
 	Terms terms `json:"terms"`
+
+	pendingSince time.Time
 }
 
 type terms struct {
@@ -76,6 +80,11 @@ func (c *chase) advance(now point, seen intent.Observation, limits intent.Limits
 		c.Fruitless++
 		c.Changed = seen.Time
 	}
+	if seen.Ready >= seen.Settings.Replicas {
+		c.pendingSince = time.Time{}
+	} else if c.pendingSince.IsZero() || now.Ready != c.Last.Ready {
+		c.pendingSince = seen.Time
+	}
 	c.Last = now
 	switch {
 	case now.capacity() <= c.Base.capacity():
@@ -94,7 +103,7 @@ func (c *chase) hopeless(seen intent.Observation, limits intent.Limits) bool {
 	growth := c.Last.capacity() / c.Base.capacity() / c.Base.loadGrowth(c.Last.Load)
 	mostCPU := !seen.Resizable || c.Last.CPU >= limits.MaxCPU
 	busy, known := cpuBusy(seen)
-	stalled := c.Fruitless > 0 && seen.Ready < seen.Settings.Replicas && seen.Time.Sub(c.Changed) >= stalledAfter*settleTime(seen)
+	stalled := c.Fruitless > 0 && !c.pendingSince.IsZero() && seen.Time.Sub(c.pendingSince) >= stalledAfter*settleTime(seen)
 	return stalled || (c.Last.Ready >= limits.MaxReplicas && mostCPU) ||
 		(growth >= uselessGrowth && !(known && busy > busyCPU)) ||
 		(growth >= 2 && known && busy < quietCPU && (mostCPU || c.Last.CPU > c.Base.CPU))

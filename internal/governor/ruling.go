@@ -142,7 +142,8 @@ func (c *chase) rule(step *intent.Limits, state intent.State, basis Basis) {
 		return
 	}
 	busy, known := cpuBusy(seen)
-	tryCPU := c.Last.Ready >= outer.MaxReplicas || (c.Fruitless >= 1 && c.Last.CPU <= c.Base.CPU && !(known && busy > busyCPU))
+	overloaded := (known && busy > busyCPU) || (!known && c.Last.Strain > overloadStrain)
+	tryCPU := c.Last.Ready >= outer.MaxReplicas || (c.Fruitless >= 1 && c.Last.CPU <= c.Base.CPU && !overloaded)
 	switch {
 	case tryCPU && seen.Resizable && c.Last.CPU < outer.MaxCPU:
 		step.MinCPU = max(step.MinCPU, c.Last.CPU*3/2)

@@ -111,10 +111,11 @@ func (p *Planner) Plan(ctx context.Context, current, desired intent.State) (plan
 	if err := ctx.Err(); err != nil {
 		return planner.Plan{}, err
 	}
-	if !p.has(actuator.CPUName) {
+	known := p.knowledgeOf(current.Subject())
+	if !p.has(actuator.CPUName) || current.Observation().Time.Before(known.NoResizeUntil) {
 		current = governor.FixedSize(current)
 	}
-	this := &pass{Planner: p, current: current, desired: desired, seen: current.Observation(), known: p.knowledgeOf(current.Subject())}
+	this := &pass{Planner: p, current: current, desired: desired, seen: current.Observation(), known: known}
 	if p.pricer != nil {
 		this.prices, this.unpriced = p.pricer.Prices(ctx, current)
 		if this.unpriced != nil {
@@ -122,7 +123,7 @@ func (p *Planner) Plan(ctx context.Context, current, desired intent.State) (plan
 		}
 	}
 	this.observe()
-	defer func() { this.known.settings = this.seen.Settings }()
+	defer func() { known.settings = this.seen.Settings }()
 	return this.plan(ctx)
 }
 

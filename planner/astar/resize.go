@@ -31,14 +31,11 @@ func (p *pass) awaitsRoomFor(cpu intent.MilliCPU) bool {
 		// Something keeps the pods from making room, and meanwhile both sizes are paid for.
 		known.NoResizeUntil = now.Add(p.units(resizeRest))
 	}
-	return !now.Before(known.NoResizeUntil)
+	return true
 }
 
 // resizeLasts reports whether the size is clearly cheaper than the present one over the loads that may follow.
 func (p *pass) resizeLasts(cpu intent.MilliCPU) bool {
-	if cpu > p.seen.Settings.CPU && p.seen.Time.Before(p.known.NoResizeUntil) {
-		return false
-	}
 	load, known := p.load.Get()
 	if !known {
 		return true

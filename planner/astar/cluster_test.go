@@ -1,0 +1,148 @@
+package astar_test
+
+import (
+	"errors"
+	"math"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/trimtab-go/trimtab/actuator"
+	"github.com/trimtab-go/trimtab/fake"
+	"github.com/trimtab-go/trimtab/intent/v1alpha1"
+	"github.com/trimtab-go/trimtab/internal/sim/rig"
+	"github.com/trimtab-go/trimtab/kpi"
+	"github.com/trimtab-go/trimtab/nodegroup"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler"
+	"github.com/trimtab-go/trimtab/planner"
+	"github.com/trimtab-go/trimtab/planner/astar"
+	"github.com/trimtab-go/trimtab/pool"
+)
+
+// shop runs both controllers on nodes of four cores at $0.072 an hour.
+type shop struct {
+	*rig.Rig
+	t       *testing.T
+	process *rig.Process
+	loads   map[string]float64
+	// rate is the requests a second that one core serves. At 60, a pod of one core meets the objective up to 45.
+	rate float64
+}
+
+func newShop(t *testing.T, options autoscaler.Options) *shop {
+	s := &shop{Rig: rig.New(fake.LKEOptions{}, fake.ClusterOptions{PodStartup: 30 * time.Second}), t: t, loads: map[string]float64{}, rate: 60}
+	s.Cloud.AddPool(pool.Spec{Type: "g6-standard-4", Count: 1})
+	s.KPIs.SetFunc(rig.Throughput, func(w kpi.Workload) float64 { return s.loads[w.Name] })
+	s.KPIs.SetFunc(rig.Latency, func(w kpi.Workload) float64 { return s.latency(w.Name) })
+	var err error
+	s.process, err = s.Launch(rig.Config{
+		Autoscaler: options,
+		NewPlanner: func(actuators []actuator.Actuator) planner.Planner { return astar.New(actuators, astar.Options{}) },
+	})
+	require.NoError(t, err)
+	return s
+}
+
+func (s *shop) latency(name string) float64 {
+	pods, worst := s.Cluster.ReadyPods(name), 0.0
+	if len(pods) == 0 {
+		return math.NaN()
+	}
+	for _, pod := range pods {
+		cores := float64(actuator.PodCPU(pod, "app")) / 1000
+		worst = max(worst, 3000/max(s.rate*cores-s.loads[name]/float64(len(pods)), 1))
+	}
+	return worst
+}
+
+func (s *shop) serve(name string, priority, load float64) {
+	wish := rig.Intent(name, 200*time.Millisecond, v1alpha1.Limits{})
+	wish.Spec.Priority, s.loads[name] = priority, load
+	s.Cluster.Add(fake.Deployment(name, 1, "1", "512Mi"), wish)
+}
+
+func (s *shop) run(duration time.Duration) {
+	ctx := s.Logging(s.t.Context(), nil, 0)
+	s.Cluster.Advance(duration, func() {
+		require.NoError(s.t, s.process.Controller.Step(ctx))
+		require.NoError(s.t, s.process.Autoscaler.Scan(ctx))
+	})
+}
+
+func TestSparePodsGiveWayAndBuyNothing(t *testing.T) {
+	s := newShop(t, autoscaler.Options{})
+	s.serve("web", 0.5, 30)
+	s.run(20 * time.Minute)
+	require.Len(t, s.Cluster.ReadyPods("web"), 4, "one is needed, and the rest is paid for")
+
+	s.Cluster.Add(fake.Deployment("batch", 2, "1", "512Mi"))
+	s.run(20 * time.Minute)
+	assert.Len(t, s.Cluster.ReadyPods("batch"), 2)
+	assert.Len(t, s.Cluster.Pods(), 2+len(s.Cluster.ReadyPods("web")), "nothing is left pending")
+	assert.LessOrEqual(t, s.latency("web"), 200.0)
+	assert.Zero(t, s.Cloud.Requests(fake.LKECreatePool))
+}
+
+func TestHigherPriorityWinsWhenMoneyIsShort(t *testing.T) {
+	s := newShop(t, autoscaler.Options{MaxHourlyCost: 0.22})
+	s.serve("reports", 0.1, 350)
+	s.run(time.Hour)
+	require.LessOrEqual(t, s.latency("reports"), 200.0)
+
+	s.serve("checkout", 0.9, 350)
+	s.run(time.Hour)
+	assert.LessOrEqual(t, s.latency("checkout"), 200.0)
+	assert.Greater(t, s.latency("reports"), 200.0)
+	assert.NotEmpty(t, s.Cluster.ReadyPods("reports"), "never below its minimum")
+	assert.Len(t, s.Cloud.Pools(), 3)
+
+	s.loads["checkout"] = 20
+	s.run(2 * time.Hour)
+	assert.LessOrEqual(t, s.latency("reports"), 200.0)
+}
+
+func TestSlowServiceMovesToLargerPods(t *testing.T) {
+	s := newShop(t, autoscaler.Options{})
+	s.rate = 20 // A node holds 20 requests a second in pods of one core, and 65 in one pod of four.
+	s.serve("web", 0.5, 120)
+	s.run(10 * time.Hour)
+	assert.LessOrEqual(t, s.latency("web"), 200.0)
+	assert.LessOrEqual(t, len(s.Cloud.Pools()), 3)
+}
+
+func TestNodesGoAsTheirHoursEndDespiteABudget(t *testing.T) {
+	s := newShop(t, autoscaler.Options{})
+	s.serve("web", 0.5, 500)
+	s.Cluster.Add(fake.Budget("web", 2))
+	s.run(time.Hour)
+	require.GreaterOrEqual(t, len(s.Cloud.Pools()), 3)
+
+	s.loads["web"] = 20
+	s.run(2 * time.Hour)
+	assert.Len(t, s.Cloud.Pools(), 1)
+	bought := s.Cloud.Requests(fake.LKECreatePool)
+	s.run(3 * time.Hour)
+	assert.Equal(t, bought, s.Cloud.Requests(fake.LKECreatePool))
+}
+
+func TestResizeThatCannotMakeRoomIsDropped(t *testing.T) {
+	s := newShop(t, autoscaler.Options{ScaleDown: autoscaler.ScaleDownOptions{Disabled: true}})
+	s.rate = 20
+	s.serve("web", 0.5, 40)
+	s.Cluster.Intercept(func(request fake.Request) error {
+		if request.Subresource == "eviction" {
+			return errors.New("a webhook forbids it")
+		}
+		return nil
+	})
+	s.run(3 * time.Hour)
+	quote, err := s.process.Autoscaler.Quote(t.Context(), nodegroup.Demand{
+		Owner: "default/web", Namespace: "default", Selector: fake.Deployment("web", 1, "1", "1").Spec.Selector,
+		Template: &fake.Deployment("web", 1, "1", "512Mi").Spec.Template,
+	})
+	require.NoError(t, err)
+	assert.EqualValues(t, actuator.PodCPU(s.Cluster.ReadyPods("web")[0], "app"), quote.Held.MilliCPU)
+	assert.LessOrEqual(t, s.latency("web"), 200.0)
+}
