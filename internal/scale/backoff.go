@@ -98,8 +98,8 @@ func (m *Memory) distrusts(now time.Time, group string) bool {
 // inDoubt reports whether machines may exist that the scan does not know of.
 func (s *scan) inDoubt() bool {
 	m, lag := s.memory, min(listLag, s.ProvisionTime)
-	maps.DeleteFunc(m.awaited, func(id nodegroup.InstanceID, ordered time.Time) bool {
-		return s.byInstance[id] != nil || s.Now.Sub(ordered) >= lag
+	maps.DeleteFunc(m.awaited, func(id nodegroup.InstanceID, b boot) bool {
+		return s.byInstance[id] != nil || s.Now.Sub(b.Since) >= lag
 	})
 	return len(m.awaited) > 0 || s.Now.Sub(m.Ordering) < lag || s.Now.Before(m.pausedUntil)
 }

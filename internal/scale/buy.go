@@ -26,6 +26,9 @@ func (s *scan) buy(demands []*demand) {
 	if s.paused {
 		return
 	}
+	if len(demands) > 0 {
+		demands = s.holdFutile(demands)
+	}
 	s.raiseToMinimum(demands)
 	s.buyFrom(demands, false)
 	if slices.ContainsFunc(s.groups, func(g *group) bool { return s.memory.distrusts(s.Now, g.ID) }) {
@@ -82,7 +85,7 @@ func (s *scan) assign(n *node, batch fit.Batch, demands []*demand) {
 	for _, d := range demands {
 		if count := min(d.count, batch.Count); count > 0 {
 			s.satisfy(d, n, count)
-			d.boughtFrom = n.group.ID
+			d.bought, d.boughtFrom = d.bought+count, n.group.ID
 			batch.Count -= count
 			if d.holder != nil {
 				s.purchase(n.group).Why = "for the reservation of " + d.holder.Owner
@@ -178,7 +181,7 @@ func (s *scan) raiseToMinimum(demands []*demand) {
 	for _, g := range s.groups {
 		dead := 0
 		for _, n := range g.nodes {
-			if n.state == failed || n.state == lost && s.abandoned(n) == "" {
+			if (n.state == failed || n.state == lost) && (n.object != nil || s.abandoned(n) == "") {
 				dead++
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/trimtab-go/trimtab/internal/census"
 	"github.com/trimtab-go/trimtab/internal/fit"
 	"github.com/trimtab-go/trimtab/nodegroup"
 )
@@ -38,7 +39,7 @@ type consolidation struct {
 	Rest Backoff `json:"rest,omitzero"`
 }
 
-// situation sums up the ordinary pods and the bill.
+// situation sums up the ordinary pods, and the bill for the nodes that no reservation has a say in.
 type situation struct {
 	Pods       int     `json:"pods"`
 	MilliCPU   int64   `json:"milliCPU"`
@@ -127,11 +128,15 @@ func (s *scan) settled() bool {
 		!s.Now.Before(s.lastAdded.Add(s.DelayAfterAdd))
 }
 
-// replaceable leaves the nodes of reserved workloads to their planner.
+// reserved reports whether a node is for a reserved workload's planner to keep or give up.
+func (n *node) reserved() bool {
+	return len(n.releasedBy) > 0 || slices.ContainsFunc(n.tenants, func(t tenant) bool { return t.holder != nil }) ||
+		slices.ContainsFunc(n.lodgers, func(l lodger) bool { return l.holder != nil })
+}
+
 func (s *scan) replaceable(n *node) bool {
-	return n.group != nil && n.state == usable && len(n.releasedBy) == 0 &&
-		!slices.ContainsFunc(n.tenants, func(t tenant) bool { return t.holder != nil || t.cohort.Node != n.name }) &&
-		!slices.ContainsFunc(n.lodgers, func(l lodger) bool { return l.holder != nil }) &&
+	return n.group != nil && n.state == usable && !n.reserved() &&
+		!slices.ContainsFunc(n.tenants, func(t tenant) bool { return t.cohort.Stage != census.Bound }) &&
 		s.held(n).Code == "" && s.blocked(n).Code == ""
 }
 
@@ -165,8 +170,11 @@ func (s *scan) victims() (victims []victim, anchors int) {
 }
 
 func (s *scan) situation() situation {
-	now := situation{HourlyCost: s.hourlyCost}
+	var now situation
 	for _, n := range s.nodes {
+		if n.group != nil && !n.reserved() {
+			now.HourlyCost += n.group.Template.HourlyCost
+		}
 		for _, t := range n.tenants {
 			if requests := t.shape.Requests(); t.holder == nil {
 				now.Pods += t.count

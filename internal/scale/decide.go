@@ -32,6 +32,7 @@ type scan struct {
 	snapshot   *fit.Snapshot
 	groups     []*group
 	nodes      []*node // unmanaged first, then from oldest to newest
+	strangers  []*node // those that are not managed
 	byName     map[string]*node
 	byInstance map[nodegroup.InstanceID]*node
 	byRoom     map[*fit.Node]*node
@@ -60,7 +61,7 @@ type scan struct {
 }
 
 type group struct {
-	Group // with the Template that its real nodes have taught
+	Group // with the Template that its real nodes have taught, once the picture is begun
 	nodes []*node
 	// size counts every machine, and staying those that work or are expected to.
 	size, staying int
@@ -75,7 +76,7 @@ const (
 	planned        // to be ordered by this scan
 	unready
 	failed // never became usable
-	lost   // has no node, and was not seen being created
+	lost   // has no node, and may have had one
 	draining
 	deleting
 	foreign // not ours to count on or to touch

@@ -82,7 +82,7 @@ type Notice struct {
 // Health counts the cluster's nodes and machines.
 type Health struct {
 	Ready, Unready, Booting, Unmatched int
-	// Failed machines did not join in time. Lost ones are older, and have no node.
+	// Failed machines were ordered by the autoscaler and did not join in time. Lost ones are any others that have no node.
 	Failed, Lost int
 }
 

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/trimtab-go/trimtab/internal/census"
+	"github.com/trimtab-go/trimtab/nodegroup"
 )
 
 const (
@@ -228,13 +229,11 @@ func (s *scan) abandoned(n *node) string {
 	if !n.record.joinedAt.IsZero() {
 		wait = s.ProvisionTime
 	}
-	for _, other := range s.nodes {
-		if other.group != nil {
-			break // The others come first.
-		}
+	for _, other := range s.strangers {
 		joinedAfter := other.object.CreationTimestamp.Sub(n.instance.Created)
 		sameID := n.instance.ProviderID != "" && other.object.Spec.ProviderID == n.instance.ProviderID
-		if sameID || n.state == lost && other.reason.Code == Unmatched && other.ready && joinedAfter > -clockSkew && joinedAfter < s.ProvisionTime {
+		inTime := n.instance.State == nodegroup.Running && joinedAfter > -clockSkew && joinedAfter < s.ProvisionTime
+		if sameID || inTime && other.reason.Code == Unmatched && other.state == usable {
 			return "it is kept, as node " + other.name + " may be its own"
 		}
 	}

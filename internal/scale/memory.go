@@ -18,8 +18,9 @@ import (
 const (
 	memoryVersion = 1
 	// guessedLead stands in until a node has been seen to arrive.
-	guessedLead = 5 * time.Minute
-	keptLeads   = 12
+	guessedLead    = 5 * time.Minute
+	keptLeads      = 12
+	maxLeadSeconds = 24 * 60 * 60
 	// removalRest is how long a node is left alone after its removal failed.
 	removalRest = 15 * time.Minute
 )
@@ -39,7 +40,11 @@ type Memory struct {
 	// pausedUntil stops purchases while the outcome of an order is in doubt.
 	pausedUntil time.Time
 	// awaited are the machines that an earlier process ordered, until the cloud lists them.
-	awaited  map[nodegroup.InstanceID]time.Time
+	awaited map[nodegroup.InstanceID]boot
+	// lastOrder is when this process or the last began its latest order.
+	lastOrder time.Time
+	// futile are the shapes that a node bought for them could not host.
+	futile   map[*fit.Shape]Backoff
 	moved    map[types.UID]move
 	doubts   map[*census.Class]*doubt
 	searched search
@@ -52,7 +57,7 @@ type durable struct {
 	Backoffs map[string]Backoff `json:"backoffs,omitempty"`
 	Account  Backoff            `json:"account,omitzero"`
 	// Booting are the machines that were seen new, and not yet usable.
-	Booting map[nodegroup.InstanceID]time.Time `json:"booting,omitempty"`
+	Booting map[nodegroup.InstanceID]boot `json:"booting,omitempty"`
 	// Ordering is when an order was begun whose outcome is not recorded yet.
 	Ordering time.Time `json:"ordering,omitzero"`
 	// Refill is how many dead machines each group must replace to be at its minimum again.
@@ -62,6 +67,13 @@ type durable struct {
 	// Loops are by the controller whose pods needed a new node when they were moved.
 	Loops         map[types.UID]Backoff `json:"loops,omitempty"`
 	Consolidation consolidation         `json:"consolidation,omitzero"`
+}
+
+// boot is a machine on its way.
+type boot struct {
+	Since time.Time `json:"since"`
+	// Ordered is true if the autoscaler bought it, and so knows that it has never been a working node.
+	Ordered bool `json:"ordered,omitempty"`
 }
 
 // machine is what is remembered of one instance.
@@ -114,7 +126,8 @@ func (m *Memory) Restore(data []byte) error {
 	if err := json.Unmarshal(data, &restored); err != nil {
 		return fmt.Errorf("version %d: %w", memoryVersion, err)
 	}
-	m.durable, m.awaited = restored, maps.Clone(restored.Booting)
+	restored.LeadSeconds = slices.DeleteFunc(restored.LeadSeconds, func(seconds int) bool { return seconds < 0 || seconds > maxLeadSeconds })
+	m.durable, m.awaited, m.lastOrder = restored, maps.Clone(restored.Booting), restored.Ordering
 	return nil
 }
 
@@ -132,25 +145,28 @@ func (m *Memory) machine(id nodegroup.InstanceID) *machine {
 func (m *Memory) forget(now time.Time) {
 	stored := len(m.Booting) + len(m.Backoffs) + len(m.Loops)
 	maps.DeleteFunc(m.machines, func(_ nodegroup.InstanceID, record *machine) bool { return record.lastScan != m.scans })
-	maps.DeleteFunc(m.Booting, func(id nodegroup.InstanceID, _ time.Time) bool {
-		return m.machines[id] == nil && m.awaited[id].IsZero()
+	maps.DeleteFunc(m.Booting, func(id nodegroup.InstanceID, _ boot) bool {
+		return m.machines[id] == nil && m.awaited[id].Since.IsZero()
 	})
 	maps.DeleteFunc(m.Backoffs, func(_ string, b Backoff) bool { return now.Sub(b.Until) > backoffMemory })
 	maps.DeleteFunc(m.Loops, func(_ types.UID, b Backoff) bool { return now.Sub(b.Until) > loopMemory })
 	maps.DeleteFunc(m.moved, func(_ types.UID, moved move) bool { return now.Sub(moved.at) > moved.grace+loopWindow })
 	maps.DeleteFunc(m.doubts, func(_ *census.Class, d *doubt) bool { return d.lastScan != m.scans })
+	maps.DeleteFunc(m.futile, func(_ *fit.Shape, b Backoff) bool { return now.Sub(b.Until) > lastFlaw })
+	maps.DeleteFunc(m.lessons, func(_ string, l *lesson) bool { return now.Sub(later(l.seenAt, l.flaw.Until)) > lastFlaw })
 	m.Unsaved = m.Unsaved || stored != len(m.Booting)+len(m.Backoffs)+len(m.Loops)
 }
 
+// noteBooting takes a machine that first shows just after an order for part of it, as the reply may have been lost.
 func (m *Memory) noteBooting(id nodegroup.InstanceID, since time.Time) {
 	if _, known := m.Booting[id]; !known {
-		put(&m.Booting, id, since.UTC())
+		put(&m.Booting, id, boot{since.UTC(), since.Sub(m.lastOrder).Abs() < listLag})
 		m.Unsaved = true
 	}
 }
 
 func (m *Memory) noteLead(lead time.Duration) {
-	m.LeadSeconds = append(m.LeadSeconds, int(lead.Round(time.Second).Seconds()))
+	m.LeadSeconds = append(m.LeadSeconds, max(int(lead.Round(time.Second).Seconds()), 0))
 	m.LeadSeconds = slices.Delete(m.LeadSeconds, 0, max(len(m.LeadSeconds)-keptLeads, 0))
 	m.Unsaved = true
 }
@@ -181,7 +197,9 @@ func (m *Memory) owed(group string, least, most int) int {
 
 // BeginOrders notes that purchases are about to be made. If the memory is saved before they
 // are, a successor will not repeat them while the cloud's lists lag behind.
-func (m *Memory) BeginOrders(now time.Time) { m.Ordering, m.Unsaved = now.UTC(), true }
+func (m *Memory) BeginOrders(now time.Time) {
+	m.Ordering, m.lastOrder, m.Unsaved = now.UTC(), now, true
+}
 
 // EndOrders notes that every purchase has been recorded by Bought, or was never made.
 func (m *Memory) EndOrders() { m.Ordering, m.Unsaved = time.Time{}, true }
@@ -191,7 +209,7 @@ func (m *Memory) Bought(now time.Time, purchase Purchase, made []nodegroup.Insta
 	for i, n := range purchase.nodes[:min(len(made), len(purchase.nodes))] {
 		n.instance, n.state, n.record = made[i], upcoming, m.machine(made[i].ID)
 		n.record.boughtFor, n.record.incoming = n.boughtFor, n.incoming
-		m.noteBooting(made[i].ID, now)
+		put(&m.Booting, made[i].ID, boot{now.UTC(), true})
 		if n.refill && m.Refill[purchase.Group] > 0 {
 			m.Refill[purchase.Group]--
 		}

@@ -115,7 +115,7 @@ func (b *Book) Quote(w Workload) nodegroup.Quote {
 		}
 	}
 	groups := b.groupOffers(a)
-	if a.holder != nil && len(groups) == 0 {
+	if a.holder != nil && len(groups) == 0 && b.frozen.Code == "" {
 		nodes = append(nodes, b.takeFromLower(a)...)
 	}
 	nodes = inOrder(append(nodes, b.further(w.Owner, a)...))

@@ -40,6 +40,7 @@ type lodger struct {
 
 // seat builds the picture of the pods that are running.
 func (s *scan) seat() {
+	s.correctTemplates()
 	s.snapshot = fit.NewSnapshot(s.Cluster)
 	s.byRoom = make(map[*fit.Node]*node, len(s.nodes))
 	for _, n := range s.nodes {

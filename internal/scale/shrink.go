@@ -106,6 +106,9 @@ func (s *scan) keeps(c candidate) Reason {
 		return Reason{Code: Consolidating, Subject: "a replacement"}
 	}
 	if c.cause == CauseUnneeded && c.utilization >= s.Threshold && c.utilization > 0 {
+		if i := slices.IndexFunc(c.tenants, func(t tenant) bool { return t.holder != nil }); i >= 0 {
+			return Reason{Code: Reserved, Subject: c.tenants[i].holder.Owner}
+		}
 		return Reason{Code: Utilized}
 	}
 	if reason := s.blocked(c.node); reason.Code != "" {

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/trimtab-go/trimtab/internal/census"
 	"github.com/trimtab-go/trimtab/internal/fit"
 )
@@ -106,9 +108,13 @@ func covers(amount, unit int64) int64 {
 	return (amount + unit - 1) / unit
 }
 
-// arriving reports whether a tenant of the node is a pod that is still on a draining one.
+// arriving reports whether a tenant of the node is a pod that is yet to be evicted from a draining one.
 func (s *scan) arriving(n *node, t tenant) bool {
-	return t.holder == nil && t.cohort.Stage == census.Bound && t.cohort.Node != n.name
+	if t.holder != nil || t.cohort.Stage != census.Bound || t.cohort.Node == n.name {
+		return false
+	}
+	from := s.byName[t.cohort.Node]
+	return slices.ContainsFunc(t.cohort.Pods, func(pod *corev1.Pod) bool { return !s.returned(from, t.cohort.Class, pod) })
 }
 
 // steer picks the node to fill next and the pods to evict for it, and keeps the scheduler off the later ones.

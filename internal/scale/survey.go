@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/trimtab-go/trimtab/internal/census"
 	"github.com/trimtab-go/trimtab/nodegroup"
 )
 
@@ -39,9 +40,6 @@ func (s *scan) survey() {
 		ignored += set.Nodes
 	}
 	s.size += max(ignored, unmanaged)
-	for _, g := range s.groups {
-		g.Template = s.memory.lessons[g.ID].applied(g.Template, s.Now)
-	}
 	s.paused = s.inDoubt()
 	switch {
 	case s.CloudUnreachable:
@@ -87,9 +85,9 @@ func (s *scan) matchNodes() {
 		if n == nil || n.object != seen.Object {
 			n = &node{object: seen.Object, reason: Reason{Code: Unmatched}}
 			if i := slices.IndexFunc(s.Ignored, func(set nodegroup.Ignored) bool { return set.ID == seen.Instance }); i >= 0 && seen.Instance != "" {
-				n.reason = Reason{Code: Unmanaged, Subject: s.Ignored[i].Reason}
+				n.instance.ID, n.reason = seen.Instance, Reason{Code: Unmanaged, Subject: s.Ignored[i].Reason}
 			}
-			s.nodes = append(s.nodes, n)
+			s.nodes, s.strangers = append(s.nodes, n), append(s.strangers, n)
 		}
 		n.name, n.ready = seen.Object.Name, IsReady(seen.Object)
 		s.byName[n.name] = n
@@ -161,14 +159,8 @@ func (s *scan) assessMachine(n *node) {
 		s.memory.noteBooting(n.instance.ID, n.born())
 	case unready:
 		health.Unready++
-	case failed:
-		health.Failed++
-		if n.reason.Code = NeverJoined; !record.failed && !s.CloudUnreachable {
-			record.failed = true
-			s.memory.bootFailed(s.Now, n.group.ID, s.ProvisionTime)
-		}
-	case lost:
-		health.Lost++
+	case failed, lost:
+		s.mourn(n)
 	case deleting:
 		n.reason.Code = Deleting
 		return
@@ -182,6 +174,24 @@ func (s *scan) assessMachine(n *node) {
 	}
 	if n.state == usable || n.state == upcoming || n.state == unready {
 		n.group.staying++
+	}
+}
+
+// mourn counts a machine that has no usable node. Only one that the autoscaler has seen through from its order
+// is known to be dead. With any other the view may be at fault, so it counts against the cluster's health.
+func (s *scan) mourn(n *node) {
+	ordered := s.memory.Booting[n.instance.ID].Ordered
+	switch health := &s.out.Health; {
+	case ordered:
+		health.Failed++
+	case n.object != nil:
+		health.Unready++
+	default:
+		health.Lost++
+	}
+	if n.reason.Code = NeverJoined; ordered && !n.record.failed && !s.CloudUnreachable {
+		s.memory.bootFailed(s.Now, n.group.ID, s.ProvisionTime)
+		n.record.failed = true
 	}
 }
 
@@ -205,7 +215,7 @@ func (s *scan) readMarks(n *node) {
 }
 
 func (s *scan) stateOf(n *node) state {
-	_, seenBooting := s.memory.Booting[n.instance.ID]
+	booting, seenBooting := s.memory.Booting[n.instance.ID]
 	joined := !n.record.joinedAt.IsZero()
 	young := s.Now.Sub(n.born()) < s.ProvisionTime
 	creating := n.instance.State == nodegroup.Creating
@@ -214,16 +224,22 @@ func (s *scan) stateOf(n *node) state {
 		return deleting
 	case n.object != nil && s.works(n) && (joined || !young || !s.settling(n)):
 		return usable
-	case n.object != nil && joined:
+	case n.object != nil && (joined || !seenBooting && s.hasWorked(n)):
 		return unready
 	case young && (!joined || creating):
 		return upcoming
-	case !joined && (seenBooting || creating && n.object == nil):
+	case !joined && (booting.Ordered || seenBooting && n.object != nil):
 		return failed
 	case n.object != nil:
 		return unready
 	}
 	return lost
+}
+
+// hasWorked tells a new node that broke down before this process saw it from one that is still starting.
+func (s *scan) hasWorked(n *node) bool {
+	return HasTaint(n.object, corev1.TaintNodeUnreachable) ||
+		slices.ContainsFunc(s.Pods.On(n.name), func(c *census.Cohort) bool { return !c.Class.Daemon })
 }
 
 // born is when the machine was made. A provider that cannot tell may say too late.
@@ -244,28 +260,25 @@ func (s *scan) settling(n *node) bool {
 		}
 	}
 	_, seenBooting := s.memory.Booting[n.instance.ID]
-	if !seenBooting || s.Now.Sub(n.object.CreationTimestamp.Time) > settlingTime+s.memory.lead() {
-		return false
-	}
-	if len(missingLabels(template, n.object)) == 0 && len(extraTaints(template, n.object)) == 0 {
-		return false
-	}
-	return s.Now.Sub(since(&n.record.settlingSince, s.Now)) < settlingTime
+	return seenBooting && differs(template, n.object) && s.Now.Sub(since(&n.record.settlingSince, s.Now)) < settlingTime
 }
 
 // welcome learns what it can from a usable node.
 func (s *scan) welcome(n *node) {
-	ordered, arrived := s.memory.Booting[n.instance.ID]
+	booted, arrived := s.memory.Booting[n.instance.ID]
 	if arrived {
 		delete(s.memory.Booting, n.instance.ID)
 		s.memory.Unsaved = true
 		s.memory.bootSucceeded(s.Now, n.group.ID)
 		// An arrival that no scan was there to see gives no measure.
-		if s.memory.scans > 1 && !n.record.failed {
-			s.memory.noteLead(s.Now.Sub(ordered))
+		if s.memory.scans > 1 && s.Now.Sub(booted.Since) <= s.ProvisionTime {
+			s.memory.noteLead(s.Now.Sub(booted.Since))
 		}
 	}
 	s.memory.learn(s.Now, n, arrived)
 	since(&n.record.joinedAt, s.Now)
-	n.record.failed, n.record.boughtFor = false, nil
+	n.record.failed = false
+	if s.Now.Sub(n.record.joinedAt) > probation {
+		n.record.boughtFor = nil
+	}
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/trimtab-go/trimtab/internal/census"
 	"github.com/trimtab-go/trimtab/internal/fit"
 )
@@ -23,7 +25,8 @@ type demand struct {
 	guaranteed bool
 	// why is why nothing is bought for what is left.
 	why string
-	// boughtFrom is a group that this scan buys from for it.
+	// bought is how many of its pods this scan buys for, and boughtFrom one of the groups.
+	bought     int
 	boughtFrom string
 }
 
@@ -232,6 +235,12 @@ type doubt struct {
 	lastScan uint64
 	since    time.Time
 	count    int
+	first    types.UID
+}
+
+// about reports whether the same pods are still waiting. A nil doubt is about none.
+func (d *doubt) about(cohort *census.Cohort) bool {
+	return d != nil && d.count == len(cohort.Pods) && d.first == cohort.Pods[0].UID
 }
 
 // weighRefusal counts the time for which pods have had room on a node that is usable now.
@@ -241,8 +250,8 @@ func (s *scan) weighRefusal(d *demand) {
 		return
 	}
 	record := s.memory.doubts[class]
-	if record == nil || record.count != len(d.cohort.Pods) {
-		record = &doubt{since: s.Now, count: len(d.cohort.Pods)}
+	if !record.about(d.cohort) {
+		record = &doubt{since: s.Now, count: len(d.cohort.Pods), first: d.cohort.Pods[0].UID}
 		s.memory.doubts[class] = record
 	}
 	record.lastScan = s.memory.scans
@@ -252,7 +261,7 @@ func (s *scan) weighRefusal(d *demand) {
 // They would otherwise keep the nodes that were bought for them for ever.
 func (s *scan) refused(cohort *census.Cohort) bool {
 	record := s.memory.doubts[cohort.Class]
-	if record == nil || cohort.Stage != census.Unschedulable || record.count != len(cohort.Pods) {
+	if cohort.Stage != census.Unschedulable || !record.about(cohort) {
 		return false
 	}
 	waited := s.Now.Sub(record.since)
@@ -274,12 +283,11 @@ func (s *scan) notify(demands []*demand) {
 			continue
 		}
 		pods := d.cohort.Pods
-		served := len(pods) - d.count
 		if d.boughtFrom != "" {
-			s.out.Notices = append(s.out.Notices, Notice{Pods: pods[:served], Group: d.boughtFrom, Message: "a " + d.boughtFrom + " node has been ordered for it"})
+			s.out.Notices = append(s.out.Notices, Notice{Pods: pods[:d.bought], Group: d.boughtFrom, Message: "a node has been ordered for it"})
 		}
 		if d.count > 0 && d.why != "" {
-			s.out.Notices = append(s.out.Notices, Notice{Pods: pods[served:], Message: d.why})
+			s.out.Notices = append(s.out.Notices, Notice{Pods: pods[len(pods)-d.count:], Message: d.why})
 		}
 	}
 }

@@ -114,6 +114,9 @@ func (a *Autoscaler) Start(ctx context.Context) error {
 		return err
 	}
 	defer stop()
+	if !a.watcher.waitForSync(ctx) {
+		return nil
+	}
 	if a.options.DryRun || a.options.DisableLeaderElection {
 		return a.run(ctx)
 	}
@@ -140,7 +143,7 @@ func (a *Autoscaler) watch(ctx context.Context) (stop func(), err error) {
 
 func (a *Autoscaler) run(ctx context.Context) error {
 	defer a.resign()
-	for ok := a.watcher.waitForSync(ctx); ok; {
+	for ctx.Err() == nil {
 		scanCtx, cancel := context.WithTimeout(ctx, scanTimeout)
 		again, err := a.scan(scanCtx)
 		cancel()
@@ -150,19 +153,18 @@ func (a *Autoscaler) run(ctx context.Context) error {
 		} else if again > 0 && !a.options.DryRun {
 			interval = min(interval, again)
 		}
-		ok = a.pause(ctx, interval)
+		a.pause(ctx, interval)
 	}
 	return nil
 }
 
-// pause waits for the next scan to be due, and returns false if ctx ends first.
-func (a *Autoscaler) pause(ctx context.Context, interval time.Duration) bool {
+// pause waits for the next scan to be due, or for ctx to end.
+func (a *Autoscaler) pause(ctx context.Context, interval time.Duration) {
 	woken := a.sleep(ctx, interval, a.wake)
 	for i := 0; woken && i < maxLulls; i++ {
 		a.sleep(ctx, min(interval, lull), nil)
 		woken = a.woken()
 	}
-	return ctx.Err() == nil
 }
 
 // sleep reports whether it was woken before its time.

@@ -239,7 +239,7 @@ func BenchmarkMixes(b *testing.B) {
 				r.cloud = append(r.cloud, &plainGroup{id: option.Group, template: option.Template, now: r.cluster.Clock().Now()})
 			}
 			r.cluster.Add(fake.DaemonSet("agent", "350m", "100Mi"))
-			for i, size := range packtest.Mix(b, name+".csv") {
+			for i, size := range packtest.Mix(b, name) {
 				for j := range size.Count {
 					r.addPod(size.Pod(), fmt.Sprintf("pod-%d-%d", i, j), "owner"+strconv.Itoa(i), "")
 				}

@@ -144,6 +144,9 @@ func (s *story) apply(name string) {
 func (s *story) addPods(l *line) {
 	cpu, on, volume := l.text("cpu", ""), l.list("on"), l.text("volume", "") != ""
 	model := fake.Pod(l.words[0], cpu, l.text("memory", ""))
+	l.with("unschedulable", func(string) {
+		model.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
+	})
 	s.shape(l, l.words[0], &model.ObjectMeta, &model.Spec)
 	s.on(on, func() {
 		for _, name := range l.words {
@@ -263,8 +266,28 @@ func (s *story) changeCloud(l *line) {
 			"ok": {}, "lost": fake.LKELostReply(), "429": fake.LKEStatus(429).RetryAfter(time.Second), "408": fake.LKEStatus(408), "400": fake.LKEError(400, "No."),
 		}[outcome])
 	}
+	l.with("orders", func(name string) {
+		made, err := s.cloud.Client().Create(s.ctx, pool.Spec{Type: "g6-standard-2", Count: 1})
+		require.NoError(s.t, err)
+		s.names[made.ID] = name
+	})
+	l.with("static-pods", s.addStaticPods)
 	// A taint that new nodes carry, from their registration, for a time after they are otherwise usable.
 	l.with("taints-new-nodes", func(key string) { s.taintNewNodes(key, l.duration(l.text("for", "1000h"))) })
+}
+
+func (s *story) addStaticPods(cpu string) {
+	has := map[string]bool{}
+	s.each = append(s.each, func() {
+		for _, node := range s.cluster.Nodes() {
+			if !has[node.Name] {
+				pod := fake.Pod("static-"+node.Name, cpu, "")
+				pod.Annotations, pod.Spec.NodeName = map[string]string{corev1.MirrorPodAnnotationKey: "file"}, node.Name
+				s.cluster.Add(pod)
+				has[node.Name] = true
+			}
+		}
+	})
 }
 
 func (s *story) taintNewNodes(key string, lasting time.Duration) {
