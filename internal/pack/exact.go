@@ -1,11 +1,8 @@
 package pack
 
-import (
-	"math"
-	"slices"
-)
+import "slices"
 
-// maxExactSteps covers, for instance, any 10 pods, 400 equal ones, or 10 each of three shapes.
+// maxExactSteps covers, for instance, any 11 pods, 770 equal ones, or 10 each of three sizes.
 const maxExactSteps = 300_000
 
 // exactSteps counts the pairs of a part of the demand and a part of that part.
@@ -17,58 +14,107 @@ func exactSteps(demand []int) float64 {
 	return steps
 }
 
-// exact finds the cheapest plan for a small demand by dynamic programming over its
-// parts. It fails if the demand is large, or if that plan passes a limit.
+// exact finds the cheapest plan for a small demand by dynamic programming over its parts.
+// It fails if the demand is large, or if that plan passes the limit on all bins or on cost.
 func (p *problem) exact(demand []int) (plan, bool) {
-	if exactSteps(demand) > maxExactSteps {
-		return nil, false
+	// A bin's maximum multiplies the work, so it is left out until a plan passes it.
+	scarce, passes := make([]bool, len(p.bins)), 1
+	for exactSteps(demand)*float64(passes) <= maxExactSteps {
+		best, found := p.cheapestPlan(newParts(demand), scarce)
+		if !found || p.allows(best) {
+			return best, found
+		}
+		rest, before := p.after(best), passes
+		for b := range rest.bins {
+			if rest.bins[b].max < 0 && p.affordable(b) > 0 {
+				scarce[b], passes = true, passes+p.affordable(b)
+			}
+		}
+		if passes == before {
+			break
+		}
 	}
-	parts := newParts(demand)
-	bins := make([]int, parts.count)  // the cheapest bin that holds a part, or -1
-	first := make([]int, parts.count) // what goes in the first bin of a part's best plan
-	weights := make([]float64, parts.count)
+	return nil, false
+}
+
+// choice is the best plan for a part: one bin, what goes in it, and the choice for the rest.
+type choice struct {
+	weight   float64
+	bin, sub int
+	rest     *choice
+}
+
+// cheapestPlan uses the scarce bins up to their maximum, and the others freely.
+func (p *problem) cheapestPlan(parts parts, scarce []bool) (plan, bool) {
+	holders := p.cheapestHolders(parts, func(b int) bool { return !scarce[b] })
+	table := make([]choice, parts.count)
+	p.addBin(parts, holders, table, table)
+	for b := range p.bins {
+		if !scarce[b] {
+			continue
+		}
+		holders = p.cheapestHolders(parts, func(other int) bool { return other == b })
+		for range p.affordable(b) {
+			next := slices.Clone(table)
+			p.addBin(parts, holders, table, next)
+			table = next
+		}
+	}
+	whole := &table[parts.count-1]
+	var best plan
+	for c := whole; c.rest != nil; c = c.rest {
+		best = append(best, run{pattern{c.bin, parts.picks(nil, c.sub)}, 1})
+	}
+	return best, parts.count == 1 || whole.rest != nil
+}
+
+// addBin improves each choice of to with one bin more than a choice of from. If they are one table, bins add up without end.
+func (p *problem) addBin(parts parts, holders []int, from, to []choice) {
 	var picks []pick
-	free := make([]int64, len(p.bins[0].free))
 	for part := 1; part < parts.count; part++ {
 		picks = parts.picks(picks[:0], part)
-		bins[part] = p.cheapestBin(picks, free)
-		weights[part] = math.Inf(1)
+		best := &to[part]
 		parts.eachWithin(picks, 0, func(sub int) {
-			if sub == 0 || bins[sub] < 0 {
+			bin, rest := holders[sub], &from[part-sub]
+			if bin < 0 || sub != part && rest.rest == nil {
 				return
 			}
-			if w := p.bins[bins[sub]].weight + weights[part-sub]; w < weights[part] {
-				weights[part], first[part] = w, sub
+			if w := p.bins[bin].weight + rest.weight; best.rest == nil || w < best.weight {
+				*best = choice{w, bin, sub, rest}
 			}
 		})
 	}
-	if math.IsInf(weights[parts.count-1], 1) {
-		return nil, false
-	}
-	var best plan
-	for part := parts.count - 1; part > 0; part -= first[part] {
-		best = append(best, run{pattern{bins[first[part]], parts.picks(nil, first[part])}, 1})
-	}
-	return best, p.allows(best)
 }
 
-func (p *problem) cheapestBin(picks []pick, free []int64) int {
-	best := -1
-	for b := range p.bins {
-		if (best >= 0 && p.bins[b].weight >= p.bins[best].weight) || p.affordable(b) == 0 {
-			continue
-		}
-		copy(free, p.bins[b].free)
-		if !slices.ContainsFunc(picks, func(k pick) bool {
-			it := &p.items[k.item]
-			fits := fitting(it.size, free, it.most[b]) >= k.count
-			consume(free, it.size, k.count)
-			return !fits
-		}) {
-			best = b
+// cheapestHolders gives for each part the cheapest of some bins that holds it, or -1.
+func (p *problem) cheapestHolders(parts parts, among func(bin int) bool) []int {
+	holders := slices.Repeat([]int{-1}, parts.count)
+	var picks []pick
+	var free []int64
+	for part := 1; part < parts.count; part++ {
+		picks = parts.picks(picks[:0], part)
+		for b := range p.bins {
+			if best := holders[part]; best >= 0 && p.bins[b].weight >= p.bins[best].weight || !among(b) || p.affordable(b) == 0 {
+				continue
+			}
+			if free = append(free[:0], p.bins[b].free...); p.holds(b, free, picks) {
+				holders[part] = b
+			}
 		}
 	}
-	return best
+	return holders
+}
+
+// holds uses up the free space.
+func (p *problem) holds(bin int, free []int64, picks []pick) bool {
+	for _, k := range picks {
+		it := &p.items[k.item]
+		if fitting(it.size, free, it.most[bin]) < k.count {
+			return false
+		}
+		consume(free, it.size, k.count)
+	}
+	return true
 }
 
 // parts numbers every part of a demand, as a number with one digit for each item.

@@ -141,6 +141,29 @@ func TestSmallProblemsCostTheSameAsTryingEveryAssignment(t *testing.T) {
 	}
 }
 
+func TestEqualPodsCostTheSameAsTryingEveryMixWithinTheMaximums(t *testing.T) {
+	for seed := range uint64(300) {
+		random, options := rand.New(rand.NewPCG(seed, 3)), packtest.Options()[:3]
+		for i := range options {
+			options[i].Max = random.IntN(7)
+		}
+		pods, best := 1+random.IntN(30), math.Inf(1)
+		for small := range options[0].Max + 1 {
+			for medium := range options[1].Max + 1 {
+				for large := range options[2].Max + 1 {
+					if small+3*medium+5*large >= pods {
+						best = min(best, 0.036*float64(small+2*medium+4*large))
+					}
+				}
+			}
+		}
+		result := packtest.Cheapest([]packtest.Size{size(1000, 512, pods)}, options, pack.Unlimited)
+		if assert.Equal(t, math.IsInf(best, 1), len(result.Left) > 0, "seed %d", seed) && len(result.Left) == 0 {
+			assert.InDelta(t, best, result.HourlyCost, 1e-9, "seed %d", seed)
+		}
+	}
+}
+
 func TestThousandsOfSizesStayNearTheBound(t *testing.T) {
 	sizes, options := randomSizes(rand.New(rand.NewPCG(2, 2)), 2000, 3), packtest.Options()
 	result := packtest.Cheapest(sizes, options, pack.Unlimited)
