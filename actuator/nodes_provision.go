@@ -103,7 +103,7 @@ func (p *nodePrices) running(needed intent.Settings, short int) (run intent.Sett
 
 	// Pods on a draining node come on top: the ReplicaSet would not choose them to go,
 	// and a disruption budget may let them go only once their successors are ready.
-	spare := min(p.usableRoom(run.CPU), most) + min(p.stranded(), most)
+	spare := max(min(p.usableRoom(run.CPU), most), run.Replicas) + min(p.stranded(), most)
 	// Spare pods that run already, or wait for a node that is coming, stay unless they are far too many.
 	if now.Replicas > spare && now.Replicas <= 2*most {
 		arriving := p.room(p.podCPU(run.CPU), func(node *nodegroup.NodeOffer) bool { return !node.Usable })

@@ -208,8 +208,12 @@ func TestNodesReleaseNothingWhileUnknown(t *testing.T) {
 }
 
 func TestNodesStartSuccessorsForPodsOnADrainingNode(t *testing.T) {
-	m := marketOf(owned(largeOffer, 30))
-	snapshot := m.servingPods(2, 1200)
-	snapshot.Pods[1].Value.Node = "draining"
-	assert.Equal(t, int32(4), pricesOf(t, m, snapshot).Provide(intent.Settings{Replicas: 2, CPU: 1200}).Settings.Replicas)
+	for lent, want := range map[int]int32{0: 4, 1: 3, 2: 3} {
+		node := owned(largeOffer, 30)
+		node.Lent = nodegroup.Room{MilliCPU: 1200 * int64(lent), Pods: lent}
+		m := marketOf(node)
+		snapshot := m.servingPods(2, 1200)
+		snapshot.Pods[1].Value.Node = "draining"
+		assert.Equal(t, want, pricesOf(t, m, snapshot).Provide(intent.Settings{Replicas: 2, CPU: 1200}).Settings.Replicas, "%d lent", lent)
+	}
 }
