@@ -1,6 +1,7 @@
 package scale
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"time"
@@ -46,16 +47,18 @@ func (m *Memory) orderFailed(now time.Time, group string, err error) {
 	m.Unsaved = true
 	old, failedBefore := m.Backoffs[group]
 	switch {
+	case errors.Is(err, context.Canceled):
+		m.unsure = true // Being shut down is no fault of the group's.
 	case errors.Is(err, nodegroup.ErrOverQuota):
 		m.Account = m.Account.extended(now, firstBackoff, lastBackoff, err.Error())
 	case errors.Is(err, nodegroup.ErrSoldOut):
 		put(&m.Backoffs, group, old.extended(now, firstBackoff, lastBackoff, err.Error()))
 	case failedBefore:
-		m.pausedUntil = now.Add(doubtPause)
+		m.pausedUntil, m.unsure = now.Add(doubtPause), true
 		put(&m.Backoffs, group, old.extended(now, firstBackoff, lastBackoff, err.Error()))
 	default:
 		// One unexplained failure is no reason to buy a dearer type.
-		m.pausedUntil = now.Add(doubtPause)
+		m.pausedUntil, m.unsure = now.Add(doubtPause), true
 		put(&m.Backoffs, group, Backoff{Until: now.UTC(), Reason: err.Error()})
 	}
 }
@@ -101,5 +104,5 @@ func (s *scan) inDoubt() bool {
 	maps.DeleteFunc(m.awaited, func(id nodegroup.InstanceID, b boot) bool {
 		return s.byInstance[id] != nil || s.Now.Sub(b.Since) >= lag
 	})
-	return len(m.awaited) > 0 || s.Now.Sub(m.Ordering) < lag || s.Now.Before(m.pausedUntil)
+	return len(m.awaited) > 0 || s.Now.Sub(m.inherited) < lag || s.Now.Before(m.pausedUntil)
 }

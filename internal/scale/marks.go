@@ -19,7 +19,9 @@ const (
 	// DrainAnnotation holds a Drain as JSON.
 	DrainAnnotation = "trimtab.dev/drain"
 	// SteeringTaint asks the scheduler to prefer other nodes while pods are being moved.
-	SteeringTaint  = "trimtab.dev/steering"
+	SteeringTaint = "trimtab.dev/steering"
+	// candidateTaint is a like request that the cluster-autoscaler may have left behind.
+	candidateTaint = "DeletionCandidateOfClusterAutoscaler"
 	keepAnnotation = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 
 	drainVersion = 1
@@ -83,8 +85,13 @@ func (d Drain) returned(pod *corev1.Pod) bool {
 	})
 }
 
-// Unmark takes a drain's taint and record off a node.
+// Unmark takes a drain's taint and record off a node. A taint with no record is the
+// cluster-autoscaler's, which cordons the node as well.
 func Unmark(node *corev1.Node) {
+	if _, recorded := node.Annotations[DrainAnnotation]; !recorded && HasTaint(node, DrainTaint) {
+		node.Spec.Unschedulable = false
+		removeTaint(node, corev1.TaintNodeUnschedulable)
+	}
 	delete(node.Annotations, DrainAnnotation)
 	removeTaint(node, DrainTaint)
 }
@@ -92,6 +99,7 @@ func Unmark(node *corev1.Node) {
 // Mark adds or lifts the steering taint.
 func (s Steer) Mark(node *corev1.Node) {
 	removeTaint(node, SteeringTaint)
+	removeTaint(node, candidateTaint)
 	if s.Avoid {
 		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: SteeringTaint, Effect: corev1.TaintEffectPreferNoSchedule})
 	}

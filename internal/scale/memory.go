@@ -43,6 +43,9 @@ type Memory struct {
 	awaited map[nodegroup.InstanceID]boot
 	// lastOrder is when this process or the last began its latest order.
 	lastOrder time.Time
+	// inherited is Ordering as an earlier process left it, and unsure is true if an order of this one may yet show.
+	inherited time.Time
+	unsure    bool
 	// futile are the shapes that a node bought for them could not host.
 	futile   map[*fit.Shape]Backoff
 	moved    map[types.UID]move
@@ -58,7 +61,7 @@ type durable struct {
 	Account  Backoff            `json:"account,omitzero"`
 	// Booting are the machines that were seen new, and not yet usable.
 	Booting map[nodegroup.InstanceID]boot `json:"booting,omitempty"`
-	// Ordering is when an order was begun whose outcome is not recorded yet.
+	// Ordering is when an order was begun whose outcome is not known.
 	Ordering time.Time `json:"ordering,omitzero"`
 	// Refill is how many dead machines each group must replace to be at its minimum again.
 	Refill map[string]int `json:"refill,omitempty"`
@@ -127,7 +130,8 @@ func (m *Memory) Restore(data []byte) error {
 		return fmt.Errorf("version %d: %w", memoryVersion, err)
 	}
 	restored.LeadSeconds = slices.DeleteFunc(restored.LeadSeconds, func(seconds int) bool { return seconds < 0 || seconds > maxLeadSeconds })
-	m.durable, m.awaited, m.lastOrder = restored, maps.Clone(restored.Booting), restored.Ordering
+	m.durable, m.awaited = restored, maps.Clone(restored.Booting)
+	m.inherited, m.lastOrder = restored.Ordering, restored.Ordering
 	return nil
 }
 
@@ -198,11 +202,15 @@ func (m *Memory) owed(group string, least, most int) int {
 // BeginOrders notes that purchases are about to be made. If the memory is saved before they
 // are, a successor will not repeat them while the cloud's lists lag behind.
 func (m *Memory) BeginOrders(now time.Time) {
-	m.Ordering, m.lastOrder, m.Unsaved = now.UTC(), now, true
+	m.Ordering, m.lastOrder, m.unsure, m.Unsaved = now.UTC(), now, false, true
 }
 
 // EndOrders notes that every purchase has been recorded by Bought, or was never made.
-func (m *Memory) EndOrders() { m.Ordering, m.Unsaved = time.Time{}, true }
+func (m *Memory) EndOrders() {
+	if !m.unsure {
+		m.Ordering, m.Unsaved = time.Time{}, true
+	}
+}
 
 // Bought records the outcome of a purchase, in the memory and in the purchase's Book.
 func (m *Memory) Bought(now time.Time, purchase Purchase, made []nodegroup.Instance, err error) {

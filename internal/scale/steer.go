@@ -142,7 +142,7 @@ func (s *scan) steer() {
 			}
 			s.out.hurry(time.Second)
 		}
-		if avoid != HasTaint(n.object, SteeringTaint) {
+		if avoid != HasTaint(n.object, SteeringTaint) || n.group != nil && HasTaint(n.object, candidateTaint) {
 			s.out.Steering = append(s.out.Steering, Steer{n.object, avoid})
 		}
 	}

@@ -189,7 +189,11 @@ func (s *scan) placeOrdinary(evacuees, waiting []*demand) {
 	s.placeEvacuees(evacuees, slices.DeleteFunc(slices.Clone(rooms), func(room *fit.Node) bool { return s.byRoom[room].state != usable }))
 	s.eachFixedLodger(s.snapshot.Place)
 	for _, d := range waiting {
+		// A rollout's pod cannot count on its own workload's room: an evicted pod's replacement would race it there.
+		own := s.notes[d.cohort.Class.Slot].holder
+		s.eachOwnLodger(own, s.snapshot.Place)
 		s.schedule(d, rooms)
+		s.eachOwnLodger(own, s.snapshot.Remove)
 		s.weighRefusal(d)
 	}
 	s.eachFixedLodger(s.snapshot.Remove)
@@ -203,6 +207,18 @@ func (s *scan) eachFixedLodger(visit func(*fit.Node, *fit.Shape, int)) {
 			if !s.yields(l) {
 				visit(n.room, l.cohort.Class.Shape, l.count)
 			}
+		}
+	}
+}
+
+// eachOwnLodger visits a holder's other lodgers. A nil holder has none.
+func (s *scan) eachOwnLodger(h *holder, visit func(*fit.Node, *fit.Shape, int)) {
+	if h == nil {
+		return
+	}
+	for _, r := range h.running {
+		if r.left > 0 && s.yields(lodger{r.cohort, r.left, h}) {
+			visit(r.node.room, r.cohort.Class.Shape, r.left)
 		}
 	}
 }

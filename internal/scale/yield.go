@@ -45,7 +45,7 @@ func (s *scan) yieldOn(n *node) {
 	var movable []lodger
 	for _, l := range n.lodgers {
 		// A workload gains nothing by evicting one of its pods for another.
-		forOthers := slices.ContainsFunc(n.tenants, func(t tenant) bool { return t.pending() && t.holder != l.holder })
+		forOthers := slices.ContainsFunc(n.tenants, func(t tenant) bool { return t.pending() && s.notes[t.cohort.Class.Slot].holder != l.holder })
 		if forOthers && s.yields(l) {
 			movable = append(movable, l)
 		} else {

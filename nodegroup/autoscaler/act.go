@@ -91,8 +91,7 @@ func (a *Autoscaler) buy(ctx context.Context, purchases []scale.Purchase) (grown
 		ordered := a.options.Clock.Now()
 		made, err := a.group(p.Group).Grow(ctx, p.Count)
 		a.remember(func(m *scale.Memory) {
-			// Being shut down is no fault of the group's.
-			m.Bought(ordered, p, made, errUnless(ctx.Err() != nil, err))
+			m.Bought(ordered, p, made, errors.Join(err, ctx.Err()))
 			if len(made) > 0 {
 				grown = append(grown, p.Group)
 			}
@@ -106,13 +105,6 @@ func (a *Autoscaler) buy(ctx context.Context, purchases []scale.Purchase) (grown
 		return nil
 	})
 	return grown, err
-}
-
-func errUnless(excused bool, err error) error {
-	if excused {
-		return nil
-	}
-	return err
 }
 
 // group finds one of the groups that the decisions were made from.

@@ -34,6 +34,7 @@ type Autoscaler struct {
 	provider nodegroup.Provider
 	options  Options
 	settings scale.Settings
+	lease    kube.Lease
 	shapes   *fit.Shapes
 	metrics  *metrics
 	ledger   *ledger
@@ -74,6 +75,7 @@ func New(client kubernetes.Interface, provider nodegroup.Provider, options Optio
 		provider: provider,
 		options:  options,
 		settings: options.settings(),
+		lease:    kube.Lease{Namespace: options.Namespace, Name: leaseName},
 		shapes:   fit.NewShapes(),
 		wake:     make(chan struct{}, 1),
 		writes:   newRecentWrites(),
@@ -93,9 +95,9 @@ func New(client kubernetes.Interface, provider nodegroup.Provider, options Optio
 	return a, nil
 }
 
-// Start takes the Lease and scans until ctx ends, and then returns nil. A scan that
-// fails is logged and tried again. Start returns an error if the Lease is lost, and
-// cannot be called a second time: the program should exit.
+// Start takes the Lease and scans until ctx ends, and then returns nil. A scan that fails
+// is logged and tried again. If the Lease is lost, as in an outage of the API server, it
+// stops acting and stands by for it again. Start can be called only once.
 func (a *Autoscaler) Start(ctx context.Context) error {
 	if a.started.Swap(true) {
 		return errors.New("the autoscaler has already been started")
@@ -120,7 +122,13 @@ func (a *Autoscaler) Start(ctx context.Context) error {
 	if a.options.DryRun || a.options.DisableLeaderElection {
 		return a.run(ctx)
 	}
-	return kube.Lead(ctx, a.client, kube.Lease{Namespace: a.options.Namespace, Name: leaseName}, a.run)
+	for {
+		err := kube.Lead(ctx, a.client, a.lease, a.run)
+		if !errors.Is(err, kube.ErrLostLease) {
+			return err
+		}
+		klog.FromContext(ctx).Error(err, "Standing by")
+	}
 }
 
 // watch starts the informers, which are its own if the options gave none.
@@ -197,12 +205,13 @@ func (a *Autoscaler) scanSoon() {
 	}
 }
 
-// resign stops quotes and reservations, which are the leader's business.
+// resign stops quotes and reservations, and forgets all that another leader may change.
 func (a *Autoscaler) resign() {
 	a.ledger.close()
+	a.restored, a.keepStored, a.inventory, a.reporter.statusTime = false, false, nil, time.Time{}
 	a.deciding.Lock()
 	defer a.deciding.Unlock()
-	a.book = nil
+	a.book, a.memory = nil, scale.NewMemory()
 }
 
 // Scan observes, decides and acts once, as Start does at each interval, but without

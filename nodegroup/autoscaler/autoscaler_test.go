@@ -2,6 +2,7 @@ package autoscaler_test
 
 import (
 	"context"
+	"errors"
 	"math"
 	"testing"
 	"time"
@@ -131,6 +132,25 @@ func TestAStandbyDoesNothingAndADryRunNeedsNoLease(t *testing.T) {
 	require.NoError(t, stop())
 	assert.Positive(t, w.cloud.Requests(fake.LKEListPools))
 	assert.Zero(t, w.count(isWrite)+w.cloud.Requests(fake.LKECreatePool))
+}
+
+func TestALeaderThatLosesItsLeaseStandsByAndLeadsAgain(t *testing.T) {
+	w := smallWorld(t)
+	scaler, r := w.autoscaler(), webReservation()
+	scaler.SetLeaseDuration(time.Second)
+	stop := start(w.ctx, scaler)
+	require.Eventually(t, func() bool { return scaler.Reserve(w.ctx, r) == nil }, patience, glance)
+	leads := func() bool {
+		quote, err := scaler.Quote(w.ctx, r.Demand)
+		return err == nil && quote.Held.Pods == r.Pods
+	}
+	require.Eventually(t, leads, patience, glance)
+
+	mend := w.cluster.Intercept(func(fake.Request) error { return errors.New("connection refused") })
+	require.Eventually(t, func() bool { return !leads() }, patience, glance)
+	mend()
+	require.Eventually(t, leads, patience, glance)
+	require.NoError(t, stop())
 }
 
 func TestScanWithoutInformersListsTheClusterAndLeavesNoGoroutine(t *testing.T) {

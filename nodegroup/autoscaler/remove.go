@@ -42,8 +42,10 @@ func (a *Autoscaler) undo(ctx context.Context, node *corev1.Node, why string) er
 	})
 	if err == nil {
 		a.reporter.kept(ctx, node, why)
+	} else if !apierrors.IsNotFound(err) {
+		return err
 	}
-	return errUnless(apierrors.IsNotFound(err), err)
+	return nil
 }
 
 // remove evicts a node's next pods, or deletes its machine.

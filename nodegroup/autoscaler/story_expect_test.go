@@ -68,7 +68,7 @@ var expects = map[string]func(*story, *line){
 
 func hasMarks(node *corev1.Node) bool {
 	_, marking := scale.ReadDrain(node)
-	return marking != scale.Unmarked || scale.HasTaint(node, scale.SteeringTaint)
+	return marking != scale.Unmarked || scale.HasTaint(node, scale.SteeringTaint) || scale.HasTaint(node, "DeletionCandidateOfClusterAutoscaler")
 }
 
 // assertSome wants a text that has all the line's words, or exactly so many with times=N.

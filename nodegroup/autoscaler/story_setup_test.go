@@ -216,12 +216,12 @@ func (s *story) addBudget(l *line) {
 
 func (s *story) changeNode(l *line) {
 	ready, volume, taint, untaint, annotation := l.text("ready", ""), l.text("volume", ""), l.text("taint", ""), l.text("untaint", ""), l.text("annotate", "")
-	memory := l.text("memory", "")
+	memory, cordon, effect := l.text("memory", ""), l.text("cordon", "") != "", corev1.TaintEffect(l.text("effect", "NoSchedule"))
 	for _, name := range l.words {
 		s.editNode(name, func(node *corev1.Node) {
 			node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == untaint })
-			if taint != "" {
-				node.Spec.Taints = append(node.Spec.Taints, noSchedule(taint))
+			if node.Spec.Unschedulable = node.Spec.Unschedulable || cordon; taint != "" {
+				node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: taint, Effect: effect})
 			}
 			if key, value, ok := strings.Cut(annotation, "="); ok {
 				metav1.SetMetaDataAnnotation(&node.ObjectMeta, key, value)
