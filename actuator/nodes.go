@@ -56,7 +56,7 @@ func (n *nodes) Maintain(ctx context.Context, state intent.State) error {
 	}
 	claim := quote.Held
 	if !state.Observation().MayShrink {
-		claim.Pods = max(claim.Pods, int(scheduledPods(state)))
+		claim.Pods = max(claim.Pods, int(scheduledPods(state)-strandedPods(state, quote)))
 		claim.Release = nil
 	}
 	return n.reserve(ctx, state.Subject(), claim)
@@ -97,4 +97,22 @@ func scheduledPods(state intent.State) int32 {
 		}
 	}
 	return count
+}
+
+// strandedPods counts the pods on nodes that are not on offer.
+func strandedPods(state intent.State, quote nodegroup.Quote) (pods int32) {
+	offered := make(map[string]bool, len(quote.Nodes))
+	for i := range quote.Nodes {
+		node := &quote.Nodes[i]
+		if node.Usable && node.Name == "" {
+			return 0 // Any pod might be on it.
+		}
+		offered[node.Name] = true
+	}
+	for _, pod := range state.Pods() {
+		if pod.Node != "" && !offered[pod.Node] {
+			pods++
+		}
+	}
+	return pods
 }

@@ -103,7 +103,7 @@ func (p *nodePrices) running(needed intent.Settings, short int) (run intent.Sett
 
 	// Pods on a draining node come on top: the ReplicaSet would not choose them to go,
 	// and a disruption budget may let them go only once their successors are ready.
-	spare := max(min(p.usableRoom(run.CPU), most), run.Replicas) + min(p.stranded(), most)
+	spare := max(min(p.usableRoom(run.CPU), most), run.Replicas) + min(strandedPods(p.state, p.quote), most)
 	// Spare pods that run already, or wait for a node that is coming, stay unless they are far too many.
 	if now.Replicas > spare && now.Replicas <= 2*most {
 		arriving := p.room(p.podCPU(run.CPU), func(node *nodegroup.NodeOffer) bool { return !node.Usable })
@@ -111,24 +111,6 @@ func (p *nodePrices) running(needed intent.Settings, short int) (run intent.Sett
 	}
 	run.Replicas = min(max(run.Replicas, spare, limits.MinReplicas), limits.MaxReplicas)
 	return run, ""
-}
-
-// stranded counts the pods on nodes that are not on offer.
-func (p *nodePrices) stranded() (pods int32) {
-	offered := make(map[string]bool, len(p.quote.Nodes))
-	for i := range p.quote.Nodes {
-		node := &p.quote.Nodes[i]
-		if node.Usable && node.Name == "" {
-			return 0 // Any pod might be on it.
-		}
-		offered[node.Name] = true
-	}
-	for _, pod := range p.state.Pods() {
-		if pod.Node != "" && !offered[pod.Node] {
-			pods++
-		}
-	}
-	return pods
 }
 
 // surplus names the pods that their nodes could not hold at a larger size.

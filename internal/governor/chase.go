@@ -1,9 +1,11 @@
 package governor
 
 import (
+	"math"
 	"time"
 
 	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/kpi"
 )
 
 const (
@@ -15,6 +17,8 @@ const (
 	quietCPU = 0.3
 	// Without CPU use, a miss beyond overloadStrain is taken for too few pods rather than too slow ones.
 	overloadStrain = 3.0
+	// strainMemory is how many samples are averaged to judge a step.
+	strainMemory = 8
 	// stalledAfter is how many settle times pods may stay pending before the cluster counts as the limit.
 	stalledAfter = 20
 	// firstRetry is how many settle times an unreachable objective is left alone. It doubles up to lastRetry.
@@ -50,15 +54,17 @@ type chase struct {
 	Changed time.Time `json:"changed"`
 	// Fruitless counts the steps since Base.
 	Fruitless int `json:"fruitless"`
-	// Delay is how late the miss showed, if shrinking caused it. Undoing that will show as late.
-	Delay time.Duration `json:"delay"`
 	// RetryAt is set once the objective is given up as unreachable.
 	RetryAt time.Time `json:"retryAt,omitzero"`
 	Retries int       `json:"retries"`
-	// Terms are those under which the chase began. New ones start it afresh.
+	// Terms are those under which the chase began. New ones end a rest.
 	Terms terms `json:"terms"`
 
+	// samples counts those behind Last.Strain, which is their mean.
+	samples      int
 	pendingSince time.Time
+	// ended is when the objective was seen to be met.
+	ended time.Time
 }
 
 type terms struct {
@@ -68,14 +74,25 @@ type terms struct {
 	MaxCPU      intent.MilliCPU `json:"maxCPU"`
 }
 
-func newChase(now point, at time.Time, under terms, retries int) *chase {
-	return &chase{Base: now, Last: now, Began: at, Changed: at, Terms: under, Retries: retries}
+func newChase(now point, at time.Time, under terms) *chase {
+	return &chase{Base: now, Last: now, Began: at, Changed: at, Terms: under, samples: 1}
+}
+
+// restart chases again. Growth that has not helped so far is still to be undone.
+func (c *chase) restart(at time.Time, under terms) {
+	if under != c.Terms {
+		c.Retries = 0
+	}
+	if under.Bound != c.Terms.Bound {
+		c.Base.Strain *= c.Terms.Bound / max(under.Bound, 1e-12)
+	}
+	c.Terms, c.Changed, c.RetryAt = under, at, time.Time{}
 }
 
 func (c *chase) givenUp() bool { return !c.RetryAt.IsZero() }
 
 // advance takes a settled sample in which the objective is still missed.
-func (c *chase) advance(now point, seen intent.Observation, limits intent.Limits, lag time.Duration) {
+func (c *chase) advance(now point, seen intent.Observation, kind kpi.Type) {
 	if now.capacity() > c.Last.capacity() {
 		c.Fruitless++
 		c.Changed = seen.Time
@@ -85,39 +102,72 @@ func (c *chase) advance(now point, seen intent.Observation, limits intent.Limits
 	} else if c.pendingSince.IsZero() || now.Ready != c.Last.Ready {
 		c.pendingSince = seen.Time
 	}
+	if now.capacity() != c.Last.capacity() {
+		c.samples = 0
+	}
+	c.samples = min(c.samples+1, strainMemory)
+	now.Strain = c.Last.Strain + (now.Strain-c.Last.Strain)/float64(c.samples)
 	c.Last = now
+
+	busy, known := cpuBusy(seen)
 	switch {
 	case now.capacity() <= c.Base.capacity():
 		c.Base, c.Fruitless = now, 0
-	case now.Strain < 0.85*c.Base.Strain || now.Strain-1 < 0.5*(c.Base.Strain-1),
-		now.capacity()/c.Base.capacity() <= c.Base.loadGrowth(now.Load):
-		// The growth helped, or only kept up with the load.
+	case c.helped(kind), known && busy > busyCPU, now.capacity()/c.Base.capacity() <= c.Base.loadGrowth(now.Load):
+		// The growth helped, is in use, or only kept up with the load.
 		c.Base, c.Began, c.Fruitless = now, seen.Time, 0
-	}
-	if c.hopeless(seen, limits) && seen.Time.Sub(c.Changed) >= max(c.patience(seen), 2*settleTime(seen), lag) {
-		c.RetryAt = seen.Time.Add(settleTime(seen) * time.Duration(min(firstRetry<<min(c.Retries, 8), lastRetry)))
 	}
 }
 
+// helped reports whether the strain has fallen since Base by more than noise or demand could explain.
+func (c *chase) helped(kind kpi.Type) bool {
+	before, now := c.Base.Strain, c.Last.Strain
+	if kind == kpi.Throughput {
+		return now/before < math.Sqrt(c.Base.capacity()/c.Last.capacity())
+	}
+	return now < 0.5*before || (c.samples >= strainMemory/2 && (now < 0.8*before || now-1 < 0.5*(before-1)))
+}
+
+// giveUp ends a hopeless chase, once its last step has had time to show.
+func (c *chase) giveUp(seen intent.Observation, limits intent.Limits, lag time.Duration) {
+	if !c.hopeless(seen, limits) || seen.Time.Sub(c.Changed) < max(c.patience(seen, lag), 2*settleTime(seen)) {
+		return
+	}
+	if c.growth() < uselessGrowth && c.overloaded(seen) {
+		c.Base = c.Last // A limit ended it, so the growth may only have been too little.
+	}
+	c.RetryAt = seen.Time.Add(settleTime(seen) * time.Duration(min(firstRetry<<min(c.Retries, 8), lastRetry)))
+	c.Retries++
+}
+
+// growth is the factor by which capacity has grown in vain.
+func (c *chase) growth() float64 {
+	return c.Last.capacity() / c.Base.capacity() / c.Base.loadGrowth(c.Last.Load)
+}
+
+// overloaded reports whether the pods seem to be too few, rather than too slow.
+func (c *chase) overloaded(seen intent.Observation) bool {
+	if busy, known := cpuBusy(seen); known {
+		return busy > busyCPU
+	}
+	return c.Last.Strain > overloadStrain
+}
+
 func (c *chase) hopeless(seen intent.Observation, limits intent.Limits) bool {
-	growth := c.Last.capacity() / c.Base.capacity() / c.Base.loadGrowth(c.Last.Load)
 	mostCPU := !seen.Resizable || c.Last.CPU >= limits.MaxCPU
 	busy, known := cpuBusy(seen)
 	stalled := c.Fruitless > 0 && !c.pendingSince.IsZero() && seen.Time.Sub(c.pendingSince) >= stalledAfter*settleTime(seen)
 	return stalled || (c.Last.Ready >= limits.MaxReplicas && mostCPU) ||
-		(growth >= uselessGrowth && !(known && busy > busyCPU)) ||
-		(growth >= 2 && known && busy < quietCPU && (mostCPU || c.Last.CPU > c.Base.CPU))
+		c.growth() >= uselessGrowth ||
+		(c.growth() >= 2 && known && busy < quietCPU && (mostCPU || c.Last.CPU > c.Base.CPU))
 }
 
 // patience is how long past settling to wait for a step that has shown nothing, in case the KPI lags.
-func (c *chase) patience(seen intent.Observation) time.Duration {
-	if busy, known := cpuBusy(seen); known && busy > busyCPU {
-		return 0
-	}
+func (c *chase) patience(seen intent.Observation, lag time.Duration) time.Duration {
 	if c.Fruitless == 0 {
 		return 0
 	}
-	return c.Delay + settleTime(seen)*time.Duration(min(c.Fruitless, 3))
+	return lag + settleTime(seen)*time.Duration(min(c.Fruitless, 3))
 }
 
 // cpuBusy is the share of their requests that the ready pods use.

@@ -18,6 +18,8 @@ const (
 	firstFloor = 30
 	// mostLag bounds, in settle times, how late a KPI is believed to be.
 	mostLag = 15
+	// flukeFor is how many settle times an objective must stay met for its chase to be over.
+	flukeFor = 3
 )
 
 // Governor follows one intent. The zero value is ready, and its exported fields are its stored form.
@@ -29,10 +31,12 @@ type Governor struct {
 	// LastMet is the last settled point at which no objective was missed.
 	LastMet point `json:"lastMet,omitzero"`
 	// Lag is how long a change seems to take to show, beyond settling. It delays
-	// shrinking, learning and giving up, but never growth.
+	// learning, and every step but the first after a miss.
 	Lag time.Duration `json:"lag"`
 
-	strains map[string]*median
+	strains   map[string]*median
+	ended     map[string]*chase
+	unsettled unsettledMiss
 	// anchor is the last settled point, and previous the one before it at another size.
 	anchor, previous point
 	// steadySince is when the workload settled at its present size.
@@ -48,6 +52,7 @@ type floor struct {
 // Observe takes a measured state.
 func (g *Governor) Observe(state intent.State) {
 	seen := state.Observation()
+	g.unsettled.observe(state)
 	if !seen.Settled || seen.Ready == 0 {
 		clear(g.strains)
 		g.steadySince = time.Time{}
@@ -90,6 +95,7 @@ func (g *Governor) Observe(state intent.State) {
 		g.LastMet = now
 	}
 	maps.DeleteFunc(g.Chases, func(name string, _ *chase) bool { return !hasObjective(state, name) })
+	maps.DeleteFunc(g.ended, func(_ string, c *chase) bool { return seen.Time.Sub(c.ended) > flukeFor*settleTime(seen) })
 	if moved := now.Strain / g.previous.Strain; g.steadySince.Equal(seen.Time) && g.previous.Strain > 0 &&
 		((now.capacity() > g.previous.capacity() && moved < 0.9) || (now.capacity() < g.previous.capacity() && moved > 1.1)) {
 		g.Lag /= 2 // This change showed at once.
@@ -102,38 +108,56 @@ func (g *Governor) Observe(state intent.State) {
 func (g *Governor) follow(name string, now point, state intent.State, objective intent.Objective) {
 	seen, limits := state.Observation(), state.Subject().Limits
 	under := terms{Revision: seen.Revision, Bound: objective.Bound(), MaxReplicas: limits.MaxReplicas, MaxCPU: limits.MaxCPU}
+	if objective.Type == kpi.Throughput {
+		now.Load = 0 // It is the objective, and cannot also explain it.
+	}
 	current := g.Chases[name]
+	if now.Strain <= 1 {
+		if current != nil {
+			g.end(name, now, seen)
+		}
+		return
+	}
+	if g.Chases == nil {
+		g.Chases = map[string]*chase{}
+	}
+	if last := g.ended[name]; current == nil && last != nil && seen.Time.Sub(last.ended) <= flukeFor*settleTime(seen) {
+		current, g.Chases[name] = last, last
+		current.Changed = current.Changed.Add(seen.Time.Sub(last.ended))
+	}
 	switch {
-	case now.Strain <= 1:
-		if current != nil && current.Fruitless > 0 && now.Load >= 0.9*current.Last.Load && g.steadySince.Before(seen.Time) {
-			g.noteLag(seen.Time.Sub(current.Began), seen)
-		}
-		delete(g.Chases, name)
-	case current == nil || current.Terms != under:
-		if g.Chases == nil {
-			g.Chases = map[string]*chase{}
-		}
-		g.Chases[name] = newChase(now, seen.Time, under, 0)
-		if g.noteFailedShrink(now, seen) {
-			g.Chases[name].Delay = g.Lag
-		}
+	case current == nil:
+		g.noteFailedShrink(now, seen)
+		g.Chases[name] = newChase(now, seen.Time, under)
+	case current.Terms != under, current.givenUp() && seen.Time.After(current.RetryAt):
+		current.restart(seen.Time, under)
 	case !current.givenUp():
-		current.advance(now, seen, limits, g.Lag)
-	case seen.Time.After(current.RetryAt):
-		g.Chases[name] = newChase(now, seen.Time, under, current.Retries+1)
+		current.advance(now, seen, objective.Type)
+		current.giveUp(seen, limits, g.Lag)
 	}
 }
 
-func (g *Governor) noteFailedShrink(now point, seen intent.Observation) bool {
+// end closes a chase, and keeps it for a while in case the objective was met by chance.
+func (g *Governor) end(name string, now point, seen intent.Observation) {
+	current := g.Chases[name]
+	if current.Fruitless > 0 && current.ended.IsZero() && now.Load >= 0.9*current.Last.Load && g.steadySince.Before(seen.Time) {
+		g.noteLag(seen.Time.Sub(current.Began), seen)
+	}
+	if g.ended == nil {
+		g.ended = map[string]*chase{}
+	}
+	current.ended, g.ended[name] = seen.Time, current
+	delete(g.Chases, name)
+}
+
+func (g *Governor) noteFailedShrink(now point, seen intent.Observation) {
 	if g.previous.capacity() > now.capacity() && g.previous.Strain <= 1 && !g.steadyFor(seen, mostLag*settleTime(seen)) {
 		if now.Load <= 1.02*g.previous.Load && g.steadySince.Before(seen.Time) {
 			g.noteLag(seen.Time.Sub(g.steadySince), seen)
 		}
 		wait := settleTime(seen) * time.Duration(min(firstFloor<<min(g.Floor.Failures, 8), lastRetry))
 		g.Floor = floor{point: g.previous, Until: seen.Time.Add(wait), Failures: g.Floor.Failures + 1}
-		return true
 	}
-	return false
 }
 
 func (g *Governor) noteLag(delay time.Duration, seen intent.Observation) {
@@ -186,7 +210,7 @@ func hasObjective(state intent.State, name string) bool {
 // Validate rejects a stored governor that Observe could not have made.
 func (g *Governor) Validate() error {
 	for name, current := range g.Chases {
-		if current == nil || current.Base.Ready < 1 || current.Retries < 0 {
+		if current == nil || current.Base.Ready < 1 || current.Last.Ready < 1 || current.Retries < 0 {
 			return fmt.Errorf("the record of missed objective %q is incomplete", name)
 		}
 	}

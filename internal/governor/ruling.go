@@ -2,13 +2,14 @@ package governor
 
 import (
 	"math"
+	"time"
 
 	"github.com/trimtab-go/trimtab/intent"
 )
 
 // Basis is what a planner knows beyond the measurements.
 type Basis struct {
-	// Replicas is the workload's present size, leaving out spare pods that have nowhere to run.
+	// Replicas is the workload's present size, leaving out spare pods.
 	Replicas int32
 	// Broken is how many of those should be ready by now, and are not.
 	Broken int32
@@ -26,6 +27,8 @@ type Ruling struct {
 	Limits intent.Limits
 	// Unreachable names the objectives to leave out of the goal.
 	Unreachable []string
+	// Chasing is true while growth is by trial, so that each step must be short in CPU and replicas together.
+	Chasing bool
 	// Why says what keeps the workload from shrinking, or is empty.
 	Why string
 }
@@ -34,7 +37,7 @@ type Ruling struct {
 func (g *Governor) Rule(state intent.State, basis Basis) Ruling {
 	seen, outer := state.Observation(), state.Subject().Limits
 	cpu := seen.Settings.CPU
-	ruling := Ruling{Limits: intent.Limits{MinReplicas: basis.Replicas, MaxReplicas: basis.Replicas, MinCPU: cpu, MaxCPU: cpu}}
+	ruling := Ruling{Limits: intent.Limits{MinReplicas: basis.Replicas, MaxReplicas: max(basis.Replicas, min(seen.Ready, seen.Settings.Replicas)), MinCPU: cpu, MaxCPU: cpu}}
 	step := &ruling.Limits
 
 	missed, anyTarget := false, false
@@ -63,8 +66,12 @@ func (g *Governor) Rule(state intent.State, basis Basis) Ruling {
 	g.allowGrowth(step, state, basis)
 	for name := range state.Objectives() {
 		if current := g.Chases[name]; current != nil {
-			current.rule(step, state, basis)
+			current.rule(step, state, basis, g.Lag)
+			ruling.Chasing = ruling.Chasing || !current.givenUp()
 		}
+	}
+	if len(ruling.Unreachable) == 0 {
+		step.MinReplicas = max(step.MinReplicas, g.unsettled.least(state))
 	}
 
 	step.MinReplicas = min(max(step.MinReplicas, outer.MinReplicas), outer.MaxReplicas)
@@ -88,15 +95,20 @@ func (g *Governor) allowShrinking(step *intent.Limits, seen intent.Observation, 
 		return ""
 	case !steady:
 		return "waiting for the last change to show"
+	case basis.Cushioned && g.anchor.Strain < 0.85:
+		// Spare pods refill every node that stays, so a step must be long enough to free one.
+		step.MinReplicas = min(basis.Replicas, scale(seen.Ready, max(math.Pow(g.anchor.Strain, 0.6), 0.5)))
 	case g.anchor.Strain < 0.25, basis.Load > 0 && g.anchor.Strain < 0.5:
 		step.MinReplicas = (basis.Replicas + 1) / 2
-	case g.anchor.Strain < 0.85, basis.Load > 0:
+	case g.anchor.Strain < 0.5, basis.Load > 0:
 		step.MinReplicas = basis.Replicas - max(basis.Replicas/4, 1)
+	case g.anchor.Strain < 0.85:
+		step.MinReplicas = basis.Replicas - max(basis.Replicas/10, 1)
 	default:
 		step.MinCPU = seen.Settings.CPU
 	}
 	if seen.Time.Before(g.Floor.Until) && (basis.Load == 0 || g.anchor.Load >= 0.95*g.Floor.Load) {
-		step.MinReplicas = max(step.MinReplicas, min(g.Floor.Ready, basis.Replicas))
+		step.MinReplicas = max(step.MinReplicas, min(g.Floor.Ready, max(basis.Replicas, seen.Ready)))
 		step.MinCPU = max(step.MinCPU, min(g.Floor.CPU, seen.Settings.CPU))
 	}
 	return ""
@@ -112,12 +124,16 @@ func (g *Governor) allowGrowth(step *intent.Limits, state intent.State, basis Ba
 	if g.steadySince.IsZero() {
 		return
 	}
+	factor := 2.0
 	for _, current := range g.Chases {
-		if !current.givenUp() && (seen.Time.Sub(current.Changed) < current.patience(seen) || current.hopeless(seen, state.Subject().Limits)) {
+		if current.givenUp() {
+			continue
+		}
+		if seen.Time.Sub(current.Changed) < current.patience(seen, g.Lag) || current.hopeless(seen, state.Subject().Limits) {
 			return
 		}
+		factor = min(factor, uselessGrowth/current.growth())
 	}
-	factor := 2.0
 	if g.anchor.Strain > 0 && len(g.Chases) == 0 {
 		factor = 1.1 // Whatever is predicted, the objectives are seen to be met.
 	}
@@ -128,7 +144,7 @@ func (g *Governor) allowGrowth(step *intent.Limits, state intent.State, basis Ba
 }
 
 // rule makes a missed objective move, whatever the planner predicts, and holds an unreachable one at its base.
-func (c *chase) rule(step *intent.Limits, state intent.State, basis Basis) {
+func (c *chase) rule(step *intent.Limits, state intent.State, basis Basis, lag time.Duration) {
 	seen, outer := state.Observation(), state.Subject().Limits
 	if c.givenUp() {
 		load, _ := state.Load().Get()
@@ -138,17 +154,15 @@ func (c *chase) rule(step *intent.Limits, state intent.State, basis Basis) {
 		return
 	}
 	pending := basis.awaitsPods(seen) && c.Last.Ready < outer.MaxReplicas
-	if !seen.Settled || pending || c.hopeless(seen, outer) || seen.Time.Sub(c.Changed) < max(c.patience(seen), 2*settleTime(seen)) {
+	if !seen.Settled || pending || c.hopeless(seen, outer) || seen.Time.Sub(c.Changed) < max(c.patience(seen, lag), 2*settleTime(seen)) {
 		return
 	}
-	busy, known := cpuBusy(seen)
-	overloaded := (known && busy > busyCPU) || (!known && c.Last.Strain > overloadStrain)
-	tryCPU := c.Last.Ready >= outer.MaxReplicas || (c.Fruitless >= 1 && c.Last.CPU <= c.Base.CPU && !overloaded)
+	tryCPU := c.Last.Ready >= outer.MaxReplicas || (c.Fruitless >= 1 && c.Last.CPU <= c.Base.CPU && !c.overloaded(seen))
 	switch {
 	case tryCPU && seen.Resizable && c.Last.CPU < outer.MaxCPU:
 		step.MinCPU = max(step.MinCPU, c.Last.CPU*3/2)
 	case c.Fruitless >= 2:
-		step.MinReplicas = max(step.MinReplicas, basis.Broken+2*c.Last.Ready)
+		step.MinReplicas = max(step.MinReplicas, basis.Broken+scale(c.Last.Ready, min(2, uselessGrowth/c.growth())))
 	default:
 		step.MinReplicas = max(step.MinReplicas, basis.Broken+max(c.Last.Ready+1, scale(c.Last.Ready, 1+0.25*float64(c.Fruitless))))
 	}

@@ -49,7 +49,7 @@ type point struct {
 
 func binIndex(x float64) int { return int(math.Floor(x / binWidth)) }
 
-// pardon forgets loads that were far too much, if the sample shows otherwise or the
+// pardon forgets loads that were too much, if the sample shows otherwise or the
 // evidence is old. Such a load is not tried again, so if the cause was something else,
 // such as an outage downstream or a KPI that lags, nothing would ever correct it.
 func (c *curve) pardon(x, y, bound float64) {
@@ -57,8 +57,11 @@ func (c *curve) pardon(x, y, bound float64) {
 	for i := range c.Bins {
 		c.Bins[i].Age = min(c.Bins[i].Age+1, staleAge)
 	}
+	below := math.Inf(1)
 	c.Bins = slices.DeleteFunc(c.Bins, func(b bin) bool {
-		pardoned := b.Y > limit+farAbove && (b.Age == staleAge || (y <= limit && b.X < x+binWidth))
+		far, lone := b.Y > limit+farAbove, b.Y > limit && b.X-below > bandwidth
+		pardoned := (b.Age == staleAge && (far || lone)) || (far && y <= limit && b.X < x+binWidth)
+		below = b.X
 		if pardoned {
 			c.points = c.points[:0]
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/fake"
@@ -145,4 +146,45 @@ func TestResizeThatCannotMakeRoomIsDropped(t *testing.T) {
 	require.NoError(t, err)
 	assert.EqualValues(t, actuator.PodCPU(s.Cluster.ReadyPods("web")[0], "app"), quote.Held.MilliCPU)
 	assert.LessOrEqual(t, s.latency("web"), 200.0)
+}
+
+func (s *shop) cordon() {
+	nodes := s.Cluster.Client().CoreV1().Nodes()
+	node, err := nodes.Get(s.t.Context(), s.Cluster.ReadyPods("web")[0].Spec.NodeName, metav1.GetOptions{})
+	require.NoError(s.t, err)
+	node.Spec.Unschedulable = true
+	_, err = nodes.Update(s.t.Context(), node, metav1.UpdateOptions{})
+	require.NoError(s.t, err)
+}
+
+func TestCordonWhileBlindBuysAtMostItsReplacement(t *testing.T) {
+	s := newShop(t, autoscaler.Options{})
+	s.serve("web", 0.5, 200)
+	s.run(90 * time.Minute)
+	before := len(s.Cloud.Pools())
+	s.KPIs.SetFunc(rig.Latency, func(kpi.Workload) float64 { return math.NaN() })
+	s.cordon()
+	s.run(time.Hour)
+	assert.LessOrEqual(t, len(s.Cloud.Pools()), before+1, "%d pods", len(s.Cluster.Pods()))
+}
+
+func TestNodesAreGivenBackWithoutALoad(t *testing.T) {
+	s := newShop(t, autoscaler.Options{})
+	wish := rig.Intent("web", 200*time.Millisecond, v1alpha1.Limits{})
+	wish.Spec.Objectives, s.loads["web"] = wish.Spec.Objectives[:1], 600
+	s.Cluster.Add(fake.Deployment("web", 1, "1", "512Mi"), wish)
+	s.run(90 * time.Minute)
+	s.loads["web"] = 20
+	s.run(4 * time.Hour)
+	assert.LessOrEqual(t, len(s.Cloud.Pools()), 1, "%d pods", len(s.Cluster.Pods()))
+}
+
+func TestUnreachableObjectiveBuysFewNodes(t *testing.T) {
+	s := newShop(t, autoscaler.Options{})
+	s.KPIs.SetFunc(rig.Latency, func(kpi.Workload) float64 { return 500 })
+	s.serve("web", 0.5, 30)
+	for range 4 {
+		s.run(30 * time.Minute)
+		require.LessOrEqual(t, len(s.Cloud.Pools()), 12, "%d pods of %v", len(s.Cluster.Pods()), actuator.PodCPU(s.Cluster.ReadyPods("web")[0], "app"))
+	}
 }

@@ -51,18 +51,32 @@ func (p *pass) plan(ctx context.Context) (planner.Plan, error) {
 			needed = proven
 		}
 	}
-	if needed.Replicas > ruling.Limits.MaxReplicas {
-		needed.Replicas, needed.CPU = ruling.Limits.MaxReplicas, max(needed.CPU, min(p.seen.Settings.CPU, limits.MaxCPU))
-		ruling.Why = "waiting for the last change to show"
-	}
-	if now := p.seen.Settings; needed.Replicas > now.Replicas && needed.CPU > now.CPU && capacity(needed) > 2*capacity(now) {
-		needed.CPU = max(now.CPU, limits.MinCPU) // Each is within its bound, but together they are too long a step.
+	if step := p.oneStep(needed, ruling); step != needed {
+		needed, ruling.Why = step, "waiting for the last change to show"
 	}
 	provision := p.provide(needed)
 	actions := slices.Concat(provision.Actions, p.actions(found.path, provision))
 	plan := planner.Plan{Actions: actions, HourlyCost: provision.HourlyCost, Unreachable: ruling.Unreachable}
 	plan.Reason = p.explain(plan, ruling, found, provision)
 	return plan, nil
+}
+
+// oneStep cuts the growth towards the needed settings down to what the ruling allows.
+func (p *pass) oneStep(needed intent.Settings, ruling governor.Ruling) intent.Settings {
+	now, limits := p.seen.Settings, ruling.Limits
+	if needed.Replicas > limits.MaxReplicas {
+		needed.Replicas, needed.CPU = limits.MaxReplicas, max(needed.CPU, min(now.CPU, limits.MaxCPU))
+	}
+	if !ruling.Chasing || needed.CPU <= now.CPU || needed.Replicas <= limits.MinReplicas {
+		return needed
+	}
+	// Each is within its bound, but together they may be too long a step.
+	allowed := float64(limits.MaxReplicas) * float64(now.CPU)
+	if capacity(needed) > allowed {
+		needed.CPU = max(now.CPU, limits.MinCPU)
+		needed.Replicas = max(min(needed.Replicas, int32(allowed/float64(needed.CPU))), limits.MinReplicas)
+	}
+	return needed
 }
 
 // rule asks the governor for the bounds of this step.
@@ -77,7 +91,7 @@ func (p *pass) rule() governor.Ruling {
 		reserved = p.prices.Reserved()
 	}
 	if reserved.Replicas > 0 {
-		basis.Replicas = max(reserved.Replicas, min(basis.Replicas, p.seen.Ready+p.broken))
+		basis.Replicas = reserved.Replicas
 	}
 	ruling := p.known.Governor.Rule(p.current, basis)
 	limits := &ruling.Limits

@@ -1,0 +1,109 @@
+package planner_test
+
+import (
+	"context"
+	"math"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/internal/looptest"
+	"github.com/trimtab-go/trimtab/kpi"
+	"github.com/trimtab-go/trimtab/planner"
+)
+
+// edit changes what the planner sees on each pass.
+func edit(loop *looptest.Loop, change func(*intent.Snapshot)) {
+	inner := loop.Planner
+	loop.Planner = planner.Func(func(ctx context.Context, _, _ intent.State) (planner.Plan, error) {
+		s := loop.Snapshot
+		change(&s)
+		return inner.Plan(ctx, s.State(), s.Desired())
+	})
+}
+
+// twoDays runs a daily wave of load, and returns each day's mean replicas.
+func twoDays(loop *looptest.Loop, low, high float64) (mean []int) {
+	for range 2 {
+		sum := 0
+		for i := range 288 {
+			loop.Load = low + (high-low)*(1-math.Cos(2*math.Pi*float64(i)/288))/2
+			loop.Run(5 * time.Minute)
+			sum += replicas(loop)
+		}
+		mean = append(mean, sum/288)
+	}
+	return mean
+}
+
+func TestOverloadAtTheLimitIsNotShrunk(t *testing.T) {
+	everyPlanner(t, looptest.Queue(podRate), 300, func(t *testing.T, loop *looptest.Loop) {
+		loop.Subject.Limits.MaxReplicas = 20
+		edit(loop, func(s *intent.Snapshot) {
+			s.Observation.CPUUse = kpi.Known(min(loop.Load/podRate, float64(s.Observation.Ready)))
+		})
+		loop.Run(2 * time.Hour)
+		loop.Load = 2500
+		r := loop.Run(25 * time.Minute)
+		assert.Equal(t, 20, replicas(loop), "pods at 100%% CPU: %v %s", r.Changes, loop.Plan.Reason)
+		loop.Load = 1200
+		assert.Less(t, loop.Run(40*time.Minute).Missed, 0.2, "18 pods would serve this")
+	})
+}
+
+func TestUnreachableDoesNotRatchetWithTheLoad(t *testing.T) {
+	everyPlanner(t, flat, 100, func(t *testing.T, loop *looptest.Loop) {
+		mean := twoDays(loop, 50, 250)
+		assert.Less(t, mean[1], 12, "mean replicas by day %v", mean)
+	})
+}
+
+func TestUnreachableDoesNotRatchetWithNoise(t *testing.T) {
+	everyPlanner(t, flat, 100, func(t *testing.T, loop *looptest.Loop) {
+		loop.Noise = 0.1
+		mean := twoDays(loop, 100, 100)
+		assert.Less(t, mean[1], 10, "mean replicas by day %v", mean)
+	})
+}
+
+func TestThroughputAboveDemandDoesNotRatchet(t *testing.T) {
+	everyPlanner(t, looptest.Queue(podRate), 100, func(t *testing.T, loop *looptest.Loop) {
+		if loop.HideLoad {
+			return
+		}
+		edit(loop, func(s *intent.Snapshot) {
+			s.Objectives[1].Value.Target = 200
+			s.Observation.CPUUse = kpi.Known(loop.Load / podRate)
+		})
+		mean := twoDays(loop, 20, 250)
+		assert.Less(t, mean[1], 8, "4 pods serve the peak; mean replicas by day %v", mean)
+	})
+}
+
+func TestGrowsInAStuckRollout(t *testing.T) {
+	everyPlanner(t, looptest.Queue(podRate), 300, func(t *testing.T, loop *looptest.Loop) {
+		loop.Run(2 * time.Hour)
+		loop.Observation.RollingOut, loop.Load = true, 900
+		loop.Run(3 * time.Hour)
+		assert.LessOrEqual(t, loop.Latency, looptest.Target, "%d replicas: %s", replicas(loop), loop.Plan.Reason)
+	})
+}
+
+func TestGrowsWhileReadinessFlaps(t *testing.T) {
+	everyPlanner(t, looptest.Queue(podRate), 900, func(t *testing.T, loop *looptest.Loop) {
+		edit(loop, func(s *intent.Snapshot) { s.Observation.Settled = s.Observation.Settled && loop.Latency < 3000 })
+		loop.Run(3 * time.Hour)
+		assert.LessOrEqual(t, loop.Latency, looptest.Target, "%d replicas: %s", replicas(loop), loop.Plan.Reason)
+	})
+}
+
+func TestReleaseDoesNotKeepUselessGrowth(t *testing.T) {
+	everyPlanner(t, flat, 100, func(t *testing.T, loop *looptest.Loop) {
+		loop.Run(10 * time.Minute)
+		loop.Observation.Revision = "b"
+		loop.Run(50 * time.Minute)
+		assert.LessOrEqual(t, replicas(loop), 3, loop.Plan.Reason)
+	})
+}
