@@ -34,6 +34,8 @@ type record struct {
 	pool.Pool
 	// node is the one that stands for the pool. It is zero while LKE lists none.
 	node pool.Node
+	// reported is node as of the last Refresh, which is the one that a caller would have drained.
+	reported pool.Node
 	// created is the Linode's creation time if dated, else when it was first seen or missed.
 	created time.Time
 	dated   bool
@@ -65,12 +67,11 @@ func (l *ledger) put(p pool.Pool, now time.Time) *record {
 	for _, tag := range p.Tags {
 		delete(l.orders, tag)
 	}
-	r := l.pools[p.ID]
+	r, node := l.pools[p.ID], leadNode(p.Nodes)
 	if r == nil {
-		r = &record{created: now}
+		r = &record{created: now, reported: node}
 		l.pools[p.ID] = r
 	}
-	node := leadNode(p.Nodes)
 	if r.node.LinodeID != 0 && r.node.LinodeID != node.LinodeID {
 		r.created, r.dated = now, false
 	}
@@ -117,8 +118,11 @@ func (l *ledger) merge(list []pool.Pool, now time.Time) (disputed []int) {
 	return disputed
 }
 
-// settle lets later refreshes skip this list, if nothing is left open.
+// settle ends a refresh. It lets later ones skip this list, if nothing is left open.
 func (l *ledger) settle(list []pool.Pool) {
+	for _, r := range l.pools {
+		r.reported = r.node
+	}
 	if len(l.orders) == 0 && len(l.pools) == len(list) && !slices.ContainsFunc(list, func(p pool.Pool) bool { return l.pools[p.ID] == nil }) {
 		l.agreed = list
 	}

@@ -76,7 +76,7 @@ func (g *group) recall(id int) (node pool.Node, gone, member bool) {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
 	if r := p.ledger.pools[id]; r != nil {
-		return r.node, false, r.Type == g.linodeType && p.whyIgnored(r.Pool) == ""
+		return r.reported, false, r.Type == g.linodeType && p.whyIgnored(r.Pool) == ""
 	}
 	_, gone = p.ledger.gone[id]
 	return pool.Node{}, gone, false

@@ -101,3 +101,17 @@ func TestRemovingWhatIsGoneOrWasNeverThere(t *testing.T) {
 	}
 	require.Zero(t, w.Requests(fake.LKEDeletePool))
 }
+
+// A removal reads pools afresh, but its caller has drained only what the last Refresh showed.
+func TestAnEarlierRemovalDoesNotHideARecycling(t *testing.T) {
+	for name, first := range map[string]int{"of the same pool": 0, "of another": 1} {
+		w := newWorld(t, fake.LKEOptions{}, "")
+		pools := []int{w.add(small), w.add(small), w.add(small)}
+		group := w.group(small)
+		w.RecyclePool(pools[0])
+		w.clock.Step(time.Minute)
+		_ = group.Remove(w.ctx, id(pools[first]))
+		require.ErrorIs(t, group.Remove(w.ctx, id(pools[0])), nodegroup.ErrSpared, name)
+		require.NoError(t, w.group(small).Remove(w.ctx, id(pools[0])), name)
+	}
+}
