@@ -50,6 +50,7 @@ type Autoscaler struct {
 	restored  bool
 	// keepStored is set if the stored memory is of a newer version.
 	keepStored bool
+	groups     storedGroups
 	writes     *recentWrites
 	reporter   *reporter
 

@@ -31,6 +31,7 @@ func (a *Autoscaler) scan(ctx context.Context) (again time.Duration, err error) 
 	if a.inventory == nil {
 		return 0, errors.Join(cloudErr, a.reporter.writeStatus(ctx, a.store(), status{Problem: cloudErr.Error()}))
 	}
+	groupsErr := a.saveGroups(ctx)
 	decisions := a.decide(ctx, cloudErr != nil)
 	a.reporter.explain(ctx, decisions)
 	var actErr error
@@ -41,7 +42,7 @@ func (a *Autoscaler) scan(ctx context.Context) (again time.Duration, err error) 
 	}
 	a.metrics.observe(decisions)
 	report := newStatus(decisions, a.inventory.Ignored, cloudErr)
-	return decisions.Again, errors.Join(cloudErr, actErr,
+	return decisions.Again, errors.Join(cloudErr, groupsErr, actErr,
 		a.save(ctx), a.ledger.sweep(ctx, a.options.Clock.Now()), a.reporter.writeStatus(ctx, a.store(), report))
 }
 
@@ -50,6 +51,11 @@ func (a *Autoscaler) refresh(ctx context.Context) error {
 	inventory, err := a.provider.Refresh(ctx)
 	if err != nil {
 		return fmt.Errorf("reading the node groups: %w", err)
+	}
+	if a.inventory == nil {
+		if err := a.restoreGroups(ctx); err != nil {
+			return err
+		}
 	}
 	a.inventory = &inventory
 	return nil

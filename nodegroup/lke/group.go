@@ -64,7 +64,8 @@ func (g *group) rebuild(members []*record) {
 
 // warnIfForgetful tells the operator when a restart would change what an empty group buys.
 func (g *group) warnIfForgetful(log klog.Logger) {
-	if len(g.instances) > 0 || g.warned {
+	_, configured := g.provider.config.Groups[g.linodeType]
+	if len(g.instances) > 0 || g.warned || configured && g.provider.kept {
 		return
 	}
 	g.warned = true

@@ -65,6 +65,8 @@ type Provider struct {
 	view    view
 	// warnedIdle keeps the warning that nothing is managed from repeating.
 	warnedIdle bool
+	// kept is true once a caller has asked for the memory, to store it.
+	kept bool
 }
 
 var _ nodegroup.Provider = (*Provider)(nil)
@@ -103,9 +105,14 @@ func NewProvider(config Config, opts Options) (*Provider, error) {
 	}, nil
 }
 
-// Verify is a first Refresh for a program that is starting. It fails only on what
-// waiting will not cure: a rejected token, or an unknown cluster or type. An outage is just logged.
+// verifyTimeout keeps a silent Linode from holding up a program's start until its liveness probe kills it.
+const verifyTimeout = 15 * time.Second
+
+// Verify is a first Refresh, of at most 15 seconds, for a program that is starting. It fails only on
+// what waiting will not cure: a rejected token, or an unknown cluster or type. An outage is just logged.
 func (p *Provider) Verify(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, verifyTimeout)
+	defer cancel()
 	_, err := p.Refresh(ctx)
 	switch {
 	case errors.Is(err, pool.ErrUnauthorized):

@@ -28,8 +28,12 @@ func isNewerOrderTag(tag string) bool {
 
 // inheritedTags returns the tags that a group passes on: the ownership tag, and no order tag of any version.
 func inheritedTags(tags []string, ownership string) []string {
-	kept := slices.DeleteFunc(slices.Clone(tags), func(tag string) bool {
+	return append(usersTags(tags, ownership), ownership)
+}
+
+// usersTags leaves out the tags that the provider puts on pools.
+func usersTags(tags []string, ownership string) []string {
+	return slices.DeleteFunc(slices.Clone(tags), func(tag string) bool {
 		return tag == ownership || strings.HasPrefix(tag, orderTagFamily)
 	})
-	return append(kept, ownership)
 }

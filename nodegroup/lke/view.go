@@ -23,6 +23,8 @@ type view struct {
 	byName       map[string]namedNode
 	// undated are the managed Linodes whose creation time has not been read.
 	undated []int
+	// saved is nil until Save has been called on this view.
+	saved *[]byte
 }
 
 type namedNode struct {

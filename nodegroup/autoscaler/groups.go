@@ -1,0 +1,65 @@
+package autoscaler
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	"k8s.io/klog/v2"
+
+	"github.com/trimtab-go/trimtab/nodegroup"
+)
+
+const (
+	groupsName = "trimtab-node-groups"
+	groupsKey  = "memory"
+)
+
+// storedGroups is what the ConfigMap holds of a provider that is a nodegroup.Memory.
+type storedGroups struct {
+	data []byte
+	// newer is true if a later version wrote it.
+	newer bool
+}
+
+// restoreGroups follows a leader's first Refresh. Until it has succeeded nothing is
+// decided, or an empty group could buy a node without its taints or firewall.
+func (a *Autoscaler) restoreGroups(ctx context.Context) error {
+	memory, ok := a.provider.(nodegroup.Memory)
+	if !ok {
+		return nil
+	}
+	data, found, err := a.store().read(ctx, groupsName, groupsKey)
+	if a.groups = (storedGroups{data: []byte(data)}); !found {
+		return err
+	}
+	if err := memory.Restore(a.groups.data); err != nil {
+		a.groups.newer = errors.Is(err, nodegroup.ErrNewerVersion)
+		klog.FromContext(ctx).Error(err, "Starting without what was stored of the node groups", "configMap", klog.KRef(a.options.Namespace, groupsName), "leftIntact", a.groups.newer)
+	}
+	return nil
+}
+
+// saveGroups writes only what has changed.
+func (a *Autoscaler) saveGroups(ctx context.Context) error {
+	memory, ok := a.provider.(nodegroup.Memory)
+	if !ok || a.groups.newer {
+		return nil
+	}
+	data, err := memory.Save()
+	switch {
+	case err != nil:
+		return fmt.Errorf("saving the node groups: %w", err)
+	case bytes.Equal(data, a.groups.data):
+		return nil
+	case len(data) == 0:
+		err = a.store().delete(ctx, groupsName)
+	default:
+		err = a.store().write(ctx, document{name: groupsName, key: groupsKey, data: string(data)})
+	}
+	if err == nil {
+		a.groups.data = data
+	}
+	return err
+}
