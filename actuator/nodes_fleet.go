@@ -58,7 +58,7 @@ func chooseFleet(quote nodegroup.Quote, pods int, podCPU int64, seen intent.Obse
 	chosen := fleet{short: short}
 	for i := range quote.Nodes {
 		node := &quote.Nodes[i]
-		if taken[i] > 0 || node.HourlyCost == 0 || !seen.MayShrink || !(buying || ending(node)) {
+		if taken[i] > 0 || node.HourlyCost == 0 || !seen.MayShrink || (!buying && !ending(node)) {
 			chosen.hourlyCost += node.HourlyCost
 			continue
 		}

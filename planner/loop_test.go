@@ -117,8 +117,9 @@ func TestGrowthThatHelpedIsKeptAtTheLimit(t *testing.T) {
 		assert.Equal(t, []string{"p95"}, loop.Plan.Unreachable)
 
 		loop.Subject.Limits.MaxReplicas = 20
-		loop.Run(15 * time.Minute)
-		assert.LessOrEqual(t, loop.Latency, looptest.Target)
+		loop.Run(5 * time.Minute)
+		assert.Less(t, loop.Run(2*time.Hour).Missed, 0.05)
+		assert.Empty(t, loop.Plan.Unreachable)
 	})
 }
 

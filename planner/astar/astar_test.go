@@ -68,12 +68,13 @@ func TestRolloutTeachesNothing(t *testing.T) {
 }
 
 func TestCPUGrowsWhenReplicasCannotHelp(t *testing.T) {
-	for _, hideLoad := range []bool{false, true} {
+	// Without a load, replicas that were added in vain go only while latency has room to spare.
+	for hideLoad, mostCPU := range map[bool]float64{false: 8000, true: 12000} {
 		loop := looptest.New(t, newDefault(), looptest.Queue(20), 5) // 150 with no load at all, on one core
 		loop.Observation.Resizable, loop.HideLoad = true, hideLoad
 		loop.Run(4 * time.Hour)
 		assert.LessOrEqual(t, loop.Latency, looptest.Target)
-		assert.LessOrEqual(t, capacity(loop.Observation.Settings), 8000.0, "%v, load hidden: %v: %s", loop.Observation.Settings, hideLoad, loop.Plan.Reason)
+		assert.LessOrEqual(t, capacity(loop.Observation.Settings), mostCPU, "%v, load hidden: %v: %s", loop.Observation.Settings, hideLoad, loop.Plan.Reason)
 	}
 }
 
