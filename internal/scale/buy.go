@@ -152,6 +152,7 @@ func (s *scan) describeLimits() string {
 // plan adds a node that the snapshot already has to this scan's purchases.
 func (s *scan) plan(g *group, room *fit.Node, why string) *node {
 	n := &node{name: room.Name(), index: len(s.nodes), group: g, state: planned, room: room}
+	n.instance.Created = s.Now
 	s.nodes, g.nodes, s.byRoom[room] = append(s.nodes, n), append(g.nodes, n), n
 	g.size++
 	s.size++

@@ -47,6 +47,13 @@ type Purchase struct {
 	nodes []*node
 }
 
+// Withdraw takes all but the first so many of a purchase's nodes out of the Book, as they were not made.
+func (p Purchase) Withdraw(made int) {
+	for _, n := range p.nodes[min(made, len(p.nodes)):] {
+		n.state = foreign
+	}
+}
+
 // Removal is the next steps in removing one machine, to be taken in the order of
 // the fields and to end at the first that fails.
 type Removal struct {

@@ -47,7 +47,9 @@ func (s *scan) advanceDrains() {
 		if why := s.abortReason(n); why != "" {
 			s.undo(n, why)
 			n.group.staying++
-			s.memory.NotRemoved(s.Now, n.instance.ID, why)
+			if !s.Now.Before(n.record.resting.Until) { // Otherwise an earlier scan could not lift the taint.
+				s.memory.NotRemoved(s.Now, n.instance.ID, why)
+			}
 			n.reason = n.record.resting
 			continue
 		}

@@ -21,7 +21,8 @@ const (
 	guessedLead    = 5 * time.Minute
 	keptLeads      = 12
 	maxLeadSeconds = 24 * 60 * 60
-	// removalRest is how long a node is left alone after its removal failed.
+	// removalRest is how long a node is left alone after its removal first failed. Each further
+	// failure makes it four times as long, as every try may evict pods for nothing.
 	removalRest = 15 * time.Minute
 )
 
@@ -91,7 +92,8 @@ type machine struct {
 	unreadySince  time.Time
 	emptySince    time.Time
 	// resting keeps the node for a while after its removal failed.
-	resting Reason
+	resting  Reason
+	failures int
 	// boughtFor is the packing that it was bought for, which first fit might not find again.
 	boughtFor []fit.Batch
 	incoming  []route
@@ -225,6 +227,7 @@ func (m *Memory) Bought(now time.Time, purchase Purchase, made []nodegroup.Insta
 			m.Consolidation.New = append(m.Consolidation.New, made[i].ID)
 		}
 	}
+	purchase.Withdraw(len(made))
 	if err != nil {
 		m.orderFailed(now, purchase.Group, err)
 		return
@@ -241,7 +244,8 @@ func (m *Memory) Bought(now time.Time, purchase Purchase, made []nodegroup.Insta
 // NotRemoved records that a node's removal failed or was given up, so that it is not tried again at once.
 func (m *Memory) NotRemoved(now time.Time, id nodegroup.InstanceID, why string) {
 	if record := m.machines[id]; record != nil {
-		record.resting = Reason{Code: RemovalFailed, Subject: why, Until: now.Add(removalRest)}
+		record.resting = Reason{Code: RemovalFailed, Subject: why, Until: now.Add(min(removalRest<<min(2*record.failures, 10), lastRest))}
+		record.failures++
 		record.unneededSince, record.emptySince = time.Time{}, time.Time{}
 	}
 }

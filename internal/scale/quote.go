@@ -62,8 +62,8 @@ func (b *Book) open() {
 	}
 }
 
-// offered is false for a planned node that was not made after all, and for those of a consolidation.
-func offered(n *node) bool { return n.open() && n.state != planned && !n.replaced && !n.replacement }
+// offered is true of a planned node too, since a quote may be asked for while it is being ordered.
+func offered(n *node) bool { return n.open() && !n.replaced && !n.replacement }
 
 // keepMinimum picks the nodes that a group's minimum keeps: first those that other things keep too.
 func (b *Book) keepMinimum(g *group) {

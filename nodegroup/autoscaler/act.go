@@ -85,6 +85,11 @@ func (a *Autoscaler) buy(ctx context.Context, purchases []scale.Purchase) (grown
 		_, _, err = a.store().read(ctx, memoryName, memoryKey)
 	}
 	if err != nil {
+		a.remember(func(*scale.Memory) {
+			for _, p := range purchases {
+				p.Withdraw(0)
+			}
+		})
 		return nil, fmt.Errorf("buying nothing: %w", err)
 	}
 	err = inParallel(a.options.Workers, purchases, func(p scale.Purchase) error {

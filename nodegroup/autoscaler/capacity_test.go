@@ -172,3 +172,26 @@ func TestCapacityIsSafeDuringScans(t *testing.T) {
 	owners.Wait()
 	assert.Empty(t, w.reservations())
 }
+
+func TestAQuoteDuringAnOrderCountsItsNodesUntilItFails(t *testing.T) {
+	w := smallWorld(t)
+	w.group("g6-standard-2", 0, 2)
+	w.scan()
+	r := reservationFor("web", 4)
+	require.NoError(t, w.scaler.Reserve(w.ctx, r))
+	var during nodegroup.Quote
+	w.cloud.SetAccountLimit(1)
+	w.cloud.OnCall(func(call fake.LKECall) fake.LKEFault {
+		if call.Op == fake.LKECreatePool {
+			during = w.quote(r)
+		}
+		return fake.LKEFault{}
+	})
+	w.faulty = true
+	w.scan()
+	assert.Equal(t, nodegroup.Price{HourlyCost: 0.072, Waiting: 4}, during.Price(4, 0))
+	after := w.quote(r)
+	require.Len(t, after.Nodes, 1)
+	assert.Equal(t, w.instance("new1"), after.Nodes[0].Instance)
+	assert.Greater(t, after.Nodes[0].PaidUntil.Sub(w.now()), 55*time.Minute)
+}
