@@ -117,6 +117,8 @@ func (c *cpu) Maintain(ctx context.Context, state intent.State) error {
 // resizeAll carries on past a pod that fails, so that one odd pod does not hold up the rest.
 func (c *cpu) resizeAll(ctx context.Context, state intent.State, size intent.MilliCPU, mayShrink bool) error {
 	subject := state.Subject()
+	// The pods that a rollout has yet to replace may be larger than any plan knows.
+	mayShrink = mayShrink && !state.Observation().RollingOut
 	earlier, _ := c.take(subject)
 	var (
 		sent     resizes

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/resource"
-
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
@@ -48,6 +46,7 @@ func (c *Controller) performOne(ctx context.Context, t *tracked, e *evaluation, 
 	from, to := state.Settings(), action.Settings
 	earlierCPU := t.status.current.CPU
 	if to.CPU != from.CPU {
+		t.target.resized = state.Observation().Revision
 		if err := c.recordCPU(ctx, t, e, to.CPU); err != nil {
 			t.status.current.CPU = earlierCPU
 			return err
@@ -69,10 +68,7 @@ func (c *Controller) performOne(ctx context.Context, t *tracked, e *evaluation, 
 // recordCPU stores a size before any pod gets it. Otherwise a controller that died
 // in between would leave a successor that sets the pods back.
 func (c *Controller) recordCPU(ctx context.Context, t *tracked, e *evaluation, size intent.MilliCPU) error {
-	t.status.current.CPU = &v1alpha1.CPUStatus{
-		Workload: e.workload.String(), Container: e.snapshot.Subject.Container,
-		Request: *resource.NewMilliQuantity(int64(size), resource.DecimalSI),
-	}
+	t.status.current.CPU = cpuStatus(e.workload, e.snapshot.Subject.Container, size)
 	if err := c.writeStatus(ctx, t, e.now); err != nil {
 		return fmt.Errorf("cannot record the size: %w", err)
 	}

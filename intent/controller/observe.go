@@ -46,6 +46,11 @@ func (c *Controller) observe(ctx context.Context, t *tracked, e *evaluation) {
 	seen := takeCensus(pods, container.Name)
 	e.verticalPod = seen.verticalPod
 	e.fixedSize = cmp.Or(actuator.Resizable(e.workload.template, container.Name), seen.fixedSize)
+	if t.status.current.Version == 0 && e.fixedSize == nil {
+		if size := inheritedSize(pods, container.Name); size != 0 && size != cpuRequest(container) {
+			t.status.current.CPU = cpuStatus(e.workload, container.Name, size)
+		}
+	}
 	e.snapshot = c.describeWorkload(t, e, container, seen)
 	e.snapshot.Pods = c.podStates(pods, e.now)
 

@@ -162,7 +162,7 @@ func (c *Controller) upkeep(ctx context.Context, t *tracked) {
 func (c *Controller) maintain(ctx context.Context, t *tracked, state intent.State) (failures error) {
 	for _, each := range c.actuators {
 		maintainer, ok := each.(actuator.Maintainer)
-		if !ok || slices.Contains(t.target.unobserved, each.Name()) {
+		if !ok || slices.Contains(t.target.unobserved, each.Name()) || (each.Name() == actuator.CPUName && !t.ownsSize(state)) {
 			continue
 		}
 		err := c.guard(ctx, each.Name(), func() error { return maintainer.Maintain(ctx, state) })

@@ -6,9 +6,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/intent/v1alpha1"
 )
 
 // ceilingTime is how long plans stay below a size for which a node had no room.
@@ -25,6 +27,32 @@ func (c ceiling) apply(limits intent.Limits, now time.Time) intent.Limits {
 		limits.MaxCPU = max(min(limits.MaxCPU, c.size), limits.MinCPU)
 	}
 	return limits
+}
+
+// ownsSize reports whether the pods' size is ours to keep up, because one was chosen or a
+// failed resize must be undone. Otherwise a release's request would reach the pods that it has yet to replace.
+func (t *tracked) ownsSize(state intent.State) bool {
+	return t.status.current.CPU != nil || t.target.resized == state.Observation().Revision
+}
+
+// inheritedSize returns the size to which all the ready pods have been resized, as by an intent since deleted, or 0.
+func inheritedSize(pods []*corev1.Pod, container string) (size intent.MilliCPU) {
+	for _, pod := range pods {
+		if trueCondition(pod, corev1.PodReady) == nil {
+			continue
+		}
+		own := actuator.PodCPU(pod, container)
+		// A pod of its first generation has the size of its template, which may be an older one.
+		if pod.Generation <= 1 || (size != 0 && own != size) {
+			return 0
+		}
+		size = own
+	}
+	return size
+}
+
+func cpuStatus(w workload, container string, size intent.MilliCPU) *v1alpha1.CPUStatus {
+	return &v1alpha1.CPUStatus{Workload: w.String(), Container: container, Request: *resource.NewMilliQuantity(int64(size), resource.DecimalSI)}
 }
 
 // handleStuckResize follows an infeasible or long deferred resize. Plans may go no

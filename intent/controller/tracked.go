@@ -52,6 +52,8 @@ type target struct {
 	left *intent.Snapshot
 	// unobserved names the actuators whose setting is missing from left.
 	unobserved []string
+	// resized is the revision under which a resize was last tried.
+	resized string
 
 	revision    revision
 	settling    settling
