@@ -193,18 +193,18 @@ func (l *life) terminate(t *testing.T) {
 	assert.NotContains(t, l.scaler.Logs(), "fake-linode-token")
 }
 
-// apiOutage runs without a Lease, which could not be renewed.
+// apiOutage lasts until the Lease is lost, which the process must survive.
 func (l *life) apiOutage(t *testing.T) {
 	l.cloud.AddPool(pool.Spec{Type: small})
 	l.awaitReady(t, "agent", 2)
-	scaler := l.run(slices.Concat(hurried, []string{"--leader-elect=false", "--scale-down-unneeded-time=4s"})...)
+	scaler := l.run(slices.Concat(hurried, []string{"--scale-down-unneeded-time=4s"})...)
 	eventually(t, func(t *assert.CollectT) {
 		assert.Equal(t, 1.0, scaler.metric(t, "cluster_autoscaler_unneeded_nodes_count"))
 	})
 
 	require.NoError(t, l.APIServer.Signal(syscall.SIGSTOP))
 	pools := len(l.cloud.Pools())
-	assert.Never(t, func() bool { return len(l.cloud.Pools()) != pools }, 6*time.Second, glance)
+	assert.Never(t, func() bool { return len(l.cloud.Pools()) != pools }, 15*time.Second, glance)
 	scaler.get(t, "/healthz")
 	require.NoError(t, l.APIServer.Signal(syscall.SIGCONT))
 
