@@ -79,7 +79,7 @@ func (d Drain) WaitsFor(pod *corev1.Pod, nodeReady bool, now time.Time) bool {
 // returned reports whether a pod came to the node in spite of the drain's taint. The
 // scheduler favours an empty node, so evicting such a pod only brings back another.
 func (d Drain) returned(pod *corev1.Pod) bool {
-	return pod.CreationTimestamp.Time.Compare(d.Started) >= 0 && slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
+	return pod.CreationTimestamp.Compare(d.Started) >= 0 && slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
 		return t.Operator == corev1.TolerationOpExists && (t.Key == "" || t.Key == DrainTaint) &&
 			(t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
 	})

@@ -12,8 +12,8 @@ import (
 	"github.com/trimtab-go/trimtab/nodegroup"
 )
 
-// furtherNodes is how many nodes a quote offers beyond those that a workload is on, and one for each pod
-// that it has. Were every node offered to every owner, a pass over thousands would take quadratic time.
+// furtherNodes is how many nodes a quote offers beyond those that a workload is on, or more until there is room
+// for twice its pods. Were every node offered to every owner, a pass over thousands would take quadratic time.
 const furtherNodes = 32
 
 // Book reads quotes off a scan's picture. It shares the Memory and the census, and is not safe for concurrent use.
@@ -172,9 +172,10 @@ func (b *Book) further(owner string, a *asker) (nodes []*node) {
 	hash := fnv.New32a()
 	hash.Write([]byte(owner))
 	first := int(hash.Sum32() >> 1)
-	for i := 0; i < len(roomy) && len(nodes) < limit; i++ {
-		if n := roomy[(first%len(roomy)+i)%len(roomy)]; b.snapshot.Fits(n.room, a.shape) {
-			nodes = append(nodes, n)
+	for i, room := 0, 0; i < len(roomy) && (len(nodes) < furtherNodes || room < 2*a.pods); i++ {
+		n := roomy[(first%len(roomy)+i)%len(roomy)]
+		if pods := b.room(n.room, a.shape).Fits(cpu); pods > 0 {
+			nodes, room = append(nodes, n), room+pods
 		}
 	}
 	return nodes

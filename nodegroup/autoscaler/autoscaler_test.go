@@ -29,7 +29,7 @@ const (
 
 func smallWorld(t *testing.T) *world {
 	w := newWorld(t, fake.ClusterOptions{})
-	w.group("g6-standard-2", 0, 10)
+	w.group("g6-standard-2", 10)
 	return w
 }
 

@@ -155,7 +155,7 @@ func TestAQuoteInALargeClusterIsBounded(t *testing.T) {
 func TestCapacityIsSafeDuringScans(t *testing.T) {
 	w := smallWorld(t)
 	w.options.Workers = 8
-	w.group("g6-standard-4", 0, 10)
+	w.group("g6-standard-4", 10)
 	w.scan()
 	var owners sync.WaitGroup
 	for i := range 4 {
@@ -175,7 +175,7 @@ func TestCapacityIsSafeDuringScans(t *testing.T) {
 
 func TestAQuoteDuringAnOrderCountsItsNodesUntilItFails(t *testing.T) {
 	w := smallWorld(t)
-	w.group("g6-standard-2", 0, 2)
+	w.group("g6-standard-2", 2)
 	w.scan()
 	r := reservationFor("web", 4)
 	require.NoError(t, w.scaler.Reserve(w.ctx, r))

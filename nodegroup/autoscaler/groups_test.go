@@ -18,7 +18,7 @@ const groupsName = "trimtab-node-groups"
 func labelledWorld(t *testing.T) *world {
 	w := newWorld(t, fake.ClusterOptions{})
 	w.options.ScaleDown.IgnorePaidHour, w.options.ScaleDown.UnneededTime, w.options.ScaleDown.DelayAfterAdd = true, new(time.Duration(0)), new(time.Duration(0))
-	w.group("g6-standard-4", 0, 5)
+	w.group("g6-standard-4", 5)
 	w.addPool("base", pool.Spec{Type: "g6-standard-1"})
 	w.addPool("video", pool.Spec{Type: "g6-standard-4", Labels: map[string]string{"team": "video"}, FirewallID: 7})
 	return w

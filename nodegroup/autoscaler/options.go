@@ -148,7 +148,7 @@ func (o Options) validate() error {
 		problems = multierror.Append(problems, fmt.Errorf("MaxNodesTotal is %d; it cannot be negative", o.MaxNodesTotal))
 	}
 	if o.Workers < 0 {
-		problems = multierror.Append(problems, fmt.Errorf("Workers is %d; it cannot be negative", o.Workers))
+		problems = multierror.Append(problems, fmt.Errorf("the number of Workers is %d; it cannot be negative", o.Workers))
 	}
 	if !(o.MaxHourlyCost >= 0) || math.IsInf(o.MaxHourlyCost, 0) {
 		problems = multierror.Append(problems, fmt.Errorf("MaxHourlyCost is %v; it must be a finite number, 0 or more", o.MaxHourlyCost))

@@ -19,7 +19,7 @@ import (
 // returns the hourly cost over that of the best packing.
 func settle(t *testing.T, w *world, sizes []packtest.Size, quiet time.Duration) float64 {
 	for _, option := range packtest.Options() {
-		w.group(option.Group, 0, 100)
+		w.group(option.Group, 100)
 	}
 	w.cluster.Add(fake.DaemonSet("agent", "350m", "100Mi"))
 	for i, size := range sizes {

@@ -58,7 +58,7 @@ func TestStoredReservation(t *testing.T) {
 
 func TestStoredState(t *testing.T) {
 	w := smallWorld(t)
-	w.group("g6-dedicated-2", 0, 10)
+	w.group("g6-dedicated-2", 10)
 	w.store(stateName, "state.json", fixture(t, "state-v1.json"))
 	w.cluster.Add(fake.Pod("web", "1", ""))
 	w.run(time.Minute)

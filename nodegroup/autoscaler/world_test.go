@@ -153,8 +153,8 @@ func (w *world) scan() {
 
 func (w *world) run(d time.Duration) { w.cluster.Advance(d, w.scan) }
 
-func (w *world) group(linodeType string, minimum, maximum int) {
-	w.config.Groups[linodeType] = lke.GroupConfig{Limits: nodegroup.Limits{Min: minimum, Max: maximum}}
+func (w *world) group(linodeType string, maximum int) {
+	w.config.Groups[linodeType] = lke.GroupConfig{Limits: nodegroup.Limits{Max: maximum}}
 }
 
 func (w *world) addPool(name string, spec pool.Spec) {
