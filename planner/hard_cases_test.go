@@ -3,6 +3,7 @@ package planner_test
 import (
 	"context"
 	"math"
+	"strconv"
 	"testing"
 	"time"
 
@@ -105,5 +106,40 @@ func TestReleaseDoesNotKeepUselessGrowth(t *testing.T) {
 		loop.Observation.Revision = "b"
 		loop.Run(50 * time.Minute)
 		assert.LessOrEqual(t, replicas(loop), 3, loop.Plan.Reason)
+	})
+}
+
+func TestUnreachableDoesNotRatchetWithReleases(t *testing.T) {
+	everyPlanner(t, flat, 100, func(t *testing.T, loop *looptest.Loop) {
+		var sizes []int
+		for i := range 7 {
+			loop.Load = []float64{100, 300}[i%2]
+			loop.Run(10 * time.Minute)
+			loop.Observation.Revision = strconv.Itoa(i)
+			loop.Run(45 * time.Minute)
+			sizes = append(sizes, replicas(loop))
+		}
+		assert.LessOrEqual(t, replicas(loop), 7, "%v", sizes)
+	})
+}
+
+func TestOverloadEndsARest(t *testing.T) {
+	slow := func(load float64, ready int32, cpu intent.MilliCPU) float64 {
+		return max(120, looptest.Queue(podRate)(load, ready, cpu))
+	}
+	everyPlanner(t, slow, 100, func(t *testing.T, loop *looptest.Loop) {
+		loop.Run(4*time.Hour + 30*time.Minute)
+		loop.Load = 400
+		loop.Run(45 * time.Minute)
+		assert.Less(t, loop.Latency, 200.0, "%d replicas: %s", replicas(loop), loop.Plan.Reason)
+	})
+}
+
+func TestPodsThatIdleAboveTheirRequestDoNotRunAway(t *testing.T) {
+	everyPlanner(t, flat, 100, func(t *testing.T, loop *looptest.Loop) {
+		loop.Observation.Settings.CPU = 100
+		edit(loop, func(s *intent.Snapshot) { s.Observation.CPUUse = kpi.Known(0.1 + 0.12*float64(s.Observation.Ready)) })
+		loop.Run(90 * time.Minute)
+		assert.LessOrEqual(t, replicas(loop), 16, loop.Plan.Reason)
 	})
 }

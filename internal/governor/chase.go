@@ -15,6 +15,8 @@ const (
 	// Above busyCPU, pods are plainly short of CPU. Below quietCPU, they plainly are not.
 	busyCPU  = 0.8
 	quietCPU = 0.3
+	// Above uncappedCPU no limit holds pods to their request, which may just be too small to judge by.
+	uncappedCPU = 1.1
 	// Without CPU use, a miss beyond overloadStrain is taken for too few pods rather than too slow ones.
 	overloadStrain = 3.0
 	// strainMemory is how many samples are averaged to judge a step.
@@ -91,6 +93,11 @@ func (c *chase) restart(at time.Time, under terms) {
 
 func (c *chase) givenUp() bool { return !c.RetryAt.IsZero() }
 
+// restIsOver reports whether a retry is due, or the objective has got so much worse that there may be a new cause.
+func (c *chase) restIsOver(now point, at time.Time) bool {
+	return c.givenUp() && (at.After(c.RetryAt) || now.Strain > 2*max(c.Base.Strain, c.Last.Strain))
+}
+
 // advance takes a settled sample in which the objective is still missed.
 func (c *chase) advance(now point, seen intent.Observation, kind kpi.Type) {
 	if now.capacity() > c.Last.capacity() {
@@ -109,11 +116,13 @@ func (c *chase) advance(now point, seen intent.Observation, kind kpi.Type) {
 	now.Strain = c.Last.Strain + (now.Strain-c.Last.Strain)/float64(c.samples)
 	c.Last = now
 
-	busy, known := cpuBusy(seen)
+	_, cpuKnown := cpuBusy(seen)
 	switch {
 	case now.capacity() <= c.Base.capacity():
+		// The base keeps the load that it was sized for, or the next peak would multiply it again.
+		now.Load = max(now.Load, c.Base.Load*now.capacity()/c.Base.capacity())
 		c.Base, c.Fruitless = now, 0
-	case c.helped(kind), known && busy > busyCPU, now.capacity()/c.Base.capacity() <= c.Base.loadGrowth(now.Load):
+	case c.helped(kind), cpuKnown && c.overloaded(seen), now.capacity()/c.Base.capacity() <= c.Base.loadGrowth(now.Load):
 		// The growth helped, is in use, or only kept up with the load.
 		c.Base, c.Began, c.Fruitless = now, seen.Time, 0
 	}
@@ -147,7 +156,7 @@ func (c *chase) growth() float64 {
 
 // overloaded reports whether the pods seem to be too few, rather than too slow.
 func (c *chase) overloaded(seen intent.Observation) bool {
-	if busy, known := cpuBusy(seen); known {
+	if busy, known := cpuBusy(seen); known && busy <= uncappedCPU {
 		return busy > busyCPU
 	}
 	return c.Last.Strain > overloadStrain

@@ -129,7 +129,7 @@ func (g *Governor) follow(name string, now point, state intent.State, objective 
 	case current == nil:
 		g.noteFailedShrink(now, seen)
 		g.Chases[name] = newChase(now, seen.Time, under)
-	case current.Terms != under, current.givenUp() && seen.Time.After(current.RetryAt):
+	case current.Terms != under, current.restIsOver(now, seen.Time):
 		current.restart(seen.Time, under)
 	case !current.givenUp():
 		current.advance(now, seen, objective.Type)
