@@ -82,6 +82,9 @@ func (p *nodePrices) withFreeCPU(cpu intent.MilliCPU) intent.MilliCPU {
 func (p *nodePrices) running(needed intent.Settings, short int) (run intent.Settings, remove string) {
 	now, limits := p.state.Settings(), p.state.Subject().Limits
 	most := min(spareFactor*needed.Replicas, limits.MaxReplicas)
+	if p.state.Subject().Workload.Kind == intent.StatefulSet {
+		most = needed.Replicas // A further member is not free: it may bring a volume that outlives it.
+	}
 	run = needed
 	run.Replicas -= int32(short)
 

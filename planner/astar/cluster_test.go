@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/trimtab-go/trimtab/actuator"
@@ -187,4 +189,18 @@ func TestUnreachableObjectiveBuysFewNodes(t *testing.T) {
 		s.run(30 * time.Minute)
 		require.LessOrEqual(t, len(s.Cloud.Pools()), 12, "%d pods of %v", len(s.Cluster.Pods()), actuator.PodCPU(s.Cluster.ReadyPods("web")[0], "app"))
 	}
+}
+
+func TestStatefulSetGetsNoSpares(t *testing.T) {
+	s := newShop(t, autoscaler.Options{})
+	s.KPIs.SetFunc(rig.Latency, func(kpi.Workload) float64 { return 50 })
+	d := fake.Deployment("db", 1, "1", "512Mi")
+	wish := rig.Intent("db", 200*time.Millisecond, v1alpha1.Limits{})
+	wish.Spec.TargetRef.Kind, s.loads["db"] = "StatefulSet", 10
+	s.Cluster.Add(wish, &appsv1.StatefulSet{ObjectMeta: d.ObjectMeta, Spec: appsv1.StatefulSetSpec{
+		Replicas: d.Spec.Replicas, Selector: d.Spec.Selector, Template: d.Spec.Template,
+		VolumeClaimTemplates: []corev1.PersistentVolumeClaim{{ObjectMeta: metav1.ObjectMeta{Name: "data"}}},
+	}})
+	s.run(30 * time.Minute)
+	assert.Len(t, s.Cluster.Pods(), 1)
 }
