@@ -2,7 +2,10 @@ package model
 
 import (
 	"math"
+	"slices"
 	"sort"
+
+	"github.com/trimtab-go/trimtab/intent"
 )
 
 // Trust says what a prediction may assume about what has not been tried.
@@ -47,6 +50,24 @@ func (m *Latency) Predict(pod Pod, bound float64, trust Trust) float64 {
 		best = max(best, points[len(points)-1].y)
 	}
 	return math.Exp(best)
+}
+
+// Marginal reports whether pods of the size come so close to the bound, however light their
+// load, that noise alone would miss it. More replicas cannot help then, but more CPU may.
+func (m *Latency) Marginal(cpu intent.MilliCPU, bound float64) bool {
+	const near, flatOver, flatWithin, enough = 0.9, 0.4, 0.05, 20
+	own := m.curveOf(cpu)
+	if own == nil {
+		return false
+	}
+	points := own.smoothed()
+	first := slices.IndexFunc(points, func(p point) bool { return p.weight >= enough })
+	if first < 0 {
+		return false
+	}
+	light := points[first]
+	heavier := own.nearest(light.x + flatOver)
+	return light.y > math.Log(near*bound) && light.y <= math.Log(bound) && heavier.x == light.x+flatOver && heavier.y-light.y < flatWithin
 }
 
 // shownSpeedup is the log of the speed that would turn the other curve into own's, at own's heaviest load.

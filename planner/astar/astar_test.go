@@ -78,6 +78,19 @@ func TestCPUGrowsWhenReplicasCannotHelp(t *testing.T) {
 	}
 }
 
+func TestCPUGrowsWhenNoiseAloneWouldMiss(t *testing.T) {
+	slowWorkers := func(load float64, ready int32, cpu intent.MilliCPU) float64 {
+		busy := load / float64(ready) / (0.1 * float64(cpu))
+		return min(94_000/float64(cpu)*(1+math.Pow(busy, 8)), 3000)
+	}
+	loop := looptest.New(t, newDefault(), slowWorkers, 0)
+	loop.Observation.Resizable, loop.Noise, loop.Subject.Limits.MinReplicas = true, 0.05, 4
+	for _, loop.Load = range []float64{60, 90, 120, 60, 90, 120} {
+		loop.Run(30 * time.Minute)
+	}
+	assert.Less(t, loop.Run(6*time.Hour).Missed, 0.02, "%v", loop.Observation.Settings)
+}
+
 func TestCPUShrinksAtTheFewestReplicas(t *testing.T) {
 	loop := looptest.New(t, newDefault(), looptest.Queue(400), 20)
 	loop.Observation.Resizable, loop.Subject.Limits.MinReplicas = true, 2

@@ -103,6 +103,8 @@ func (p *pass) rule() governor.Ruling {
 	}
 	if p.awaitsRoomFor(reserved.CPU) {
 		limits.MinCPU, limits.MaxCPU = reserved.CPU, reserved.CPU
+	} else if cpu := p.seen.Settings.CPU; limits.MaxCPU > cpu && p.canEnlarge() && p.marginal(cpu) {
+		limits.MinCPU = min(cpu*6/5, limits.MaxCPU)
 	}
 	return ruling
 }

@@ -1,6 +1,7 @@
 package astar
 
 import (
+	"slices"
 	"time"
 
 	"github.com/trimtab-go/trimtab/intent"
@@ -54,8 +55,8 @@ func (p *pass) resizeLasts(cpu intent.MilliCPU) bool {
 	if p.missedFor(0) || (cpu < now && p.seen.Time.Sub(p.known.enlarged) < p.units(sizeTrial)) {
 		return false
 	}
-	if cpu > now && p.prices != nil && !p.canRemovePods() {
-		return false // There would be no say in which pods make room.
+	if (cpu > now && !p.canEnlarge()) || p.marginal(cpu) {
+		return false
 	}
 	var billNow, billThen float64
 	for _, factor := range [...]float64{0.7, 0.85, 1, 1.2, 1.45, 1.75, 2.1} {
@@ -67,4 +68,14 @@ func (p *pass) resizeLasts(cpu intent.MilliCPU) bool {
 		billNow, billThen = billNow+p.price(settingsNow)/factor, billThen+p.price(settingsThen)/factor
 	}
 	return billThen < (1-lastingSaving)*billNow
+}
+
+// canEnlarge is false where there would be no say in which pods make room on the nodes.
+func (p *pass) canEnlarge() bool { return p.prices == nil || p.canRemovePods() }
+
+// marginal reports whether the size has been seen to meet some latency only barely, at any load.
+func (p *pass) marginal(cpu intent.MilliCPU) bool {
+	return slices.ContainsFunc(p.objectives, func(each tracked) bool {
+		return each.model != nil && each.model.Marginal(cpu, each.Bound()/each.effectNow)
+	})
 }
