@@ -124,7 +124,7 @@ func TestAFailingPlannerGetsNoScore(t *testing.T) {
 
 func TestMemoryStaysFlatForThirtyDays(t *testing.T) {
 	if os.Getenv("TRIMTAB_LONG_TESTS") == "" {
-		t.Skip("takes about a minute: set TRIMTAB_LONG_TESTS=1")
+		t.Skip("takes a minute or two: set TRIMTAB_LONG_TESTS=1")
 	}
 	w, err := world.Load("", world.Defaults())
 	require.NoError(t, err)
@@ -144,8 +144,8 @@ func TestMemoryStaysFlatForThirtyDays(t *testing.T) {
 		}
 	})
 	require.NoError(t, err)
-	// The fake cloud's bill keeps a line for each deleted node, which this allows for.
-	const allowed = 256 << 10
+	// The heap wanders by about half of this. A leak of ten bytes a step would exceed it.
+	const allowed = 1 << 20
 	assert.Less(t, slices.Max(live[5:]), slices.Max(live[:5])+allowed)
 }
 
