@@ -87,7 +87,7 @@ func (l *life) scaleUp(t *testing.T) {
 	l.awaitReady(t, "web", 7)
 	assert.Equal(t, map[string]int{small: 2, large: 2}, l.mix())
 	assert.Equal(t, 3, l.cloud.Requests(fake.LKECreatePool))
-	l.awaitEvent(t, metav1.NamespaceDefault, "reason=TriggeredScaleUp", "g6-standard-")
+	l.awaitEvent(t, metav1.NamespaceDefault, "reason=TriggeredScaleUp", "ordered")
 }
 
 func (l *life) steady(t *testing.T) {
