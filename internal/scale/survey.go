@@ -228,7 +228,7 @@ func (s *scan) stateOf(n *node) state {
 		return unready
 	case young && (!joined || creating):
 		return upcoming
-	case !joined && (booting.Ordered || seenBooting && n.object != nil):
+	case !joined && (booting.Ordered || n.object != nil && (seenBooting || s.stillStarting(n) && !s.hasWorked(n))):
 		return failed
 	case n.object != nil:
 		return unready
@@ -240,6 +240,13 @@ func (s *scan) stateOf(n *node) state {
 func (s *scan) hasWorked(n *node) bool {
 	return HasTaint(n.object, corev1.TaintNodeUnreachable) ||
 		slices.ContainsFunc(s.Pods.On(n.name), func(c *census.Cohort) bool { return !c.Class.Daemon })
+}
+
+// stillStarting reports whether a node has a start-up taint that a breakdown would not have given it.
+func (s *scan) stillStarting(n *node) bool {
+	return slices.ContainsFunc(n.object.Spec.Taints, func(t corev1.Taint) bool {
+		return s.isStartupTaint(t.Key) && !strings.HasPrefix(t.Key, "node.kubernetes.io/")
+	})
 }
 
 // born is when the machine was made. A provider that cannot tell may say too late.
