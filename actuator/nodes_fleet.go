@@ -58,7 +58,7 @@ func chooseFleet(quote nodegroup.Quote, pods int, podCPU int64, seen intent.Obse
 	chosen := fleet{short: short}
 	for i := range quote.Nodes {
 		node := &quote.Nodes[i]
-		if taken[i] > 0 || node.HourlyCost == 0 || !seen.MayShrink || (!buying && !ending(node)) {
+		if taken[i] > 0 || node.HourlyCost == 0 || !node.Usable || !seen.MayShrink || (!buying && !ending(node)) {
 			chosen.hourlyCost += node.HourlyCost
 			continue
 		}
@@ -82,8 +82,8 @@ func chooseFleet(quote nodegroup.Quote, pods int, podCPU int64, seen intent.Obse
 func replacesInTime(quote nodegroup.Quote, taken []int, now time.Time, ending func(*nodegroup.NodeOffer) bool) bool {
 	for i := range quote.Nodes {
 		node := &quote.Nodes[i]
-		// A node that is never kept for its hour is always ending, and waits for its replacement.
-		inTime := node.PaidUntil.Sub(now) >= quote.Lead || !node.PaidUntil.After(now)
+		// Where paid hours are ignored this is never true, or owners who share a node could swap without end.
+		inTime := node.PaidUntil.Sub(now) >= quote.Lead
 		if taken[i] == 0 && node.HourlyCost > 0 && ending(node) && inTime {
 			return true
 		}

@@ -113,6 +113,14 @@ func TestNodesKeepBuyAndRelease(t *testing.T) {
 			nodes: []nodegroup.NodeOffer{owned(largeOffer, 30), owned(largeOffer, 1)}, running: 6, need: 4,
 			notes: []string{"room reserved for 4 pods"}, replicas: 6,
 		},
+		"nor if its time is already up, which it always is where paid hours are ignored": {
+			nodes: []nodegroup.NodeOffer{owned(largeOffer, 30), owned(largeOffer, 0)}, running: 6, need: 4,
+			notes: []string{"room reserved for 4 pods"}, replicas: 6,
+		},
+		"a node on its way is not released": {
+			nodes: []nodegroup.NodeOffer{owned(largeOffer, 30), {Room: smallOffer.Room, HourlyCost: 0.036}}, running: 3, need: 3,
+			notes: []string{"room reserved for 3 pods"}, replicas: 3,
+		},
 		"pods that a released node left pending are dropped": {
 			nodes: []nodegroup.NodeOffer{owned(largeOffer, 30)}, running: 3, pending: 3, need: 2,
 			notes: []string{"room reserved for 2 pods"}, replicas: 3,
