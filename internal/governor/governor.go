@@ -40,7 +40,8 @@ type Governor struct {
 	// anchor is the last settled point, and previous the one before it at another size.
 	anchor, previous point
 	// steadySince is when the workload settled at its present size.
-	steadySince time.Time
+	steadySince  time.Time
+	rolloutSince time.Time
 }
 
 type floor struct {
@@ -53,6 +54,11 @@ type floor struct {
 func (g *Governor) Observe(state intent.State) {
 	seen := state.Observation()
 	g.unsettled.observe(state)
+	if !seen.RollingOut {
+		g.rolloutSince = time.Time{}
+	} else if g.rolloutSince.IsZero() {
+		g.rolloutSince = seen.Time
+	}
 	if !seen.Settled || seen.Ready == 0 {
 		clear(g.strains)
 		g.steadySince = time.Time{}

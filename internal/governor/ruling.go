@@ -54,7 +54,7 @@ func (g *Governor) Rule(state intent.State, basis Basis) Ruling {
 		ruling.Why = "no objective has a target"
 	case !seen.MayShrink:
 		ruling.Why = "an objective is or was just unknown"
-	case seen.RollingOut:
+	case seen.RollingOut && (!basis.Cushioned || !g.rolloutStuck(seen)):
 		ruling.Why = "a rollout is under way"
 	case missed:
 		ruling.Why = "an objective is missed"
@@ -82,6 +82,11 @@ func (g *Governor) Rule(state intent.State, basis Basis) Ruling {
 		step.MinCPU, step.MaxCPU = cpu, cpu
 	}
 	return ruling
+}
+
+// rolloutStuck reports a rollout so slow that it may be waiting for the very room that shrinking would free.
+func (g *Governor) rolloutStuck(seen intent.Observation) bool {
+	return !g.rolloutSince.IsZero() && seen.Time.Sub(g.rolloutSince) >= stalledAfter*settleTime(seen)
 }
 
 func (g *Governor) allowShrinking(step *intent.Limits, seen intent.Observation, basis Basis) (whyNot string) {

@@ -11,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/fake"
@@ -203,4 +204,24 @@ func TestStatefulSetGetsNoSpares(t *testing.T) {
 	}})
 	s.run(30 * time.Minute)
 	assert.Len(t, s.Cluster.Pods(), 1)
+}
+
+func TestRolloutStuckAtTheCostLimitGetsRoomWhenLoadFalls(t *testing.T) {
+	s := newShop(t, autoscaler.Options{MaxHourlyCost: 0.22})
+	s.serve("web", 0.5, 520)
+	s.run(time.Hour)
+	deployments := s.Cluster.Client().AppsV1().Deployments("default")
+	web, err := deployments.Get(t.Context(), "web", metav1.GetOptions{})
+	require.NoError(t, err)
+	web.Spec.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.FromInt32(0)), MaxSurge: new(intstr.FromInt32(1))}
+	web.Spec.Template.Spec.Containers[0].Image = "next"
+	_, err = deployments.Update(t.Context(), web, metav1.UpdateOptions{})
+	require.NoError(t, err)
+
+	s.loads["web"] = 60
+	s.run(3 * time.Hour)
+	assert.Len(t, s.Cloud.Pools(), 1)
+	for _, pod := range s.Cluster.Pods() {
+		assert.Equal(t, "next", pod.Spec.Containers[0].Image)
+	}
 }
