@@ -99,6 +99,18 @@ func (a *asker) owns(t tenant) bool {
 	return a.holder == nil && slices.Contains(a.classes, t.cohort.Class)
 }
 
+// seatsOn is the room that the reservation has through running pods. They keep it on a node that
+// would admit no new pod, as after a taint or a neighbour's resize, so nothing is bought in its place.
+func (a *asker) seatsOn(n *node) (room nodegroup.Room) {
+	for _, t := range n.tenants {
+		if a.holder != nil && t.holder == a.holder {
+			room.MilliCPU += t.shape.Requests().MilliCPU * int64(t.count)
+			room.Pods += t.count
+		}
+	}
+	return room
+}
+
 // Quote describes the room open to a workload. It leaves Held for the caller.
 func (b *Book) Quote(w Workload) nodegroup.Quote {
 	if b.byOwner == nil {
@@ -121,7 +133,11 @@ func (b *Book) Quote(w Workload) nodegroup.Quote {
 	nodes = inOrder(append(nodes, b.further(w.Owner, a)...))
 	quote := nodegroup.Quote{TemplateMilliCPU: a.shape.Requests().MilliCPU, Lead: b.lead, Groups: groups, Nodes: make([]nodegroup.NodeOffer, 0, len(nodes))}
 	for _, n := range nodes {
-		if room := b.room(n.room, a.shape); room.Pods > 0 {
+		room := b.room(n.room, a.shape)
+		if room.Pods == 0 {
+			room = a.seatsOn(n)
+		}
+		if room.Pods > 0 {
 			quote.Nodes = append(quote.Nodes, b.nodeOffer(n, a, room))
 		}
 	}
