@@ -78,6 +78,7 @@ type Quote struct {
 
 // Room is what a node has for one workload, were none of its pods there: what is left
 // by DaemonSets, ordinary pods (waiting ones too) and other owners' granted reservations.
+// On a node that would admit no new pod, it is what the owner's reserved pods have there.
 type Room struct {
 	MilliCPU int64
 	// Pods is how many pods fit by every rule but CPU: memory, ports, affinity and so on.

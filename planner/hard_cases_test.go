@@ -92,6 +92,20 @@ func TestGrowsInAStuckRollout(t *testing.T) {
 	})
 }
 
+// At a cost limit, the room that is given back is all that the rollout can get.
+func TestAStuckRolloutGivesBackReplicasButNoCPU(t *testing.T) {
+	everyPlanner(t, looptest.Queue(podRate), 900, func(t *testing.T, loop *looptest.Loop) {
+		loop.Observation.Resizable = true
+		loop.Run(2 * time.Hour)
+		before := loop.Observation.Settings
+		loop.Observation.RollingOut, loop.Load = true, 200
+		record := loop.Run(3 * time.Hour)
+		assert.LessOrEqual(t, loop.Observation.Settings.Replicas, before.Replicas/2, loop.Plan.Reason)
+		assert.GreaterOrEqual(t, loop.Observation.Settings.CPU, before.CPU)
+		assert.Less(t, record.Missed, 0.03, "without the load, a planner finds the least size by trying a smaller one")
+	})
+}
+
 func TestGrowsWhileReadinessFlaps(t *testing.T) {
 	everyPlanner(t, looptest.Queue(podRate), 900, func(t *testing.T, loop *looptest.Loop) {
 		edit(loop, func(s *intent.Snapshot) { s.Observation.Settled = s.Observation.Settled && loop.Latency < 3000 })

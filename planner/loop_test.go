@@ -140,17 +140,20 @@ func TestLaggingKPIDoesNotFlap(t *testing.T) {
 }
 
 func TestNothingShrinksWhileBlindOrRollingOut(t *testing.T) {
-	for name, hinder := range map[string]func(*looptest.Loop){
-		"unknown": func(loop *looptest.Loop) { loop.Blind = true },
-		"rollout": func(loop *looptest.Loop) { loop.Observation.RollingOut = true },
+	for name, c := range map[string]struct {
+		hinder func(*looptest.Loop)
+		holds  time.Duration
+	}{
+		"unknown": {func(loop *looptest.Loop) { loop.Blind = true }, time.Hour},
+		"rollout": {func(loop *looptest.Loop) { loop.Observation.RollingOut = true }, 20 * looptest.Settle},
 	} {
 		t.Run(name, func(t *testing.T) {
 			everyPlanner(t, looptest.Queue(podRate), 500, func(t *testing.T, loop *looptest.Loop) {
 				loop.Observation.Resizable = true
 				loop.Run(2 * time.Hour)
-				hinder(loop)
+				c.hinder(loop)
 				loop.Load = 10
-				assert.Empty(t, loop.Run(time.Hour).Changes)
+				assert.Empty(t, loop.Run(c.holds).Changes)
 				assert.Contains(t, loop.Plan.Reason, "holding")
 			})
 		})

@@ -37,11 +37,11 @@ type Governor struct {
 	strains   map[string]*median
 	ended     map[string]*chase
 	unsettled unsettledMiss
+	rollout   rollout
 	// anchor is the last settled point, and previous the one before it at another size.
 	anchor, previous point
 	// steadySince is when the workload settled at its present size.
-	steadySince  time.Time
-	rolloutSince time.Time
+	steadySince time.Time
 }
 
 type floor struct {
@@ -54,12 +54,8 @@ type floor struct {
 func (g *Governor) Observe(state intent.State) {
 	seen := state.Observation()
 	g.unsettled.observe(state)
-	if !seen.RollingOut {
-		g.rolloutSince = time.Time{}
-	} else if g.rolloutSince.IsZero() {
-		g.rolloutSince = seen.Time
-	}
-	if !seen.Settled || seen.Ready == 0 {
+	g.rollout.observe(seen)
+	if seen.Ready == 0 || !seen.Settled && !g.rollout.atRest(seen) {
 		clear(g.strains)
 		g.steadySince = time.Time{}
 		return
@@ -179,7 +175,9 @@ func (g *Governor) steadyFor(seen intent.Observation, wait time.Duration) bool {
 }
 
 // Settled reports whether the KPIs of the last observed state show its present size, allowing for their lag.
-func (g *Governor) Settled(seen intent.Observation) bool { return g.steadyFor(seen, g.Lag) }
+func (g *Governor) Settled(seen intent.Observation) bool {
+	return seen.Settled && g.steadyFor(seen, g.Lag)
+}
 
 // Strain is the objective's recent strain at the present size, if the workload has settled there.
 func (g *Governor) Strain(name string) (float64, bool) {

@@ -54,7 +54,7 @@ func (g *Governor) Rule(state intent.State, basis Basis) Ruling {
 		ruling.Why = "no objective has a target"
 	case !seen.MayShrink:
 		ruling.Why = "an objective is or was just unknown"
-	case seen.RollingOut && (!basis.Cushioned || !g.rolloutStuck(seen)):
+	case seen.RollingOut && !g.rollout.stuck(seen):
 		ruling.Why = "a rollout is under way"
 	case missed:
 		ruling.Why = "an objective is missed"
@@ -84,14 +84,9 @@ func (g *Governor) Rule(state intent.State, basis Basis) Ruling {
 	return ruling
 }
 
-// rolloutStuck reports a rollout so slow that it may be waiting for the very room that shrinking would free.
-func (g *Governor) rolloutStuck(seen intent.Observation) bool {
-	return !g.rolloutSince.IsZero() && seen.Time.Sub(g.rolloutSince) >= stalledAfter*settleTime(seen)
-}
-
 func (g *Governor) allowShrinking(step *intent.Limits, seen intent.Observation, basis Basis) (whyNot string) {
 	steady := g.steadyFor(seen, g.shrinkWait(seen))
-	if steady && !basis.awaitsPods(seen) {
+	if steady && !seen.RollingOut && !basis.awaitsPods(seen) {
 		step.MinCPU = step.MinCPU * 2 / 3
 	}
 	switch {
