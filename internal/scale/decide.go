@@ -63,7 +63,8 @@ type scan struct {
 type group struct {
 	Group // with the Template that its real nodes have taught, once the picture is begun
 	nodes []*node
-	// size counts every machine, and staying those that work or are expected to.
+	// size counts every machine. Staying counts those that have arrived and are not
+	// leaving, since one that is on its way may never come.
 	size, staying int
 }
 
