@@ -21,17 +21,6 @@ type siblings struct {
 	alive int
 }
 
-// transform is Trim, followed by sharing.
-func (s *siblings) transform(obj any) (any, error) {
-	obj, err := Trim(obj)
-	if pod, ok := obj.(*corev1.Pod); ok {
-		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-			s.share(owner.UID, pod)
-		}
-	}
-	return obj, err
-}
-
 func (s *siblings) share(owner types.UID, pod *corev1.Pod) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -5,14 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/informers"
-	"k8s.io/client-go/kubernetes"
 )
-
-// NewInformers returns a factory whose caches hold trimmed objects, and never resync.
-func NewInformers(client kubernetes.Interface, options ...informers.SharedInformerOption) informers.SharedInformerFactory {
-	return informers.NewSharedInformerFactoryWithOptions(client, 0, slices.Concat(options, []informers.SharedInformerOption{informers.WithTransform(new(siblings).transform)})...)
-}
 
 // Trim is an informer transform that drops the bulky fields that nothing reads: managed
 // fields, a node's images, and what a pod's containers need only in order to run.

@@ -134,7 +134,12 @@ func Name(name string) Arg { return Arg{text: name} }
 
 // AnyOf returns an Arg that is a regular expression for exactly these names.
 func AnyOf(names []string) Arg {
+	size := len(names)
+	for _, name := range names {
+		size += len(name)
+	}
 	var pattern strings.Builder
+	pattern.Grow(size)
 	for i, name := range names {
 		if i > 0 {
 			pattern.WriteByte('|')

@@ -34,6 +34,8 @@ spec:
           command: [/autoscaler]
           args:
             - --v=1
+          env:
+            - {name: GOMEMLIMIT, value: 900MiB} # keep it a tenth below the memory limit
           ports:
             - {name: http, containerPort: 8085}
           livenessProbe:

@@ -40,6 +40,7 @@ spec:
             - name: NAMESPACE
               valueFrom:
                 fieldRef: {fieldPath: metadata.namespace}
+            - {name: GOMEMLIMIT, value: 900MiB} # keep it a tenth below the memory limit
           ports:
             - {name: http, containerPort: 8085}
           livenessProbe:
