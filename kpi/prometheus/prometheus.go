@@ -168,8 +168,11 @@ func (s *server) query(ctx context.Context, query kpi.Query, timeout time.Durati
 	}
 	defer release()
 	// No time is sent: the server's own clock is the one that stamped its samples.
-	value, _, _, err := s.api.Query(ctx, query.Expr, time.Time{}, promv1.WithTimeout(timeout.Truncate(time.Millisecond)))
+	value, warnings, _, err := s.api.Query(ctx, query.Expr, time.Time{}, promv1.WithTimeout(timeout.Truncate(time.Millisecond)))
 	if err != nil {
+		return nil, err
+	}
+	if err := incomplete(warnings); err != nil {
 		return nil, err
 	}
 	return seriesOf(value)

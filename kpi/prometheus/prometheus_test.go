@@ -32,6 +32,8 @@ func success(resultType, result string) string {
 
 var seven = success("scalar", `[1,"7"]`)
 
+func warned(warnings string) string { return `{"warnings":[` + warnings + `],` + seven[1:] }
+
 func serve(t *testing.T, handler http.HandlerFunc) *httptest.Server {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
@@ -108,6 +110,7 @@ func TestNoBadReplyReadsAsANumber(t *testing.T) {
 		{200, success("vector", `[{"metric":{},"histogram":[1,{"count":"1","sum":"1"}]}]`), "histogram"},
 		{200, success("matrix", `[{"metric":{},"values":[[1,"1"]]}]`), "matrix"},
 		{200, success("string", `[1,"1"]`), "string"},
+		{200, warned(`"PromQL info: metric might not be a counter", "store eu-1: connection refused"`), "incomplete: store eu-1"},
 		{200, `{}`, "no result"},
 		{200, seven[:len(seven)-5], "bad_response"},
 		{200, `<html>Sign in</html>`, "bad_response"},
@@ -122,6 +125,13 @@ func TestNoBadReplyReadsAsANumber(t *testing.T) {
 		})
 		assert.ErrorContains(t, first(t.Context(), source, kpi.Query{Expr: "up"}).Err(), c.want, c.body)
 	}
+}
+
+func TestRemarksOnTheQueryLeaveItsValue(t *testing.T) {
+	source := sourceOn(t, prometheus.Options{}, func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, warned(`"PromQL info: metric might not be a counter", "PromQL warning: a bucket is malformed"`))
+	})
+	assert.Equal(t, kpi.Known(7), first(t.Context(), source, kpi.Query{Expr: "up"}))
 }
 
 func TestTheTokenGoesOnlyToItsEndpoint(t *testing.T) {

@@ -43,6 +43,17 @@ func seriesOf(value model.Value) ([]kpi.Series, error) {
 	return nil, fmt.Errorf("the query returned a %s, not a scalar or an instant vector", value.Type())
 }
 
+// incomplete reports a warning that a store did not answer. A load summed over the rest would read
+// as a fall in traffic. The engine's own remarks on a query come as warnings too, under its name.
+func incomplete(warnings []string) error {
+	for _, warning := range warnings {
+		if !strings.HasPrefix(warning, "PromQL ") {
+			return fmt.Errorf("the reply may be incomplete: %s", warning)
+		}
+	}
+	return nil
+}
+
 func valueOf(sample *model.Sample) kpi.Value {
 	switch {
 	case sample.Histogram != nil:
