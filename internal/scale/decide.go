@@ -63,8 +63,7 @@ type scan struct {
 type group struct {
 	Group // with the Template that its real nodes have taught, once the picture is begun
 	nodes []*node
-	// size counts every machine. Staying counts those that have arrived and are not
-	// leaving, since one that is on its way may never come.
+	// size counts every machine, and staying those that hold up the group's minimum.
 	size, staying int
 }
 
@@ -120,6 +119,9 @@ type node struct {
 func (n *node) open() bool {
 	return n.room != nil && (n.state == usable && !n.object.Spec.Unschedulable || n.state == upcoming || n.state == planned)
 }
+
+// staying reports a node that has arrived and is not leaving. One that is on its way may never come.
+func (n *node) staying() bool { return n.state == usable || n.state == unready }
 
 func (n *node) groupID() string {
 	if n.group == nil {

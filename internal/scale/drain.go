@@ -174,7 +174,7 @@ func (s *scan) drainStart() time.Time { return s.Now.UTC().Truncate(time.Second)
 func (s *scan) beginDrain(n *node, cause Cause) {
 	worst := s.drainTime(n, func(b *budget, pods int) int { return max(pods, b.backlog) }, restartAllowance)
 	started := s.drainStart()
-	if n.state == usable || n.state == unready {
+	if n.staying() {
 		n.group.staying--
 	}
 	n.drain = Drain{Version: drainVersion, Cause: cause, Started: started, Deadline: started.Add(worst + restartAllowance + detachWait)}

@@ -40,7 +40,7 @@ func (s *scan) shrink() {
 // candidates gives every other working node its reason to stay.
 func (s *scan) candidates() (candidates []candidate) {
 	for _, n := range s.nodes {
-		if n.group == nil || n.state != usable && n.state != unready {
+		if n.group == nil || !n.staying() {
 			continue
 		}
 		c := candidate{node: n, cause: CauseUnneeded, utilization: utilization(n)}

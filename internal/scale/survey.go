@@ -172,7 +172,7 @@ func (s *scan) assessMachine(n *node) {
 		record.missingSince = time.Time{}
 		s.readMarks(n)
 	}
-	if n.state == usable || n.state == unready {
+	if n.staying() {
 		n.group.staying++
 	}
 }
