@@ -87,7 +87,6 @@ func shareContainerStatuses(own, other []corev1.ContainerStatus) {
 		adopt(&own[i].Name, other[i].Name)
 		adoptDeep(&own[i].Started, &other[i].Started)
 		adoptDeep(&own[i].Resources, &other[i].Resources)
-		adoptDeep(&own[i].AllocatedResources, &other[i].AllocatedResources)
 	}
 }
 
