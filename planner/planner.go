@@ -38,6 +38,9 @@ type Plan struct {
 	HourlyCost float64
 	// Unreachable names the objectives that more capacity cannot meet.
 	Unreachable []string
+	// UnreachableCause says in one line why those objectives are out of reach. The
+	// intent's status shows it.
+	UnreachableCause string
 }
 
 // Outcome is what became of a plan.
