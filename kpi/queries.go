@@ -74,10 +74,12 @@ func parseEntry(entry jsonfile.Value) (template Template, err error) {
 		case "endpoint":
 			template.Endpoint = field.Text
 		case "description":
+			// Nothing reads a description, so any bytes will do.
+			field.Text = ""
 		default:
 			return template, field.Errorf("the key is not query, endpoint or description")
 		}
-		if err := field.Want(jsonfile.String); err != nil {
+		if err := field.WantText(); err != nil {
 			return template, err
 		}
 		if _, err := template.parse(); err != nil {

@@ -59,6 +59,15 @@ func TestEveryProblemInAQueriesFileIsReportedWithItsLine(t *testing.T) {
 	}
 }
 
+func TestAStrayByteIsRefusedOnlyWhereItWouldBeUsed(t *testing.T) {
+	got, err := kpi.ParseQueries(strings.NewReader("{\"a/b\": {\"description\": \"caf\xe9\", \"query\": \"up{shop='café'}\"}}"))
+	require.NoError(t, err)
+	assert.Equal(t, kpi.Queries{"a/b": {Query: "up{shop='café'}"}}, got)
+
+	_, err = kpi.ParseQueries(strings.NewReader("{\"a/b\": {\n\"query\": \"up{shop='caf\xe9'}\"}}"))
+	assert.ErrorContains(t, err, `line 2: "a/b.query": it is not valid text: save as UTF-8`)
+}
+
 func TestAQueriesFileThatCannotBeRead(t *testing.T) {
 	_, err := kpi.LoadQueries("testdata/absent.json")
 	assert.ErrorContains(t, err, "testdata/absent.json")

@@ -27,6 +27,9 @@ func TokenFile(path string) TokenSource {
 		if err != nil {
 			return "", err
 		}
+		if err := textfile.Check(string(text)); err != nil {
+			return "", fmt.Errorf("%s %w", path, err)
+		}
 		token, err := cleanToken(string(text))
 		if err != nil {
 			return "", fmt.Errorf("%s: %w", path, err)

@@ -72,6 +72,9 @@ func (c *Config) read(value jsonfile.Value) error {
 	case "controller.controller_timeout":
 		return c.readInterval(value)
 	case "controller.telemetry_endpoint":
+		if err := value.WantText(); err != nil {
+			return err
+		}
 		if _, err := promql.Endpoint(value.Text); err != nil {
 			return value.Errorf("%w", err)
 		}
@@ -84,13 +87,16 @@ func (c *Config) read(value jsonfile.Value) error {
 		c.Ignored = append(c.Ignored, value.Path)
 		return nil
 	}
-	return value.Want(jsonfile.String)
+	return value.WantText()
 }
 
 // readInterval also takes a number in quotes, as templating tools write it.
 func (c *Config) readInterval(value jsonfile.Value) error {
 	if value.Kind == jsonfile.Null {
 		return nil
+	}
+	if err := textfile.Check(value.Text); err != nil {
+		return value.Errorf("it %w", err)
 	}
 	seconds, err := strconv.ParseFloat(value.Text, 64)
 	if inRange := seconds >= 1 && seconds <= maxInterval.Seconds(); err != nil || !inRange {
@@ -108,6 +114,9 @@ func (c *Config) readMetric(metric jsonfile.Value) error {
 			name = field.Text
 		case "query":
 			query = field.Text
+			if err := field.WantText(); err != nil {
+				return err
+			}
 			if _, err := promql.Parse(query, 1); err != nil {
 				return field.Errorf("%w", err)
 			}
@@ -115,7 +124,7 @@ func (c *Config) readMetric(metric jsonfile.Value) error {
 			c.Ignored = append(c.Ignored, field.Path)
 			return nil
 		}
-		return field.Want(jsonfile.String)
+		return field.WantText()
 	})
 	switch {
 	case err != nil:

@@ -1,14 +1,17 @@
 package idoconfig
 
 import (
+	"bytes"
 	"context"
 	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/trimtab-go/trimtab/internal/textfile"
 	"github.com/trimtab-go/trimtab/kpi"
 )
 
@@ -61,6 +64,25 @@ func TestEveryProblemIsReportedWithItsLine(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 	assert.NotContains(t, err.Error(), "hunter2")
+}
+
+func TestAStrayByteIsRefusedOnlyWhereItWouldBeUsed(t *testing.T) {
+	sample, err := os.ReadFile("testdata/config.json")
+	require.NoError(t, err)
+	load := func(old, replacement string) (Config, error) {
+		require.Contains(t, string(sample), old)
+		path := filepath.Join(t.TempDir(), "config.json")
+		require.NoError(t, os.WriteFile(path, bytes.Replace(sample, []byte(old), []byte(replacement), 1), 0o600))
+		return Load(path)
+	}
+	for _, used := range []string{"monitoring:9090", `node"`, `load"`, "node_load1", "queries.json", "host_field"} {
+		_, err := load(used, "\xe9"+used)
+		require.ErrorIs(t, err, textfile.ErrInvalidText, used)
+		assert.Regexp(t, `line \d+: `, err.Error())
+	}
+	config, err := load(`"host_field"`, "\"note\": \"caf\xe9\", \"host_field\"")
+	require.NoError(t, err)
+	assert.Contains(t, config.Ignored, "controller.note")
 }
 
 func FuzzParse(f *testing.F) {

@@ -1,5 +1,6 @@
-// Package jsonfile reads JSON that people wrote. Unlike encoding/json it keeps the
-// line of every value, and refuses a key that is given twice.
+// Package jsonfile reads JSON that people wrote, so that an error can name its line.
+// encoding/json checks the syntax and gjson parses. This package adds the line and the path of
+// each value, folds keys to lower case, and refuses a key that is given twice.
 package jsonfile
 
 import (
@@ -7,9 +8,17 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/trimtab-go/trimtab/internal/textfile"
 )
 
-const maxDepth = 32
+const (
+	maxDepth = 32
+	// maxKeyBytes bounds a key, because it is copied into the path of every value under it.
+	maxKeyBytes = 512
+)
 
 // Kind is the type of a JSON value, in the words of an error message.
 type Kind string
@@ -54,6 +63,14 @@ func (v Value) Want(kind Kind) error {
 	return nil
 }
 
+// WantText is Want(String) for a string that will be used, which must also be valid text.
+func (v Value) WantText() error {
+	if err := textfile.Check(v.Text); err != nil {
+		return v.Errorf("it %w", err)
+	}
+	return v.Want(String)
+}
+
 // Parse reads text that holds one object.
 func Parse(text string) (Value, error) {
 	if strings.TrimSpace(text) == "" {
@@ -64,102 +81,81 @@ func Parse(text string) (Value, error) {
 		before := text[:min(max(int(syntax.Offset)-1, 0), len(text))]
 		return Value{}, fmt.Errorf("line %d: not JSON: %w", 1+strings.Count(before, "\n"), err)
 	}
-	p := parser{text: text, decoder: json.NewDecoder(strings.NewReader(text)), line: 1}
-	p.decoder.UseNumber()
-	top, err := p.value("", "", 0)
+	top, err := (&locator{text: text, line: 1}).locate(gjson.Parse(text), "", "", 0)
 	if err == nil && top.Kind != Object {
 		err = top.Errorf("the file holds %s, not an object", top.Kind)
 	}
 	return top, err
 }
 
-type parser struct {
+// locator gives parsed values their lines and paths. It must see them in the file's order.
+type locator struct {
 	text         string
-	decoder      *json.Decoder
 	offset, line int
 }
 
-func (p *parser) token() (json.Token, error) {
-	token, err := p.decoder.Token()
-	offset := int(p.decoder.InputOffset())
-	p.line += strings.Count(p.text[p.offset:offset], "\n")
-	p.offset = offset
-	if err != nil {
-		return nil, fmt.Errorf("line %d: not JSON: %w", p.line, err)
-	}
-	return token, nil
+func (l *locator) lineOf(parsed gjson.Result) int {
+	l.line += strings.Count(l.text[l.offset:parsed.Index], "\n")
+	l.offset = parsed.Index
+	return l.line
 }
 
-func (p *parser) value(key, path string, depth int) (Value, error) {
-	token, err := p.token()
-	if err != nil {
-		return Value{}, err
-	}
-	value := Value{Kind: Null, Key: key, Path: path, Line: p.line}
-	switch token := token.(type) {
-	case string:
-		value.Kind, value.Text = String, strings.TrimSpace(token)
-	case json.Number:
-		value.Kind, value.Text = Number, token.String()
-	case bool:
+func (l *locator) locate(parsed gjson.Result, key, path string, depth int) (value Value, err error) {
+	value = Value{Kind: Null, Key: key, Path: path, Line: l.lineOf(parsed)}
+	switch {
+	case parsed.Type == gjson.String:
+		value.Kind, value.Text = String, strings.TrimSpace(parsed.Str)
+	case parsed.Type == gjson.Number:
+		value.Kind, value.Text = Number, parsed.Raw
+	case parsed.IsBool():
 		value.Kind = Bool
-	case json.Delim:
+	case parsed.Type == gjson.JSON && depth == maxDepth:
+		err = fmt.Errorf("line %d: values are nested more than %d deep", value.Line, maxDepth)
+	case parsed.IsArray():
 		value.Kind = Array
-		if token == '{' {
-			value.Kind = Object
-		}
-		err = p.children(&value, depth+1)
+		value.Children, err = l.items(parsed, clip(path), depth+1)
+	case parsed.IsObject():
+		value.Kind = Object
+		value.Children, err = l.members(parsed, clip(path), depth+1)
 	}
 	return value, err
 }
 
-func (p *parser) children(parent *Value, depth int) error {
-	if depth > maxDepth {
-		return fmt.Errorf("line %d: values are nested more than %d deep", parent.Line, maxDepth)
-	}
-	lines := map[string]int{}
-	for p.decoder.More() {
-		key, path, err := p.place(parent)
+func (l *locator) items(array gjson.Result, path string, depth int) (items []Value, err error) {
+	for _, parsed := range array.ForEach {
+		item, err := l.locate(parsed, "", fmt.Sprintf("%s[%d]", path, len(items)), depth)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		child, err := p.value(key, path, depth)
-		if err != nil {
-			return err
-		}
-		if parent.Kind == Object {
-			if line, twice := lines[key]; twice {
-				return child.Errorf("it is also given on line %d", line)
-			}
-			lines[key] = child.Line
-		}
-		parent.Children = append(parent.Children, child)
+		items = append(items, item)
 	}
-	_, err := p.token()
-	return err
+	return items, nil
 }
 
-// maxKeyBytes bounds a key, as each is copied into the path of all that lies under it.
-const maxKeyBytes = 512
-
-// place reads the key, if there is one, of the parent's next child.
-func (p *parser) place(parent *Value) (key, path string, err error) {
-	if parent.Kind == Array {
-		return "", fmt.Sprintf("%s[%d]", clip(parent.Path), len(parent.Children)), nil
+func (l *locator) members(object gjson.Result, path string, depth int) (members []Value, err error) {
+	if path != "" {
+		path += "."
 	}
-	token, err := p.token()
-	if err != nil {
-		return "", "", err
+	lines := map[string]int{}
+	for name, parsed := range object.ForEach {
+		if len(name.Str) > maxKeyBytes {
+			return nil, fmt.Errorf("line %d: a key is longer than %d bytes", l.lineOf(name), maxKeyBytes)
+		}
+		if err := textfile.Check(name.Str); err != nil {
+			return nil, fmt.Errorf("line %d: the key %q %w", l.lineOf(name), name.Str, err)
+		}
+		key := strings.ToLower(strings.TrimSpace(name.Str))
+		member, err := l.locate(parsed, key, path+key, depth)
+		if err != nil {
+			return nil, err
+		}
+		if line, twice := lines[key]; twice {
+			return nil, member.Errorf("it is also given on line %d", line)
+		}
+		lines[key] = member.Line
+		members = append(members, member)
 	}
-	key, _ = token.(string)
-	if len(key) > maxKeyBytes {
-		return "", "", fmt.Errorf("line %d: a key is longer than %d bytes", p.line, maxKeyBytes)
-	}
-	key = strings.ToLower(strings.TrimSpace(key))
-	if parent.Path == "" {
-		return key, key, nil
-	}
-	return key, clip(parent.Path) + "." + key, nil
+	return members, nil
 }
 
 func clip(path string) string { return path[:min(len(path), maxKeyBytes)] }

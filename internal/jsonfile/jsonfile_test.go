@@ -2,8 +2,10 @@ package jsonfile
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -28,6 +30,7 @@ func TestErrorsNameTheLineAndTheCause(t *testing.T) {
 		"{\n// note\n}":                          "line 2: not JSON",
 		"{\"a\":\n\"b":                           "line 2: not JSON",
 		"{}\n{}":                                 "line 2: not JSON",
+		"{\n\"caf\ufffd\": 1}":                   "line 2: the key \"caf\ufffd\" is not valid text: save as UTF-8",
 		"[]":                                     "line 1: the file holds a list, not an object",
 		"{\"a\": 1,\n\"A\": 2}":                  `line 2: "a": it is also given on line 1`,
 		`{"` + strings.Repeat("k", 600) + `":1}`: "a key is longer than 512 bytes",
@@ -38,15 +41,44 @@ func TestErrorsNameTheLineAndTheCause(t *testing.T) {
 	}
 }
 
+// FuzzParse holds gjson to what encoding/json reads.
 func FuzzParse(f *testing.F) {
 	f.Add(`{"a": [1, true, null, {"b": "c"}]}`)
+	f.Add(` {"a\u0042": [[ ], { } ,-1e+3 , "\\\"]\ud83d\ude00\/"] , "" : false } `)
 	f.Fuzz(func(t *testing.T, text string) {
 		top, err := Parse(text)
 		if err != nil {
 			return
 		}
-		var members map[string]json.RawMessage
-		require.NoError(t, json.Unmarshal([]byte(text), &members))
-		assert.Len(t, top.Children, len(members))
+		decoder := json.NewDecoder(strings.NewReader(text))
+		decoder.UseNumber()
+		var want any
+		require.NoError(t, decoder.Decode(&want))
+		requireSame(t, want, top)
 	})
+}
+
+func requireSame(t *testing.T, want any, got Value) {
+	switch want := want.(type) {
+	case map[string]any:
+		require.Len(t, got.Children, len(want))
+		for key, member := range want {
+			at := slices.IndexFunc(got.Children, func(v Value) bool { return v.Key == strings.ToLower(strings.TrimSpace(key)) })
+			require.GreaterOrEqual(t, at, 0, key)
+			requireSame(t, member, got.Children[at])
+		}
+	case []any:
+		require.Len(t, got.Children, len(want))
+		for i, item := range want {
+			requireSame(t, item, got.Children[i])
+		}
+	case json.Number:
+		require.Equal(t, want.String(), got.Text)
+	case string:
+		if strings.ContainsRune(want, utf8.RuneError) {
+			require.Error(t, got.WantText())
+		} else {
+			require.Equal(t, strings.TrimSpace(want), got.Text)
+		}
+	}
 }

@@ -1,21 +1,29 @@
-// Package textfile reads the text files that people write, however their editor saved them.
+// Package textfile reads the text files that people write: UTF-8, or UTF-16 with a byte order mark.
+//
+// The text that it returns is valid UTF-8, with no byte order mark and with "\n" line ends.
+// Bytes that cannot be decoded become U+FFFD, so that they do no harm in a comment or a title.
+// A parser must therefore pass each value that it uses to Check.
 package textfile
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"unicode/utf16"
+	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
-// ErrTooLarge is returned for input that passes its limit.
-var ErrTooLarge = errors.New("too large")
+var (
+	// ErrTooLarge is returned for input that passes its limit.
+	ErrTooLarge = errors.New("too large")
+	// ErrInvalidText is returned for bytes in another encoding. Its message follows the name of what holds them.
+	ErrInvalidText = errors.New("is not valid text: save as UTF-8")
+)
 
 // Read returns the decoded text of a file of at most limit bytes. Its errors name the file.
 func Read(path string, limit int64) ([]byte, error) {
@@ -40,62 +48,33 @@ func ReadFrom(r io.Reader, limit int64) ([]byte, error) {
 	if int64(len(raw)) > limit {
 		return nil, fmt.Errorf("%w: the limit is %s", ErrTooLarge, formatSize(limit))
 	}
-	return Decode(raw)
+	return decode(raw)
 }
 
-// Decode converts UTF-8, UTF-16 or Windows-1252 to UTF-8 with no byte order mark
-// and "\n" line ends. It refuses binary data. The result may share memory with raw.
-func Decode(raw []byte) ([]byte, error) {
-	text, err := toUTF8(raw)
+// decode takes raw as UTF-8, unless a byte order mark says that it is UTF-16.
+func decode(raw []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
 	if err != nil {
 		return nil, err
 	}
-	text = bytes.TrimLeft(text, "\ufeff")
+	text = bytes.ToValidUTF8(bytes.TrimLeft(text, "\ufeff"), []byte(string(utf8.RuneError)))
 	if bytes.IndexByte(text, '\r') >= 0 {
 		text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 	}
 	if at := bytes.IndexByte(text, 0); at >= 0 {
-		return nil, fmt.Errorf("line %d: a NUL byte: this is not a text file", 1+bytes.Count(text[:at], []byte("\n")))
+		return nil, fmt.Errorf("line %d: a NUL byte %w", 1+bytes.Count(text[:at], []byte("\n")), ErrInvalidText)
 	}
 	return text, nil
 }
 
-func toUTF8(raw []byte) ([]byte, error) {
-	if order := utf16Order(raw); order != nil {
-		return fromUTF16(raw, order)
-	}
-	if utf8.Valid(raw) {
-		return raw, nil
-	}
-	if bytes.HasPrefix(raw, []byte("\ufeff")) {
-		return nil, errors.New("the file is marked as UTF-8 but is not: save it as UTF-8")
-	}
-	return charmap.Windows1252.NewDecoder().Bytes(raw)
-}
-
-// utf16Order recognises UTF-16 by its mark, or by the zero half of a first ASCII character.
-func utf16Order(raw []byte) binary.ByteOrder {
-	switch {
-	case len(raw) < 2:
-		return nil
-	case raw[0] == 0xff && raw[1] == 0xfe, raw[0] != 0 && raw[1] == 0:
-		return binary.LittleEndian
-	case raw[0] == 0xfe && raw[1] == 0xff, raw[0] == 0 && raw[1] != 0:
-		return binary.BigEndian
+// Check returns ErrInvalidText if value, a part of what Read returned, could not be decoded
+// in full. The caller adds the line. The error does not quote value, which may be a secret.
+func Check(value string) error {
+	if strings.ContainsRune(value, utf8.RuneError) {
+		return ErrInvalidText
 	}
 	return nil
-}
-
-func fromUTF16(raw []byte, order binary.ByteOrder) ([]byte, error) {
-	if len(raw)%2 != 0 {
-		return nil, errors.New("the file looks like UTF-16 but ends in half a character: save it as UTF-8")
-	}
-	units := make([]uint16, len(raw)/2)
-	for i := range units {
-		units[i] = order.Uint16(raw[2*i:])
-	}
-	return []byte(string(utf16.Decode(units))), nil
 }
 
 func formatSize(n int64) string {

@@ -24,32 +24,45 @@ func TestEveryWayOfSavingReadsTheSame(t *testing.T) {
 	const want = "a = café\nb = €\n"
 	crlf := strings.ReplaceAll(want, "\n", "\r\n")
 	for name, raw := range map[string]string{
-		"plain":             want,
-		"BOM":               "\ufeff" + want,
-		"two BOMs":          "\ufeff\ufeff" + want,
-		"CRLF":              crlf,
-		"CR":                strings.ReplaceAll(want, "\n", "\r"),
-		"UTF-16LE":          asUTF16("\ufeff"+crlf, binary.LittleEndian),
-		"UTF-16BE":          asUTF16("\ufeff"+crlf, binary.BigEndian),
-		"UTF-16LE unmarked": asUTF16(want, binary.LittleEndian),
-		"UTF-16BE unmarked": asUTF16(want, binary.BigEndian),
-		"Windows-1252":      "a = caf\xe9\r\nb = \x80\r\n",
+		"plain":    want,
+		"BOM":      "\ufeff" + want,
+		"two BOMs": "\ufeff\ufeff" + want,
+		"CRLF":     crlf,
+		"CR":       strings.ReplaceAll(want, "\n", "\r"),
+		"UTF-16LE": asUTF16("\ufeff"+crlf, binary.LittleEndian),
+		"UTF-16BE": asUTF16("\ufeff"+crlf, binary.BigEndian),
 	} {
-		got, err := Decode([]byte(raw))
+		got, err := decode([]byte(raw))
 		require.NoError(t, err, name)
 		require.Equal(t, want, string(got), name)
+		require.NoError(t, Check(string(got)), name)
+	}
+}
+
+func TestAStrayByteSpoilsOnlyItsOwnLine(t *testing.T) {
+	for name, raw := range map[string]string{
+		"UTF-8":                      "café\ncaf\xe9",
+		"UTF-8 with a BOM":           "\ufeffcafé\ncaf\xe9",
+		"UTF-16 cut short":           asUTF16("\ufeffcafé\ncaf", binary.LittleEndian) + "\xe9",
+		"UTF-16 with half of a pair": asUTF16("\ufeffcafé\ncaf", binary.BigEndian) + "\xd8\x00",
+	} {
+		text, err := decode([]byte(raw))
+		require.NoError(t, err, name)
+		require.True(t, utf8.Valid(text), name)
+		first, second, _ := strings.Cut(string(text), "\n")
+		require.Equal(t, "café", first, name)
+		require.ErrorIs(t, Check(second), ErrInvalidText, name)
 	}
 }
 
 func TestWhatIsNotTextIsRefused(t *testing.T) {
-	for raw, want := range map[string]string{
-		"ab\ncd\x00":                        "line 2: a NUL byte",
-		"\xff\xfea\x00b":                    "half a character",
-		"\xff\xfe\x00\x00a\x00\x00\x00":     "not a text file",
-		"\ufeffmarked, but then \xe9 comes": "marked as UTF-8",
+	for raw, line := range map[string]string{
+		"ab\ncd\x00":                        "line 2",
+		"\xff\xfe\x00\x00a\x00\x00\x00":     "line 1", // UTF-32
+		asUTF16("a=b", binary.LittleEndian): "line 1", // no byte order mark
 	} {
-		_, err := Decode([]byte(raw))
-		require.ErrorContains(t, err, want)
+		_, err := decode([]byte(raw))
+		require.EqualError(t, err, line+": a NUL byte is not valid text: save as UTF-8")
 	}
 }
 
@@ -77,13 +90,13 @@ func FuzzDecode(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, raw []byte) {
-		text, err := Decode(raw)
+		text, err := decode(raw)
 		if err != nil {
 			return
 		}
 		require.True(t, utf8.Valid(text))
 		require.NotContains(t, string(text), "\r")
-		again, err := Decode(text)
+		again, err := decode(text)
 		require.NoError(t, err)
 		require.Equal(t, string(text), string(again))
 	})

@@ -57,6 +57,7 @@ func TestEverySpellingReadsTheSame(t *testing.T) {
 		"single quotes":     strings.ReplaceAll(rewrite(` = ([^"\n]*)$`, ` = '$1'`), `"`, `'`),
 		"comments":          rewrite(`$`, ` ; it's = "odd`),
 		"hash comments":     rewrite(`$`, `# [global]`),
+		"Latin-1 comments":  "; caf\xe9\n" + strings.ReplaceAll(original, "\n", " # caf\xe9\n"),
 		"upper case":        upper,
 		"right spelling":    rewrite(`defaut`, "default"),
 		"agreeing repeats":  original + rewrite(`^disk.*`, ""),
@@ -67,6 +68,12 @@ func TestEverySpellingReadsTheSame(t *testing.T) {
 		require.JSONEq(t, fixture(t, "cloud-config.json"), resolved(t, config), name)
 		require.Equal(t, "0123456789abcdef", tokenOf(t, config), name)
 	}
+}
+
+func TestAStrayByteInACommentLeavesValuesAlone(t *testing.T) {
+	config, err := lke.ParseConfig([]byte(minimalConfig + "pool-tag = café ; caf\xe9"))
+	require.NoError(t, err)
+	require.Equal(t, "café", config.PoolTag)
 }
 
 func TestDefaults(t *testing.T) {
@@ -90,6 +97,9 @@ func TestEachFaultNamesItsLineAndKey(t *testing.T) {
 		"[global] pool-tag = abc":               "4: a section header must look like",
 		"only-owned-pools":                      "4: expected key = value",
 		"pool-tag = \"open":                     "4: pool-tag: a quote is not closed",
+		"pool-tag = caf\xe9":                    "4: pool-tag: is not valid text: save as UTF-8",
+		"pool-tag\xa0= abc":                     "4: the key is not valid text: save as UTF-8",
+		"[nodegroup\xa0\"a\"]":                  "4: the section header is not valid text: save as UTF-8",
 		"pool-tag = ab":                         "4: pool-tag: must be 3 to 50",
 		"pool-tag = trimtab.dev/order/v1/a":     "4: pool-tag: tags that begin with",
 		"only-owned-pools = perhaps":            "4: only-owned-pools: must be true or false",

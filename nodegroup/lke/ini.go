@@ -2,9 +2,12 @@ package lke
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/trimtab-go/trimtab/internal/textfile"
 )
 
 // The INI libraries stop at the first fault, lose line numbers and quote the faulty
@@ -28,6 +31,9 @@ func parseINILine(raw string) (iniLine, error) {
 	if raw[0] == '[' {
 		// A space before the quote keeps [nodegroup"type"] in two words.
 		text, err := unquote(strings.Replace(raw, `"`, ` "`, 1))
+		if errors.Is(err, textfile.ErrInvalidText) {
+			return iniLine{header: true}, fmt.Errorf("the section header %w", err)
+		}
 		match := headerPattern.FindStringSubmatch(strings.ToLower(text))
 		if err != nil || match == nil {
 			return iniLine{header: true}, errors.New(`a section header must look like [global] or [nodegroup "g6-standard-2"]`)
@@ -39,14 +45,19 @@ func parseINILine(raw string) (iniLine, error) {
 	if !found || key == "" {
 		return iniLine{}, errors.New("expected key = value")
 	}
+	if err := textfile.Check(key); err != nil {
+		return iniLine{}, fmt.Errorf("the key %w", err)
+	}
 	value, err := unquote(value)
 	return iniLine{key: key, value: value}, err
 }
 
-// unquote drops quotes, a trailing comment and the space round what is left.
+// unquote drops quotes, a trailing comment and the space round what is left,
+// which must be valid text.
 func unquote(text string) (string, error) {
 	var out strings.Builder
 	var quote rune
+scan:
 	for _, r := range text {
 		switch {
 		case quote != 0 && r == quote:
@@ -56,7 +67,7 @@ func unquote(text string) (string, error) {
 		case r == '"' || r == '\'':
 			quote = r
 		case r == ';' || r == '#':
-			return strings.TrimFunc(out.String(), isBlank), nil
+			break scan
 		default:
 			out.WriteRune(r)
 		}
@@ -64,7 +75,7 @@ func unquote(text string) (string, error) {
 	if quote != 0 {
 		return "", errors.New("a quote is not closed")
 	}
-	return strings.TrimFunc(out.String(), isBlank), nil
+	return strings.TrimFunc(out.String(), isBlank), textfile.Check(out.String())
 }
 
 // isBlank includes the invisible characters that come with pasted or concatenated text.

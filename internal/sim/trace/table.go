@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/trimtab-go/trimtab/internal/textfile"
 )
 
 const (
@@ -97,7 +99,20 @@ func (t *table) add(fields []string, line int) error {
 	if t.date >= 0 {
 		when = fields[t.date] + " " + when
 	}
+	if err := checkText(when, fields[t.rate]); err != nil {
+		return err
+	}
 	t.times, t.rates = append(t.times, cell{line, when}), append(t.rates, cell{line, fields[t.rate]})
+	return nil
+}
+
+// checkText refuses the first of the values that could not be decoded.
+func checkText(values ...string) error {
+	for _, value := range values {
+		if err := textfile.Check(value); err != nil {
+			return fmt.Errorf("%.40q %w", value, err)
+		}
+	}
 	return nil
 }
 
@@ -178,7 +193,8 @@ func readHeader(fields []string) (found layout, isHeader bool, err error) {
 		found.date, found.time, timeErr = date, clock, nil
 	}
 	found.unit, _ = timeUnit(names[found.time])
-	return found, true, errors.Join(timeErr, rateErr)
+	// Names are compared by their letters, so "Time (µs)" in another encoding would pass for "Time (s)".
+	return found, true, errors.Join(checkText(fields[found.time], fields[found.rate]), timeErr, rateErr)
 }
 
 // pick returns the column with the standard name or else with a name that matches, or -1.
