@@ -47,6 +47,14 @@ type Claim struct {
 	// ends, however full of spare pods, once Pods fit on the other usable nodes.
 	// Disruption budgets and blockers still keep it.
 	Release []InstanceID
+	// Handover, if above 0, says that the owner replaces its own pods before they go, and
+	// needs about this long. A draining node leaves the owner's quotes at once, but its ready
+	// pods are evicted only when Handover has passed. Pods on a draining node do not count
+	// towards Pods, so the owner adds their replacements without raising it.
+	//
+	// Such pods do not count towards a node's utilization either. A node whose other pods are
+	// under the threshold goes as its paid hour ends, if all that it holds fits on the others.
+	Handover time.Duration
 }
 
 // Reservation holds room for a workload.

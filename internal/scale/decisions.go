@@ -160,6 +160,7 @@ const (
 	UnreadyTime       Code = "UnreadyTime"
 	DelayAfterAdd     Code = "DelayAfterAdd"
 	PaidHour          Code = "PaidHour"
+	NotDue            Code = "NotDue"
 	Queued            Code = "Queued"
 	Consolidating     Code = "Consolidating"
 )
@@ -226,6 +227,8 @@ func (r Reason) String() string {
 		return "it is unneeded, but a node was added lately, so it stays until " + until
 	case PaidHour:
 		return "it is " + subject + ", but paid for, so its drain begins at " + until
+	case NotDue:
+		return "it is paid for, and is drained at " + until + " if its pods then fit on other nodes"
 	case Queued:
 		return "it is unneeded, and waits for other drains to end"
 	case Consolidating:

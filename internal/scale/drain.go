@@ -99,7 +99,8 @@ func (s *scan) evictions(n *node, beginning bool) (pods []*corev1.Pod) {
 		}
 		cleared := s.clearedToLeave(cohort, beginning)
 		for _, pod := range cohort.Pods {
-			if cleared > 0 && !s.returned(n, class, pod) && s.takeTurn(class, pod) && s.leavesOneServing(n, class, pod) && s.spend(class, pod) {
+			if cleared > 0 && !s.returned(n, class, pod) && !s.awaitsHandover(n, class, pod) &&
+				s.takeTurn(class, pod) && s.leavesOneServing(n, class, pod) && s.spend(class, pod) {
 				pods = append(pods, pod)
 				s.noteMove(class)
 				cleared--

@@ -18,6 +18,8 @@ type holder struct {
 	shape   *fit.Shape
 	running []seating
 	waiting []*census.Cohort
+	// draining are the pods that the owner is to replace, on nodes that it has not released.
+	draining []seating
 	// granted is how many of its pods have room in the picture.
 	granted int
 	// nodes are those where it has tenants or lodgers. One may be listed twice.

@@ -29,7 +29,7 @@ func (s *scan) drainTime(n *node, turns func(b *budget, pods int) int, pause tim
 		} else if s.guarded(class) {
 			rounds = len(cohort.Pods)
 		}
-		longest = max(longest, time.Duration(rounds)*(min(class.Grace, s.MaxGrace)+pause)-pause)
+		longest = max(longest, s.handover(n, class)+time.Duration(rounds)*(min(class.Grace, s.MaxGrace)+pause)-pause)
 		if class.Volumes {
 			detach = usualDetach
 		}
@@ -52,16 +52,24 @@ func (b *budget) turns(pods int) int { return (pods + max(b.Allowed, 1) - 1) / m
 // drainDue is when a node's drain should begin to end inside a paid hour: now, or the start
 // of the next window. One that is too late for this hour would be billed for the next, so it waits.
 func (s *scan) drainDue(n *node, early time.Duration) time.Time {
+	opens, _ := s.drainWindow(n, early)
+	return later(opens, s.Now)
+}
+
+// drainWindow is the next span in which a node's drain can begin and still end inside a paid hour.
+// Both times are zero if paid hours are ignored, or the drain is too long for them to matter.
+func (s *scan) drainWindow(n *node, early time.Duration) (opens, closes time.Time) {
 	if !s.KeepPaidHour {
-		return s.Now
+		return opens, closes
 	}
 	needed := s.drainTime(n, (*budget).turns, usualRestart)
 	window := max(time.Minute, 3*s.ScanInterval) + early
 	if needed+window >= billingPeriod {
-		return s.Now
+		return opens, closes
 	}
 	hours := max(s.Now.Add(needed).Sub(n.instance.Created), 0)/billingPeriod + 1
-	return later(n.instance.Created.Add(hours*billingPeriod-needed-window), s.Now)
+	closes = n.instance.Created.Add(hours*billingPeriod - needed)
+	return closes.Add(-window), closes
 }
 
 // queueTime is how much earlier a node must start because other nodes share its budgets and the cap on drains.

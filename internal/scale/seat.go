@@ -73,6 +73,9 @@ func (s *scan) seatResidents(n *node) {
 		case class.Leaving:
 			s.snapshot.Place(n.room, class.Shape, s.lingering(cohort, h != nil))
 		case n.state == draining:
+			if s.handover(n, class) > 0 && !slices.Contains(n.releasedBy, h) {
+				h.draining = append(h.draining, seating{n, cohort, count})
+			}
 		case h != nil:
 			h.running = append(h.running, seating{n, cohort, count})
 		case s.expendable(class):

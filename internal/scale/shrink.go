@@ -11,6 +11,8 @@ type candidate struct {
 	*node
 	cause       Cause
 	utilization float64
+	// opens and closes are the drain's window, for a node that goes as its paid hour ends with no other wait.
+	opens, closes time.Time
 }
 
 // shrink finds the nodes that the cluster can do without, all together, and drains
@@ -49,6 +51,8 @@ func (s *scan) candidates() (candidates []candidate) {
 			since(&n.record.unreadySince, s.Now)
 		} else if len(n.releasedBy) > 0 {
 			c.cause = CauseReleased
+		} else if n.hasHandoverPods() {
+			c.opens, c.closes = s.drainWindow(n, earlyStart)
 		}
 		if n.reason = s.keeps(c); n.reason.Code == "" {
 			candidates = append(candidates, c)
@@ -58,6 +62,7 @@ func (s *scan) candidates() (candidates []candidate) {
 	slices.SortStableFunc(candidates, func(a, b candidate) int {
 		return cmp.Or(
 			cmp.Compare(a.rank(), b.rank()),
+			a.closes.Compare(b.closes),
 			a.record.unneededSince.Compare(b.record.unneededSince),
 			cmp.Compare(a.utilization, b.utilization),
 			cmp.Compare(b.group.Template.HourlyCost, a.group.Template.HourlyCost),
@@ -72,10 +77,12 @@ func (c candidate) rank() int {
 		return 0
 	case c.cause == CauseReleased:
 		return 1
-	case !c.record.unneededSince.IsZero():
+	case !c.closes.IsZero():
 		return 2
+	case !c.record.unneededSince.IsZero():
+		return 3
 	}
-	return 3
+	return 4
 }
 
 // held is why the autoscaler leaves a node alone whatever runs on it, or zero.
@@ -106,7 +113,7 @@ func (s *scan) keeps(c candidate) Reason {
 		return Reason{Code: Consolidating, Subject: "a replacement"}
 	}
 	if c.cause == CauseUnneeded && c.utilization >= s.Threshold && c.utilization > 0 {
-		if i := slices.IndexFunc(c.tenants, func(t tenant) bool { return t.holder != nil }); i >= 0 {
+		if i := slices.IndexFunc(c.tenants, func(t tenant) bool { return t.holder != nil && !t.holder.handsOver() }); i >= 0 {
 			return Reason{Code: Reserved, Subject: c.tenants[i].holder.Owner}
 		}
 		return Reason{Code: Utilized}
@@ -122,16 +129,30 @@ func (s *scan) keeps(c candidate) Reason {
 			return Reason{Code: PaidHour, Subject: string(CauseReleased), Until: due}
 		}
 	}
+	// A node that is not due stays out of the trial, where it would use up room that a due one needs.
+	if c.opens.After(s.Now) {
+		return Reason{Code: NotDue, Until: c.opens}
+	}
 	return Reason{}
 }
 
 // utilization is the larger of a node's shares of CPU and memory in use, or 0 if it has only DaemonSets.
 // Spare pods count only where their owner is quoted the node's price, and so can choose to release it.
+// Pods that their owner replaces itself never count.
 func utilization(n *node) float64 {
 	used, size := n.room.Requested(), n.room.Allocatable()
-	occupied := len(n.tenants) > 0
+	occupied := false
+	for _, t := range n.tenants {
+		if !t.holder.handsOver() {
+			occupied = true
+			continue
+		}
+		requests := t.shape.Requests()
+		used.MilliCPU -= int64(t.count) * requests.MilliCPU
+		used.Memory -= int64(t.count) * requests.Memory
+	}
 	for _, l := range n.lodgers {
-		if l.holder != nil && !slices.ContainsFunc(n.tenants, func(t tenant) bool { return t.holder != l.holder }) {
+		if l.holder != nil && !l.holder.handsOver() && !slices.ContainsFunc(n.tenants, func(t tenant) bool { return t.holder != l.holder }) {
 			requests := l.cohort.Class.Shape.Requests()
 			used.MilliCPU += int64(l.count) * requests.MilliCPU
 			used.Memory += int64(l.count) * requests.Memory
@@ -186,6 +207,9 @@ func (s *scan) wait(c candidate, removable int) Reason {
 		}
 		return Reason{}
 	}
+	if !c.closes.IsZero() {
+		return Reason{}
+	}
 	if until := since(&c.record.unneededSince, s.Now).Add(s.UnneededTime); s.Now.Before(until) {
 		return Reason{Code: UnneededTime, Until: until}
 	}
@@ -201,6 +225,9 @@ func (s *scan) wait(c candidate, removable int) Reason {
 // budgetSpent reports whether other drains have first call on a budget that the node's needs.
 func (s *scan) budgetSpent(n *node) bool {
 	for _, cohort := range n.cohorts {
+		if s.handover(n, cohort.Class) > 0 {
+			continue // Its owner replaces these pods, which takes nothing from a budget.
+		}
 		if b := s.notes[cohort.Class.Slot].budget; b != nil && b.claimed > 0 && b.claimed >= b.Allowed && mustLeave(cohort.Class) {
 			return true
 		}

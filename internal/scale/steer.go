@@ -20,14 +20,21 @@ const landingWait = 30 * time.Second
 // route is pods that are meant to move to a node from the one named.
 type route struct {
 	from string
+	// owner is empty unless the pods are reserved.
+	owner string
 	fit.Batch
 }
 
 // route remembers where a removal has found room for pods. First fit might not find it again.
 func (s *scan) route(to *node, t tenant) {
-	if to.record != nil && t.holder == nil && t.cohort.Stage == census.Bound {
-		to.record.incoming = append(to.record.incoming, route{t.cohort.Node, fit.Batch{Shape: t.shape, Count: t.count}})
+	if to.record == nil || t.cohort.Stage != census.Bound || t.holder != nil && !t.holder.handsOver() {
+		return
 	}
+	r := route{from: t.cohort.Node, Batch: fit.Batch{Shape: t.shape, Count: t.count}}
+	if t.holder != nil {
+		r.owner = t.holder.Owner
+	}
+	to.record.incoming = append(to.record.incoming, r)
 }
 
 // forgetRoutes drops those of nodes that are no longer being removed.

@@ -78,7 +78,7 @@ func (s *scan) trySwap(old []victim, useKept bool) *swap {
 		for _, batch := range bought.Pods {
 			for _, d := range index[batch.Shape] {
 				if count := min(d.count, batch.Count); count > 0 {
-					r.incoming = append(r.incoming, route{d.cohort.Node, fit.Batch{Shape: d.shape, Count: count}})
+					r.incoming = append(r.incoming, route{from: d.cohort.Node, Batch: fit.Batch{Shape: d.shape, Count: count}})
 					d.count, batch.Count = d.count-count, batch.Count-count
 				}
 			}

@@ -95,7 +95,12 @@ func (t *trial) removable(candidates []candidate) (removable []candidate) {
 	t.lastResorts = t.rooms(nil, func(n *node) bool { return n.state == usable && len(n.releasedBy) > 0 })
 
 	going, left := map[*group]int{}, t.machinesLeft()
+	spareCounted := false
 	for _, c := range candidates {
+		if c.cause == CauseUnneeded && !spareCounted {
+			t.countSparePods()
+			spareCounted = true
+		}
 		switch {
 		case c.group.staying-going[c.group] <= c.group.Limits.Min:
 			c.reason = Reason{Code: MinimumSize}

@@ -40,7 +40,9 @@ func (s *scan) grow() {
 		s.placeOrdinary(evacuees, waiting)
 	}
 	s.shrinkSeats()
+	s.placeReplacements(reserved)
 	s.placeReserved(reserved)
+	s.keepUnreplaced(reserved)
 
 	wanted := slices.DeleteFunc(all, func(d *demand) bool {
 		return d.count == 0 || d.holder == nil && d.cohort.Stage == census.Untried

@@ -26,6 +26,7 @@ const (
 	reservationKey     = "reservation.json"
 	// maxReservedPods is above what a Kubernetes cluster can hold.
 	maxReservedPods = 1_000_000
+	maxHandover     = 24 * time.Hour
 	maxTTL          = 365 * 24 * time.Hour
 )
 
@@ -44,6 +45,7 @@ type storedReservation struct {
 	Pods      int                     `json:"pods"`
 	MilliCPU  int64                   `json:"milliCPU,omitempty"`
 	Release   []nodegroup.InstanceID  `json:"release,omitempty"`
+	Handover  metav1.Duration         `json:"handover,omitzero"`
 	Priority  float64                 `json:"priority,omitempty"`
 	MinPods   int                     `json:"minPods,omitempty"`
 }
@@ -58,7 +60,8 @@ func encodeReservation(r nodegroup.Reservation, expires time.Time) (string, erro
 	data, err := json.Marshal(storedReservation{
 		storedHeader: storedHeader{reservationVersion, expires.UTC()},
 		Owner:        r.Owner, Namespace: r.Namespace, Selector: r.Selector, Template: schedulingPart(r.Template),
-		Pods: r.Pods, MilliCPU: r.MilliCPU, Release: r.Release, Priority: r.Priority, MinPods: r.MinPods,
+		Pods: r.Pods, MilliCPU: r.MilliCPU, Release: r.Release, Handover: metav1.Duration{Duration: r.Handover},
+		Priority: r.Priority, MinPods: r.MinPods,
 	})
 	return string(data), err
 }
@@ -77,7 +80,7 @@ func decodeReservation(data string) (nodegroup.Reservation, time.Time, error) {
 	}
 	return nodegroup.Reservation{
 		Demand:   nodegroup.Demand{Owner: s.Owner, Namespace: s.Namespace, Selector: s.Selector, Template: s.Template},
-		Claim:    nodegroup.Claim{Pods: s.Pods, MilliCPU: s.MilliCPU, Release: s.Release},
+		Claim:    nodegroup.Claim{Pods: s.Pods, MilliCPU: s.MilliCPU, Release: s.Release, Handover: s.Handover.Duration},
 		Priority: s.Priority, MinPods: s.MinPods,
 	}, s.Expires, err
 }
@@ -152,6 +155,8 @@ func newReservation(r nodegroup.Reservation, workload scale.Workload) (*scale.Re
 		return nil, fmt.Errorf("it has %d Pods; the range is 0 to %d", r.Pods, maxReservedPods)
 	case r.MinPods < 0 || r.MilliCPU < 0:
 		return nil, fmt.Errorf("it has MinPods %d and MilliCPU %d; neither can be negative", r.MinPods, r.MilliCPU)
+	case r.Handover < 0 || r.Handover > maxHandover:
+		return nil, fmt.Errorf("its Handover is %v; the range is 0 to %v", r.Handover, maxHandover)
 	case math.IsNaN(r.Priority) || math.IsInf(r.Priority, 0):
 		return nil, fmt.Errorf("its Priority is %v; it must be a finite number", r.Priority)
 	}
@@ -169,5 +174,5 @@ func sameSelector(a, b *metav1.LabelSelector) bool {
 // sameTerms compares all but the selectors.
 func sameTerms(a, b *scale.Reservation) bool {
 	return a.Template == b.Template && slices.Equal(a.Containers, b.Containers) && a.Pods == b.Pods && a.MilliCPU == b.MilliCPU &&
-		slices.Equal(a.Release, b.Release) && a.Priority == b.Priority && a.MinPods == b.MinPods
+		slices.Equal(a.Release, b.Release) && a.Handover == b.Handover && a.Priority == b.Priority && a.MinPods == b.MinPods
 }

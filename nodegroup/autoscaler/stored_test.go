@@ -56,6 +56,20 @@ func TestStoredReservation(t *testing.T) {
 	assert.Len(t, read.cloud.Pools(), 2)
 }
 
+func TestHandoverSurvivesARestart(t *testing.T) {
+	w, r := smallWorld(t), webReservation()
+	w.scan()
+	require.NoError(t, w.scaler.Reserve(w.ctx, r))
+	r.Handover = 90 * time.Second
+	require.NoError(t, w.scaler.Reserve(w.ctx, r))
+	w.kill()
+	w.scan()
+	assert.Equal(t, r.Claim, w.quote(r).Held)
+
+	r.Handover = -time.Second
+	require.ErrorContains(t, w.scaler.Reserve(w.ctx, r), "Handover")
+}
+
 func TestStoredState(t *testing.T) {
 	w := smallWorld(t)
 	w.group("g6-dedicated-2", 10)

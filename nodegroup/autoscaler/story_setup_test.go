@@ -332,6 +332,7 @@ func (s *story) reserve(l *line) {
 		Demand: s.demand(l.words[0]), Claim: nodegroup.Claim{Pods: l.int("pods", 0), MilliCPU: int64(l.int("millicpu", 0))},
 		Priority: l.number("priority", 0), MinPods: l.int("min", 0), TTL: l.duration(l.text("ttl", "100h")),
 	}
+	r.Handover = l.duration(l.text("handover", "0s"))
 	for _, name := range l.list("release") {
 		r.Release = append(r.Release, s.instance(name))
 	}
