@@ -1,15 +1,9 @@
 package fake_test
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
-	"maps"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -18,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/trimtab-go/trimtab/fake"
+	"github.com/trimtab-go/trimtab/internal/lkefacts"
 	"github.com/trimtab-go/trimtab/pool"
 )
 
@@ -33,85 +28,73 @@ func lkeCall(cloud *fake.LKE, method, path, body string) *httptest.ResponseRecor
 	return reply
 }
 
-// lkeShape maps the path of every value in a JSON document to its type. A null has none.
-func lkeShape(t *testing.T, document []byte) map[string]string {
-	shape := map[string]string{}
-	var walk func(path string, value any)
-	walk = func(path string, value any) {
-		if value == nil {
-			return
-		}
-		shape[path] = fmt.Sprintf("%T", value)
-		switch value := value.(type) {
-		case map[string]any:
-			for key, field := range value {
-				walk(path+"."+key, field)
-			}
-		case []any:
-			for _, item := range value {
-				walk(path+"[]", item)
-			}
-		}
-	}
-	var root any
-	require.NoError(t, json.Unmarshal(document, &root))
-	walk("", root)
-	return shape
-}
-
-func lkeRecorded(t *testing.T, name string) []byte {
-	data, err := os.ReadFile("../../shared/lke/recorded/" + name + ".json")
-	if errors.Is(err, fs.ErrNotExist) {
-		t.Skip("Linode's recorded replies are not on this machine")
-	}
-	require.NoError(t, err)
-	return data
-}
-
-func TestLKERepliesHaveTheRecordedShapes(t *testing.T) {
-	const order = `{"type":"g6-standard-2","count":2,"disks":[{"size":1000,"type":"ext4"}],"tags":["testing"],"labels":null,"taints":null`
+func TestLKERepliesHaveLinodesFields(t *testing.T) {
+	const (
+		bare = `{"type":"g6-standard-2","count":2,"disks":[{"size":1000,"type":"ext4"}],"tags":null,"labels":null,"taints":null`
+		full = `{"count":3,"tags":["web"],"labels":{"team":"a"},"taints":[{"key":"team","value":"a","effect":"NoSchedule"}]}`
+	)
 	cloud := fake.NewLKE(fake.LKEOptions{BootTime: -1})
-	same := func(name string, reply *httptest.ResponseRecorder, unmodelled ...string) {
-		want, got := lkeShape(t, lkeRecorded(t, name)), lkeShape(t, reply.Body.Bytes())
-		for _, shape := range []map[string]string{want, got} {
-			maps.DeleteFunc(shape, func(path, _ string) bool {
-				return slices.ContainsFunc(unmodelled, func(prefix string) bool { return strings.HasPrefix(path, prefix) })
-			})
-		}
-		require.Equal(t, want, got, name)
+	call := func(method, path, body string) string {
+		reply := lkeCall(cloud, method, path, body)
 		require.Equal(t, "application/json", reply.Header().Get("Content-Type"))
+		return reply.Body.String()
 	}
-	same("cluster-get", lkeCall(cloud, "GET", "/v4/lke/clusters/1000", ""), ".tags[]")
-	same("linode-types", lkeCall(cloud, "GET", "/v4/linode/types", ""), ".data[].addons", ".data[].transfer", ".data[].network_out")
-	same("pool-create", lkeCall(cloud, "POST", lkePools, order+"}"))
-	same("pool-list", lkeCall(cloud, "GET", lkePools, ""))
+	// The fake's cluster has no tags, and its plans have only what bears on scaling.
+	require.NoError(t, lkefacts.Cluster.Without("tags[]").Check(call("GET", "/v4/lke/clusters/1000", "")))
+	plan := lkefacts.Plan.Without("addons", "transfer", "network_out", "successor")
+	require.NoError(t, lkefacts.PageOf(plan).Check(call("GET", "/v4/linode/types", "")))
+
+	created := call("POST", lkePools, bare+"}")
 	node := "/v4/lke/clusters/1000/nodes/" + cloud.Pools()[0].Nodes[0].ID
 	require.Regexp(t, `/101-[0-9a-f]{12}$`, node)
-	same("node-get", lkeCall(cloud, "GET", node, ""))
-	require.Equal(t, "{}", lkeCall(cloud, "DELETE", node, "").Body.String())
-	same("pool-get-after-node-delete", lkeCall(cloud, "GET", lkePools+"/101", ""))
-	same("pool-update", lkeCall(cloud, "PUT", lkePools+"/101", `{"count":3,"labels":{"foo":"bar"},"taints":[{"key":"foo","value":"bar","effect":"NoSchedule"}]}`))
-	same("error-400", lkeCall(cloud, "GET", lkePools+"?page_size=1", ""))
+	require.NoError(t, lkefacts.PoolNode.Check(call("GET", node, "")))
+	require.Equal(t, "{}", call("DELETE", node, ""))
+	require.NoError(t, lkefacts.Pool.Check(created, call("GET", lkePools+"/101", ""), call("PUT", lkePools+"/101", full)))
+	require.NoError(t, lkefacts.PageOf(lkefacts.Pool).Check(call("GET", lkePools, "")))
 
-	// The Enterprise recording is older than the fields label and locks.
-	enterprise := fake.NewLKE(fake.LKEOptions{Enterprise: true})
-	same("pool-create-enterprise", lkeCall(enterprise, "POST", lkePools, order+`,"k8s_version":"v1","update_strategy":"on_recycle"}`), ".label", ".locks")
-
-	require.JSONEq(t, string(lkeRecorded(t, "error-404")), lkeCall(cloud, "GET", lkePools+"/9", "").Body.String())
-	require.JSONEq(t, string(lkeRecorded(t, "error-401")), lkeCall(fake.NewLKE(fake.LKEOptions{Token: "other"}), "GET", lkePools, "").Body.String())
-	cloud.Fail(fake.LKEAnyCall, 1, fake.LKEStatus(http.StatusTooManyRequests))
-	require.JSONEq(t, string(lkeRecorded(t, "error-429")), lkeCall(cloud, "GET", lkePools, "").Body.String())
+	cloud = fake.NewLKE(fake.LKEOptions{Enterprise: true})
+	created = call("POST", lkePools, bare+`,"k8s_version":"v1","update_strategy":"on_recycle"}`)
+	require.NoError(t, lkefacts.EnterprisePool.Without("nodes[]").Check(created, call("PUT", lkePools+"/101", full)))
 }
 
-func TestLKENodeIsLikeTheRecordedOne(t *testing.T) {
-	var want corev1.Node
-	require.NoError(t, json.Unmarshal(lkeRecorded(t, "k8s-node"), &want))
+func TestLKEFailsInLinodesWords(t *testing.T) {
+	cloud := fake.NewLKE(fake.LKEOptions{})
+	invalid := lkeCall(cloud, "GET", lkePools+"?page_size=1", "").Body.String()
+	require.NoError(t, lkefacts.Failure.Check(invalid))
+	require.Contains(t, invalid, `"field":"page_size"`)
+
+	cloud.Fail(fake.LKEListPools, 1, fake.LKEStatus(http.StatusTooManyRequests))
+	for status, reply := range map[int]*httptest.ResponseRecorder{
+		http.StatusUnauthorized:    lkeCall(fake.NewLKE(fake.LKEOptions{Token: "other"}), "GET", lkePools, ""),
+		http.StatusNotFound:        lkeCall(cloud, "GET", lkePools+"/9", ""),
+		http.StatusTooManyRequests: lkeCall(cloud, "GET", lkePools, ""),
+	} {
+		require.Equal(t, status, reply.Code)
+		require.JSONEq(t, fmt.Sprintf(`{"errors":[{"reason":%q}]}`, lkefacts.Reasons[status]), reply.Body.String())
+	}
+}
+
+func TestLKEPlansHaveLinodesSizesAndPrices(t *testing.T) {
+	require.Len(t, fake.LKEPlans(), len(lkefacts.Offers))
+	for _, plan := range fake.LKEPlans() {
+		want := lkefacts.Offers[plan.ID]
+		require.InDelta(t, want.HourlyInBrazil, plan.PriceIn("br-gru").Hourly, 0.0011, plan.ID)
+		plan.RegionPrices = nil
+		require.Equal(t, pool.Plan{
+			ID: plan.ID, Class: want.Class, CPUs: want.CPUs, GPUs: want.GPUs, MemoryMiB: want.MemoryGiB << 10, DiskMiB: want.DiskGiB << 10,
+			Price: pool.Price{Hourly: want.Hourly, Monthly: want.Monthly},
+		}, plan)
+	}
+}
+
+func TestLKENodeIsLikeARealOne(t *testing.T) {
 	cloud := fake.NewLKE(fake.LKEOptions{})
 	cloud.AddPool(lkeOneNode)
 	got := cloud.Machines()[0].Node()
-	require.Equal(t, slices.Sorted(maps.Keys(want.Labels)), slices.Sorted(maps.Keys(got.Labels)))
+	require.Equal(t, lkefacts.NodeLabels(got.Name, "101", lkeOneNode.Type, "us-east"), got.Labels)
+	require.Len(t, got.Status.Allocatable, len(lkefacts.Allocatable))
 	for name, quantity := range got.Status.Allocatable {
-		require.InEpsilon(t, want.Status.Allocatable.Name(name, "").Value(), quantity.Value(), 0.001, name)
+		require.InEpsilon(t, lkefacts.Allocatable[string(name)], quantity.Value(), 0.001, name)
 	}
 }
 

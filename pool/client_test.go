@@ -1,11 +1,7 @@
 package pool_test
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
-	"net/http"
-	"os"
 	"testing"
 	"time"
 
@@ -69,49 +65,6 @@ func TestPricesAreExactAndRegional(t *testing.T) {
 	require.Equal(t, want, plans)
 	require.Equal(t, pool.Price{Hourly: 0.036, Monthly: 24}, plans[1].PriceIn("us-east"))
 	require.Equal(t, pool.Price{Hourly: 0.05, Monthly: 33.6}, plans[1].PriceIn("br-gru"))
-}
-
-func TestRecordedRepliesAreUnderstood(t *testing.T) {
-	replay := func(name string, cluster int) *pool.Client {
-		body, err := os.ReadFile("../../shared/lke/recorded/" + name)
-		if errors.Is(err, fs.ErrNotExist) {
-			t.Skip("Linode's recorded replies are not on this machine")
-		}
-		require.NoError(t, err)
-		client, err := pool.NewClient(cluster, pool.StaticToken(token), pool.Options{Transport: always(http.StatusOK, string(body))})
-		require.NoError(t, err)
-		return client
-	}
-	ctx := t.Context()
-	pools, err := replay("pool-list.json", 1).List(ctx)
-	require.NoError(t, err)
-	require.Equal(t, []pool.Node{{ID: "855493-2ff07a6f0000", LinodeID: 94907160}}, pools[0].Nodes)
-	require.Equal(t, 2, pools[1].Count)
-
-	created, err := replay("pool-create.json", 1).Create(ctx, oneNode)
-	require.NoError(t, err)
-	require.Zero(t, created.Nodes[1].LinodeID)
-	created, err = replay("pool-create-enterprise.json", 1).Create(ctx, oneNode)
-	require.NoError(t, err)
-	require.Empty(t, created.Nodes)
-	require.Equal(t, "rolling_update", created.UpdateStrategy)
-
-	cluster, err := replay("cluster-get.json", 433098).Cluster(ctx)
-	require.NoError(t, err)
-	require.Equal(t, pool.Cluster{ID: 433098, Region: "ap-west", KubernetesVersion: "1.32"}, cluster)
-
-	plans, err := replay("linode-types.json", 1).Plans(ctx)
-	require.NoError(t, err)
-	require.Len(t, plans, 37)
-	for _, ours := range fake.LKEPlans() {
-		for _, recorded := range plans {
-			if recorded.ID == ours.ID {
-				require.InDelta(t, recorded.PriceIn("br-gru").Hourly, ours.PriceIn("br-gru").Hourly, 0.0011, ours.ID)
-				recorded.RegionPrices, ours.RegionPrices = nil, nil
-				require.Equal(t, recorded, ours)
-			}
-		}
-	}
 }
 
 func addPools(cloud *fake.LKE, n int) {

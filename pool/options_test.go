@@ -145,5 +145,6 @@ func TestTheTokenFileIsReadAgain(t *testing.T) {
 	require.ErrorIs(t, create("old"), pool.ErrUnauthorized)
 	require.ErrorContains(t, create("\n"), path+": the token is empty")
 	require.ErrorContains(t, create("two\nlines"), "line break")
+	require.ErrorContains(t, create(token+"\xa0"), path+" is not valid text: save as UTF-8")
 	require.NoError(t, create("\ufeff"+token+"\r\n"))
 }

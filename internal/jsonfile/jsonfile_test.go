@@ -43,8 +43,14 @@ func TestErrorsNameTheLineAndTheCause(t *testing.T) {
 
 // FuzzParse holds gjson to what encoding/json reads.
 func FuzzParse(f *testing.F) {
-	f.Add(`{"a": [1, true, null, {"b": "c"}]}`)
-	f.Add(` {"a\u0042": [[ ], { } ,-1e+3 , "\\\"]\ud83d\ude00\/"] , "" : false } `)
+	for _, seed := range []string{
+		`{"a": [1, true, null, {"b": "c"}]}`,
+		` {"a\u0042": [[ ], { } ,-1e+3 , "\\\"]\ud83d\ude00\/"] , "" : false } `,
+	} {
+		_, err := Parse(seed)
+		require.NoError(f, err)
+		f.Add(seed)
+	}
 	f.Fuzz(func(t *testing.T, text string) {
 		top, err := Parse(text)
 		if err != nil {

@@ -1,16 +1,13 @@
 package lke_test
 
 import (
-	"encoding/json"
-	"errors"
-	"io/fs"
-	"os"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/trimtab-go/trimtab/fake"
+	"github.com/trimtab-go/trimtab/internal/lkefacts"
 )
 
 func TestAnEmptyGroupsTemplateComesFromTheCatalogue(t *testing.T) {
@@ -33,22 +30,16 @@ func TestAnEmptyGroupsTemplateComesFromTheCatalogue(t *testing.T) {
 	require.Equal(t, 1.5, gpu.HourlyCost)
 }
 
-func TestTheTemplateIsJustUnderARecordedNode(t *testing.T) {
-	data, err := os.ReadFile("../../../shared/lke/recorded/k8s-node.json")
-	if errors.Is(err, fs.ErrNotExist) {
-		t.Skip("the recorded LKE node is not on this machine")
-	}
-	require.NoError(t, err)
-	var node corev1.Node
-	require.NoError(t, json.Unmarshal(data, &node))
-
-	template := newWorld(t, fake.LKEOptions{Region: "au-mel"}, emptyGroup).group(small).Template()
-	delete(node.Labels, corev1.LabelHostname)
-	delete(node.Labels, "lke.linode.com/pool-id")
-	require.Equal(t, node.Labels, template.Labels)
+func TestTheTemplateIsJustUnderARealNode(t *testing.T) {
+	template := newWorld(t, fake.LKEOptions{Region: "eu-west"}, emptyGroup).group(small).Template()
+	labels := lkefacts.NodeLabels("", "", small, "eu-west")
+	delete(labels, corev1.LabelHostname)
+	delete(labels, "lke.linode.com/pool-id")
+	require.Equal(t, labels, template.Labels)
+	require.Len(t, template.Allocatable, len(lkefacts.Allocatable))
 	for name, promised := range template.Allocatable {
-		actual := node.Status.Allocatable[name]
-		require.LessOrEqual(t, promised.Value(), actual.Value(), name)
-		require.InEpsilon(t, actual.Value(), promised.Value(), 0.005, name)
+		actual := lkefacts.Allocatable[string(name)]
+		require.LessOrEqual(t, promised.Value(), actual, name)
+		require.InEpsilon(t, actual, promised.Value(), 0.005, name)
 	}
 }

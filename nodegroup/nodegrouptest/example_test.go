@@ -31,7 +31,14 @@ func newHarness(*testing.T) nodegrouptest.Harness {
 		}
 		return nodes
 	}
-	return nodegrouptest.Harness{Provider: provider, Group: "g6-standard-4", Boot: boot}
+	return nodegrouptest.Harness{
+		Provider: provider, Group: "g6-standard-4", Boot: boot,
+		// The faults are optional, but the checks that need them are skipped without them.
+		SellOut:      func() { cloud.SetSoldOut("g6-standard-4", true) },
+		LimitAccount: func() { cloud.SetAccountLimit(len(cloud.Machines()) + 1) },
+		Disconnect:   func() { cloud.Fail(fake.LKEAnyCall, -1, fake.LKELostRequest()) },
+		FreezeLists:  func() { cloud.FreezeLists(24 * time.Hour) },
+	}
 }
 
 func TestMyProvider(t *testing.T) { nodegrouptest.Run(t, newHarness) }
