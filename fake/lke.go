@@ -37,22 +37,22 @@ type LKEOptions struct {
 }
 
 // LKE is one Linode Kubernetes Engine cluster in memory. It serves Linode's API as an
-// http.Handler, and in process through Client and Provider. Its other methods look on
-// or act as an outsider would, without a request. It is safe for concurrent use.
+// http.Handler, and in process through Client and Provider. Its other methods inspect
+// or change the cluster directly, without a request. It is safe for concurrent use.
 //
-// It starts no goroutine: machines boot as the clock is seen to move.
+// It starts no goroutine: each call first advances the machines to the clock's time.
 type LKE struct {
-	opts  LKEOptions
-	plans map[string]pool.Plan
-	born  time.Time
+	opts    LKEOptions
+	plans   map[string]pool.Plan
+	created time.Time
 
 	mu     sync.Mutex
 	random *rand.Rand
 	// pools is in order of ID.
-	pools              []*lkePool
-	lastPool, lastUnit int
-	// retired is the billing record of deleted machines.
-	retired []lkeRental
+	pools                    []*lkePool
+	lastPoolID, lastLinodeID int
+	// deletedUsage is the billing record of deleted machines.
+	deletedUsage []lkeUsage
 	// revision counts changes. machines and listing are cached for the present one.
 	revision uint64
 	machines []Machine
@@ -85,14 +85,14 @@ func NewLKE(opts LKEOptions) *LKE {
 	opts.Token = cmp.Or(opts.Token, "fake-linode-token")
 	opts.PageSize = max(cmp.Or(opts.PageSize, lkeMaxPageSize), 1)
 	l := &LKE{
-		opts:     opts,
-		plans:    map[string]pool.Plan{},
-		born:     opts.Clock.Now(),
-		random:   rand.New(rand.NewPCG(opts.Seed, 0)),
-		lastPool: 100,
-		lastUnit: 5000,
-		revision: 1,
-		script:   newLKEScript(),
+		opts:         opts,
+		plans:        map[string]pool.Plan{},
+		created:      opts.Clock.Now(),
+		random:       rand.New(rand.NewPCG(opts.Seed, 0)),
+		lastPoolID:   100,
+		lastLinodeID: 5000,
+		revision:     1,
+		script:       newLKEScript(),
 	}
 	for _, plan := range opts.Plans {
 		l.plans[plan.ID] = plan
@@ -113,7 +113,7 @@ func (l *LKE) lock() time.Time {
 	return now
 }
 
-// changed must follow every change to pools or machines.
+// changed drops what is cached and advances the machines. Call it after every change to pools or machines.
 func (l *LKE) changed(now time.Time) {
 	l.revision++
 	l.machines, l.listing, l.nextStage = nil, nil, time.Time{}
@@ -139,8 +139,8 @@ func (l *LKE) AddPool(spec pool.Spec) pool.Pool {
 }
 
 func (l *LKE) addPool(spec pool.Spec, now time.Time, bootTime time.Duration) *lkePool {
-	l.lastPool++
-	p := &lkePool{id: l.lastPool, spec: lkeCloneSpec(spec), autoscaler: lkeAutoscalerJSON{Min: spec.Count, Max: spec.Count}}
+	l.lastPoolID++
+	p := &lkePool{id: l.lastPoolID, spec: lkeCloneSpec(spec), autoscaler: lkeAutoscalerJSON{Min: spec.Count, Max: spec.Count}}
 	p.spec.DiskEncryption = cmp.Or(spec.DiskEncryption, "enabled")
 	l.pools = append(l.pools, p)
 	l.resize(p, spec.Count, now, bootTime)
@@ -160,7 +160,7 @@ func (l *LKE) resize(p *lkePool, count int, now time.Time, bootTime time.Duratio
 }
 
 func (l *LKE) removeMachine(p *lkePool, index int, now time.Time) {
-	l.retired = append(l.retired, l.rental(p, p.machines[index], now))
+	l.deletedUsage = append(l.deletedUsage, l.usage(p, p.machines[index], now))
 	p.machines = slices.Delete(p.machines, index, index+1)
 	p.spec.Count = len(p.machines)
 }
@@ -219,7 +219,7 @@ func (l *LKE) RecyclePool(id int) bool {
 }
 
 func (l *LKE) recycle(p *lkePool, index int, now time.Time) {
-	l.retired = append(l.retired, l.rental(p, p.machines[index], now))
+	l.deletedUsage = append(l.deletedUsage, l.usage(p, p.machines[index], now))
 	p.machines[index] = l.newMachine(p, now, l.opts.BootTime)
 	l.changed(now)
 }

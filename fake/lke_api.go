@@ -18,7 +18,7 @@ const (
 	lkeVersion     = "1.34"
 )
 
-// answer needs the lock.
+// answer must be called with the lock held.
 func (l *LKE) answer(req lkeRequest, now time.Time) lkeReply {
 	if req.malformed != nil {
 		return lkeFailure(http.StatusBadRequest, "Invalid JSON", "")

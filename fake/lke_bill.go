@@ -37,18 +37,18 @@ func LKEPlans() []pool.Plan {
 	}
 }
 
-// lkeRental is a machine's life so far, as the bill sees it.
-type lkeRental struct {
+// lkeUsage is the period for which a machine is billed, and its price.
+type lkeUsage struct {
 	from, to time.Time
 	hourly   float64
 }
 
-func (l *LKE) rental(p *lkePool, m *machine, now time.Time) lkeRental {
-	return lkeRental{from: m.created, to: now, hourly: l.plans[p.spec.Type].PriceIn(l.opts.Region).Hourly}
+func (l *LKE) usage(p *lkePool, m *machine, now time.Time) lkeUsage {
+	return lkeUsage{from: m.created, to: now, hourly: l.plans[p.spec.Type].PriceIn(l.opts.Region).Hourly}
 }
 
 // hoursBefore counts the billed hours that start before t. The first is billed however short the life.
-func (r lkeRental) hoursBefore(t time.Time) int64 {
+func (r lkeUsage) hoursBefore(t time.Time) int64 {
 	started := func(d time.Duration) int64 { return int64(math.Ceil(float64(d) / float64(time.Hour))) }
 	return min(max(started(t.Sub(r.from)), 0), max(started(r.to.Sub(r.from)), 1))
 }
@@ -63,13 +63,13 @@ func (l *LKE) BillBetween(from, to time.Time) float64 {
 	now := l.lock()
 	defer l.mu.Unlock()
 	var dollars float64
-	add := func(r lkeRental) { dollars += r.hourly * float64(max(r.hoursBefore(to)-r.hoursBefore(from), 0)) }
-	for _, r := range l.retired {
+	add := func(r lkeUsage) { dollars += r.hourly * float64(max(r.hoursBefore(to)-r.hoursBefore(from), 0)) }
+	for _, r := range l.deletedUsage {
 		add(r)
 	}
 	for _, p := range l.pools {
 		for _, m := range p.machines {
-			add(l.rental(p, m, now))
+			add(l.usage(p, m, now))
 		}
 	}
 	return math.Round(dollars*1e6) / 1e6

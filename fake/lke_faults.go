@@ -179,8 +179,8 @@ func (l *LKE) Requests(op LKEOp) (count int) {
 	return count
 }
 
-// admit counts a call and decides its fault.
-func (l *LKE) admit(call LKECall) (fault LKEFault) {
+// nextFault counts a call and decides its fault.
+func (l *LKE) nextFault(call LKECall) (fault LKEFault) {
 	var hook func(LKECall) LKEFault
 	l.edit(func(s *lkeScript) {
 		s.requests[LKEAnyCall]++

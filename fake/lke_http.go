@@ -40,7 +40,7 @@ func (l *LKE) newClient() (*pool.Client, error) {
 	return pool.NewClient(l.opts.ClusterID, pool.StaticToken(l.opts.Token), pool.Options{
 		BaseURL:   lkeAddress,
 		Transport: l,
-		Clock:     lkeImpatientClock{PassiveClock: l.opts.Clock},
+		Clock:     lkeNoWaitClock{PassiveClock: l.opts.Clock},
 	})
 }
 
@@ -65,13 +65,13 @@ func (l *LKE) CloudConfig() string {
 	return fmt.Sprintf("[global]\nlinode-token = %s\nlke-cluster-id = %d\n", l.opts.Token, l.opts.ClusterID)
 }
 
-// lkeImpatientClock tells the fake's time, but its timers fire at once.
-type lkeImpatientClock struct{ clock.PassiveClock }
+// lkeNoWaitClock tells the fake's time, but its timers fire at once.
+type lkeNoWaitClock struct{ clock.PassiveClock }
 
-func (c lkeImpatientClock) Sleep(time.Duration)                  {}
-func (c lkeImpatientClock) Tick(time.Duration) <-chan time.Time  { return lkeFiredTimer{}.C() }
-func (c lkeImpatientClock) After(time.Duration) <-chan time.Time { return lkeFiredTimer{}.C() }
-func (c lkeImpatientClock) NewTimer(time.Duration) clock.Timer   { return lkeFiredTimer{} }
+func (c lkeNoWaitClock) Sleep(time.Duration)                  {}
+func (c lkeNoWaitClock) Tick(time.Duration) <-chan time.Time  { return lkeFiredTimer{}.C() }
+func (c lkeNoWaitClock) After(time.Duration) <-chan time.Time { return lkeFiredTimer{}.C() }
+func (c lkeNoWaitClock) NewTimer(time.Duration) clock.Timer   { return lkeFiredTimer{} }
 
 type lkeFiredTimer struct{}
 
@@ -152,7 +152,7 @@ func (l *LKE) serve(r *http.Request) (reply lkeReply, delivered bool) {
 	if !found {
 		return lkeNotFound(), true
 	}
-	fault := l.admit(req.LKECall)
+	fault := l.nextFault(req.LKECall)
 	if (fault.kind == lkeHealthy || fault.applied) && r.Context().Err() == nil {
 		now := l.lock()
 		reply = l.answer(req, now)

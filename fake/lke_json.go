@@ -13,8 +13,8 @@ import (
 	"github.com/trimtab-go/trimtab/pool"
 )
 
-// These are the shapes of Linode's replies. They are not linodego's types, which
-// cannot say null and would hide a fault that client and fake shared.
+// These are the shapes of Linode's replies. linodego's types are not used, because they cannot
+// express null, and because a mistake in them would be made by client and fake alike.
 
 type lkePageJSON[T any] struct {
 	Page    int `json:"page"`
@@ -157,7 +157,7 @@ func lkeTimestamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:
 
 func (l *LKE) clusterJSON() lkeClusterJSON {
 	cluster := lkeClusterJSON{
-		ID: l.opts.ClusterID, Status: "ready", Created: lkeTimestamp(l.born), Updated: lkeTimestamp(l.born),
+		ID: l.opts.ClusterID, Status: "ready", Created: lkeTimestamp(l.created), Updated: lkeTimestamp(l.created),
 		Label: "fake", Region: l.opts.Region, Version: lkeVersion, Tier: "standard", Tags: []string{},
 	}
 	if l.opts.Enterprise {

@@ -60,7 +60,7 @@ type Machine struct {
 	region string
 }
 
-// machineAlreadyUp is the boot time of a machine that was not ordered but found.
+// machineAlreadyUp is the boot time of a machine from AddPool, which is usable at once.
 const machineAlreadyUp time.Duration = -1
 
 type machine struct {
@@ -74,10 +74,10 @@ type machine struct {
 }
 
 func (l *LKE) newMachine(p *lkePool, now time.Time, bootTime time.Duration) *machine {
-	l.lastUnit++
+	l.lastLinodeID++
 	m := &machine{
 		nodeID:   fmt.Sprintf("%d-%08x0000", p.id, l.random.Uint32()),
-		linodeID: l.lastUnit,
+		linodeID: l.lastLinodeID,
 		created:  now,
 		bootTime: bootTime,
 		final:    MachineUsable,

@@ -21,9 +21,9 @@ type Client struct {
 	clusterID int
 	api       *linodego.Client
 	// beta creates Enterprise pools, whose fields the stable API lacks.
-	beta  *linodego.Client
-	pacer *pacer
-	// lastPools spares a steady cluster the decoding of the same list at every scan.
+	beta        *linodego.Client
+	rateLimiter *rateLimiter
+	// lastPools caches the last list, so that an unchanged reply is not decoded at every scan.
 	lastPools atomic.Pointer[page[Pool]]
 }
 
@@ -46,12 +46,12 @@ func NewClient(clusterID int, token TokenSource, opts Options) (*Client, error) 
 	if opts.Clock == nil {
 		opts.Clock = clock.RealClock{}
 	}
-	guarded := &guard{next: transport, token: token, clock: opts.Clock, timeout: cmp.Or(opts.Timeout, 30*time.Second)}
+	strict := &strictTransport{next: transport, token: token, clock: opts.Clock, timeout: cmp.Or(opts.Timeout, 30*time.Second)}
 	return &Client{
-		clusterID: clusterID,
-		api:       newLinodego(guarded, base, version),
-		beta:      newLinodego(guarded, base, betaVersion),
-		pacer:     newPacer(opts.Clock),
+		clusterID:   clusterID,
+		api:         newLinodego(strict, base, version),
+		beta:        newLinodego(strict, base, betaVersion),
+		rateLimiter: newRateLimiter(opts.Clock),
 	}, nil
 }
 

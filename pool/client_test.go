@@ -13,7 +13,7 @@ import (
 )
 
 func TestAPoolsLife(t *testing.T) {
-	ctx, clock := t.Context(), newLeapingClock()
+	ctx, clock := t.Context(), newAutoStepClock()
 	cloud := newCloud(fake.LKEOptions{Clock: clock})
 	client := cloud.Client()
 	spec := pool.Spec{

@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// poolExtras is what linodego cannot say about a pool: its locks, and whether a field was there at all.
+// poolExtras holds what linodego's type lacks: a pool's locks, and whether the count was sent at all.
 type poolExtras struct {
 	Count *int              `json:"count"`
 	Locks []json.RawMessage `json:"locks"`

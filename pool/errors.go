@@ -23,7 +23,7 @@ var (
 	ErrSoldOut = errors.New("sold out")
 	// ErrOverQuota means that the account may have no more machines.
 	ErrOverQuota = errors.New("account limit reached")
-	// ErrRateLimited means that Linode asked for a pause that retrying did not outlast.
+	// ErrRateLimited means that Linode was still limiting requests when the client stopped retrying.
 	ErrRateLimited = errors.New("rate limited")
 	// ErrBadReply means that a reply was empty, cut off, too large or made no sense.
 	ErrBadReply = errors.New("unusable reply")
@@ -58,7 +58,7 @@ func (e *APIError) Error() string {
 // Is matches the one of this package's errors that describes the reply.
 func (e *APIError) Is(target error) bool { return target != nil && target == e.kind() }
 
-// kind goes by wording as well as status, since Linode has no error codes.
+// kind classifies the reply by its wording as well as its status, because Linode has no error codes.
 func (e *APIError) kind() error {
 	switch {
 	case e.Status == http.StatusTooManyRequests:
@@ -87,15 +87,15 @@ func (e *APIError) says(phrases ...string) bool {
 	return false
 }
 
-// turnedAway reports that Linode did not start on the request and invites another try.
-func (e *APIError) turnedAway() bool {
+// rejectedForRetry reports that Linode did not start on the request and asks for a retry.
+func (e *APIError) rejectedForRetry() bool {
 	return e.Status == http.StatusTooManyRequests || e.Status == http.StatusBadRequest && e.says("linode busy")
 }
 
 // transient reports that the same request may well succeed in a moment.
 func (e *APIError) transient() bool {
 	fromGateway := e.Status == http.StatusBadRequest && e.Reason == ""
-	return e.turnedAway() || fromGateway || e.Status == http.StatusRequestTimeout || e.Status >= 500 && !e.maintenance
+	return e.rejectedForRetry() || fromGateway || e.Status == http.StatusRequestTimeout || e.Status >= 500 && !e.maintenance
 }
 
 // refused reports that the request certainly had no effect.
@@ -128,7 +128,7 @@ func retryAfter(resp *http.Response, now time.Time) time.Duration {
 	} else if epoch, err := strconv.ParseInt(resp.Header.Get("X-RateLimit-Reset"), 10, 64); err == nil && resp.StatusCode == http.StatusTooManyRequests {
 		wait = time.Unix(epoch, 0).Sub(now)
 	}
-	return min(max(wait, 0), longestPause)
+	return min(max(wait, 0), maxPause)
 }
 
 // printable makes a server's text safe for a log line or an Event.

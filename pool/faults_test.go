@@ -125,7 +125,7 @@ func TestACreateThatMayHaveWorkedIsNeverRepeated(t *testing.T) {
 	}
 }
 
-func TestACreateThatWasTurnedAwayIsRepeated(t *testing.T) {
+func TestARejectedCreateIsRetried(t *testing.T) {
 	cloud := newCloud(fake.LKEOptions{})
 	cloud.Fail(fake.LKECreatePool, 1, fake.LKEStatus(429))
 	cloud.Fail(fake.LKECreatePool, 1, fake.LKEError(400, "Linode busy."))
@@ -144,7 +144,7 @@ func TestACreateThatWasTurnedAwayIsRepeated(t *testing.T) {
 
 func TestReadsAreTriedFourTimes(t *testing.T) {
 	for name, fault := range ambiguousFaults {
-		cloud, clock := newCloud(fake.LKEOptions{}), newLeapingClock()
+		cloud, clock := newCloud(fake.LKEOptions{}), newAutoStepClock()
 		cloud.AddPool(oneNode)
 		client := newClient(t, pool.Options{Transport: cloud, Clock: clock})
 		cloud.Fail(fake.LKEListPools, 3, fault)
@@ -160,9 +160,9 @@ func TestReadsAreTriedFourTimes(t *testing.T) {
 	}
 }
 
-func TestHopelessCallsAreNotRepeated(t *testing.T) {
+func TestPermanentFailuresAreNotRetried(t *testing.T) {
 	for _, reply := range []transportFunc{always(401, ""), always(503, "", "X-Maintenance-Mode", "all"), always(429, "", "Retry-After", "60")} {
-		clock := newLeapingClock()
+		clock := newAutoStepClock()
 		_, err := newClient(t, pool.Options{Transport: reply, Clock: clock}).List(t.Context())
 		require.Error(t, err)
 		require.Zero(t, clock.waited(), err)
@@ -170,9 +170,9 @@ func TestHopelessCallsAreNotRepeated(t *testing.T) {
 }
 
 func TestRetryAfterIsObeyedInEveryForm(t *testing.T) {
-	then := newLeapingClock().start.Add(20 * time.Second)
+	then := newAutoStepClock().start.Add(20 * time.Second)
 	for _, header := range [][]string{{"Retry-After", "20"}, {"Retry-After", then.Format(http.TimeFormat)}, {"X-RateLimit-Reset", fmt.Sprint(then.Unix())}} {
-		cloud, clock := newCloud(fake.LKEOptions{}), newLeapingClock()
+		cloud, clock := newCloud(fake.LKEOptions{}), newAutoStepClock()
 		client := newClient(t, pool.Options{Clock: clock, Transport: transportFunc(func(r *http.Request) (*http.Response, error) {
 			if clock.waited() == 0 {
 				return always(429, "", header...)(r)
@@ -186,7 +186,7 @@ func TestRetryAfterIsObeyedInEveryForm(t *testing.T) {
 }
 
 func TestALongPauseHoldsEveryCallButNotForEver(t *testing.T) {
-	cloud, clock := newCloud(fake.LKEOptions{}), newLeapingClock()
+	cloud, clock := newCloud(fake.LKEOptions{}), newAutoStepClock()
 	client := newClient(t, pool.Options{Transport: cloud, Clock: clock})
 	cloud.Fail(fake.LKEAnyCall, 1, fake.LKEStatus(429).RetryAfter(24*time.Hour))
 	for call, err := range everyCall(t.Context(), client) {
@@ -204,7 +204,7 @@ func TestCallsStayUnderLinodesRateLimits(t *testing.T) {
 		200:  func(c *pool.Client) error { _, err := c.List(t.Context()); return err },
 		1600: func(c *pool.Client) error { return c.Delete(t.Context(), 1) },
 	} {
-		cloud, clock := newCloud(fake.LKEOptions{}), newLeapingClock()
+		cloud, clock := newCloud(fake.LKEOptions{}), newAutoStepClock()
 		client := newClient(t, pool.Options{Transport: cloud, Clock: clock})
 		for range limit {
 			require.NoError(t, call(client))

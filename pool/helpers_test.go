@@ -24,23 +24,23 @@ const (
 
 var oneNode = pool.Spec{Type: small, Count: 1}
 
-// leapingClock jumps to the end of each wait, so that a test can read how long the client waited.
-type leapingClock struct {
+// autoStepClock jumps to the end of each wait, so that a test can read how long the client waited.
+type autoStepClock struct {
 	*clocktesting.FakeClock
 	start time.Time
 }
 
-func newLeapingClock() leapingClock {
+func newAutoStepClock() autoStepClock {
 	start := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
-	return leapingClock{clocktesting.NewFakeClock(start), start}
+	return autoStepClock{clocktesting.NewFakeClock(start), start}
 }
 
-func (c leapingClock) NewTimer(d time.Duration) clock.Timer {
+func (c autoStepClock) NewTimer(d time.Duration) clock.Timer {
 	defer c.Step(d)
 	return c.FakeClock.NewTimer(d)
 }
 
-func (c leapingClock) waited() time.Duration { return c.Since(c.start) }
+func (c autoStepClock) waited() time.Duration { return c.Since(c.start) }
 
 func newCloud(opts fake.LKEOptions) *fake.LKE {
 	opts.ClusterID, opts.Token = clusterID, token
@@ -50,7 +50,7 @@ func newCloud(opts fake.LKEOptions) *fake.LKE {
 func newClient(t testing.TB, opts pool.Options) *pool.Client {
 	t.Helper()
 	if opts.Clock == nil {
-		opts.Clock = newLeapingClock()
+		opts.Clock = newAutoStepClock()
 	}
 	client, err := pool.NewClient(clusterID, pool.StaticToken(token), opts)
 	require.NoError(t, err)

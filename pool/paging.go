@@ -17,7 +17,7 @@ const (
 	maxPasses = 3
 )
 
-var errShifted = fmt.Errorf("%w: the list kept changing between its pages", ErrBadReply)
+var errListChanged = fmt.Errorf("%w: the list kept changing between its pages", ErrBadReply)
 
 type page[T any] struct {
 	items          []T
@@ -36,7 +36,7 @@ type lister[T any] struct {
 
 func (l lister[T]) all(ctx context.Context) (items []T, err error) {
 	for range maxPasses {
-		if items, err = l.pass(ctx); !errors.Is(err, errShifted) {
+		if items, err = l.pass(ctx); !errors.Is(err, errListChanged) {
 			break
 		}
 	}
@@ -58,22 +58,22 @@ func (l lister[T]) pass(ctx context.Context) ([]T, error) {
 			return nil, err
 		}
 		if next.results != first.results {
-			return nil, errShifted
+			return nil, errListChanged
 		}
 		pages, items = append(pages, next), append(items, next.items...)
 	}
 	if len(items) != first.results || !l.distinct(items) {
-		return nil, errShifted
+		return nil, errListChanged
 	}
-	// A deletion and an addition leave the totals alone, yet slide an item unseen
-	// onto a page that was already read. Only reading that page again shows it.
+	// If one item is deleted and another added between two pages, the total stays the same, but
+	// an item moves up to a page that was already read. Only reading that page again shows it.
 	for i, before := range pages[:len(pages)-1] {
 		after, err := l.page(ctx, i+1)
 		if err != nil {
 			return nil, err
 		}
 		if !slices.EqualFunc(before.items, after.items, func(a, b T) bool { return l.key(a) == l.key(b) }) {
-			return nil, errShifted
+			return nil, errListChanged
 		}
 	}
 	return items, nil

@@ -32,7 +32,7 @@ type Spec struct {
 	UpdateStrategy    string
 }
 
-// Disk is a further disk, carved out of the plan's storage.
+// Disk is an extra disk, taken from the plan's storage.
 type Disk struct {
 	SizeMiB int
 	// Type is "raw" or "ext4".
@@ -51,12 +51,12 @@ type Pool struct {
 	Locked bool
 }
 
-// Node is a place in a pool.
+// Node is one node of a pool, which may not have a machine yet.
 type Node struct {
 	ID string
 	// LinodeID is 0 until a machine is assigned, and changes when the node is recycled.
 	LinodeID int
-	// Ready is LKE's opinion, which may differ from Kubernetes's.
+	// Ready is the status that LKE reports, which may differ from the Node's Ready condition.
 	Ready bool
 }
 

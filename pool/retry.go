@@ -15,10 +15,10 @@ import (
 const (
 	maxAttempts  = 4
 	firstBackoff = 500 * time.Millisecond
-	// longestWait is the longest pause that a call sits out. It fails at once on a longer one.
-	longestWait = 30 * time.Second
-	// longestPause bounds the harm of an absurd Retry-After.
-	longestPause = 5 * time.Minute
+	// maxWait is the longest Retry-After that a call waits for. It fails at once on a longer one.
+	maxWait = 30 * time.Second
+	// maxPause caps Retry-After, so that an absurd value cannot stop the client for hours.
+	maxPause = 5 * time.Minute
 )
 
 // callKind decides how a request is paced and when it may be repeated.
@@ -30,9 +30,9 @@ const (
 	creation
 )
 
-// pacer keeps a client's requests inside Linode's limits of 200 paginated and
+// rateLimiter keeps a client's requests inside Linode's limits of 200 paginated and
 // 1,600 other calls a minute, with room left for the account's other tools.
-type pacer struct {
+type rateLimiter struct {
 	clock         clock.Clock
 	pages, others *rate.Limiter
 
@@ -40,12 +40,12 @@ type pacer struct {
 	pausedUntil time.Time
 }
 
-func newPacer(c clock.Clock) *pacer {
-	return &pacer{clock: c, pages: rate.NewLimiter(2, 30), others: rate.NewLimiter(20, 50)}
+func newRateLimiter(c clock.Clock) *rateLimiter {
+	return &rateLimiter{clock: c, pages: rate.NewLimiter(2, 30), others: rate.NewLimiter(20, 50)}
 }
 
-// pause holds back every request, since the limit is the account's and not one call's.
-func (p *pacer) pause(d time.Duration) {
+// pause delays every request, because Linode's limit applies to the whole account.
+func (p *rateLimiter) pause(d time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if until := p.clock.Now().Add(d); until.After(p.pausedUntil) {
@@ -54,7 +54,7 @@ func (p *pacer) pause(d time.Duration) {
 }
 
 // wait returns when a request may go, and no sooner than backoff.
-func (p *pacer) wait(ctx context.Context, kind callKind, backoff time.Duration) error {
+func (p *rateLimiter) wait(ctx context.Context, kind callKind, backoff time.Duration) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -62,15 +62,15 @@ func (p *pacer) wait(ctx context.Context, kind callKind, backoff time.Duration) 
 	p.mu.Lock()
 	paused := p.pausedUntil.Sub(now)
 	p.mu.Unlock()
-	if paused > longestWait {
+	if paused > maxWait {
 		return fmt.Errorf("%w for another %s", ErrRateLimited, paused.Round(time.Second))
 	}
 	limiter := p.others
 	if kind == paginated {
 		limiter = p.pages
 	}
-	turn := limiter.ReserveN(now, 1)
-	delay := max(backoff, paused, turn.DelayFrom(now))
+	reservation := limiter.ReserveN(now, 1)
+	delay := max(backoff, paused, reservation.DelayFrom(now))
 	if delay <= 0 {
 		return nil
 	}
@@ -80,7 +80,7 @@ func (p *pacer) wait(ctx context.Context, kind callKind, backoff time.Duration) 
 	case <-timer.C():
 		return nil
 	case <-ctx.Done():
-		turn.CancelAt(now)
+		reservation.CancelAt(now)
 		return ctx.Err()
 	}
 }
@@ -90,22 +90,22 @@ func (p *pacer) wait(ctx context.Context, kind callKind, backoff time.Duration) 
 func (c *Client) call(ctx context.Context, kind callKind, known []byte, request func(context.Context, *exchange) error) error {
 	var backoff time.Duration
 	for attempt := 1; ; attempt++ {
-		if err := c.pacer.wait(ctx, kind, backoff); err != nil {
+		if err := c.rateLimiter.wait(ctx, kind, backoff); err != nil {
 			return err
 		}
 		x := &exchange{known: known}
-		err := x.explain(request(context.WithValue(ctx, exchangeKey{}, x), x))
+		err := x.cause(request(context.WithValue(ctx, exchangeKey{}, x), x))
 		if err == nil {
 			return nil
 		}
 		var reply *APIError
 		if errors.As(err, &reply) {
-			c.pacer.pause(reply.RetryAfter)
+			c.rateLimiter.pause(reply.RetryAfter)
 		}
 		if kind == creation && x.sent && (reply == nil || !reply.refused()) {
 			return fmt.Errorf("%w: %w", ErrUncertain, err)
 		}
-		if attempt == maxAttempts || ctx.Err() != nil || !x.worthRepeating(kind, reply) {
+		if attempt == maxAttempts || ctx.Err() != nil || !x.retryable(kind, reply) {
 			return err
 		}
 		backoff = firstBackoff << (attempt - 1)
@@ -113,9 +113,9 @@ func (c *Client) call(ctx context.Context, kind callKind, known []byte, request 
 	}
 }
 
-// explain replaces linodego's account of a failure with the guard's. If the guard
-// saw none, the reply itself did not decode or did not pass its checks.
-func (x *exchange) explain(err error) error {
+// cause replaces linodego's error with the one that strictTransport saw. If that saw none,
+// the reply itself did not decode or did not pass its checks.
+func (x *exchange) cause(err error) error {
 	switch {
 	case x.err != nil:
 		return x.err
@@ -125,14 +125,14 @@ func (x *exchange) explain(err error) error {
 	return badReply("%s", printable(err.Error(), x.token))
 }
 
-func (x *exchange) worthRepeating(kind callKind, reply *APIError) bool {
+func (x *exchange) retryable(kind callKind, reply *APIError) bool {
 	switch {
 	case reply == nil:
 		return x.token != "" && !errors.Is(x.err, errReplyTooLarge)
-	case reply.RetryAfter > longestWait:
+	case reply.RetryAfter > maxWait:
 		return false
 	case kind == creation:
-		return reply.turnedAway()
+		return reply.rejectedForRetry()
 	}
 	return reply.transient()
 }

@@ -16,10 +16,10 @@ import (
 // maxReplySize is some thirty times a page of 500 pools.
 const maxReplySize = 16 << 20
 
-// exchange is one attempt at a request. It travels in the context, so that the
-// guard can report what linodego would flatten or swallow.
+// exchange is one attempt at a request. It is passed in the context, so that strictTransport
+// can report the details of a failure, which linodego would drop.
 type exchange struct {
-	// known is an earlier reply. If the new one is the same, linodego is spared decoding it.
+	// known is an earlier reply. If the new one is identical, linodego does not have to decode it.
 	known []byte
 
 	token     string
@@ -32,17 +32,17 @@ type exchange struct {
 
 type exchangeKey struct{}
 
-// guard stands between linodego and the network. It lets through only whole,
-// successful replies, so no redirect is followed and no failure reads as an empty
-// success. It also adds the token, which linodego therefore cannot log.
-type guard struct {
+// strictTransport is linodego's http.RoundTripper. It passes on only complete, successful
+// replies, so no redirect is followed and no failure reads as an empty success.
+// It also adds the token, so that linodego never has it and cannot log it.
+type strictTransport struct {
 	next    http.RoundTripper
 	token   TokenSource
 	clock   clock.PassiveClock
 	timeout time.Duration
 }
 
-func (g *guard) RoundTrip(req *http.Request) (*http.Response, error) {
+func (g *strictTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	x := req.Context().Value(exchangeKey{}).(*exchange)
 	if x.err = g.send(req, x); x.err != nil {
 		return nil, x.err
@@ -60,7 +60,7 @@ func (g *guard) RoundTrip(req *http.Request) (*http.Response, error) {
 	}, nil
 }
 
-func (g *guard) send(req *http.Request, x *exchange) (err error) {
+func (g *strictTransport) send(req *http.Request, x *exchange) (err error) {
 	if x.token, err = g.token(); err == nil {
 		x.token, err = cleanToken(x.token)
 	}

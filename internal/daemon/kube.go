@@ -62,7 +62,7 @@ func (k *KubeFlags) load() (*rest.Config, error) {
 		}
 		return config, nil
 	}
-	// The deferred loader would take an empty file as a wish for the in-cluster configuration.
+	// clientcmd's deferred loader is not used, as it falls back on the in-cluster configuration if the file is empty.
 	file, err := (&clientcmd.ClientConfigLoadingRules{ExplicitPath: k.Kubeconfig}).Load()
 	if err != nil {
 		return nil, fmt.Errorf("--kubeconfig: %w", err)

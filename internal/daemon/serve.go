@@ -25,7 +25,7 @@ func NewRegistry() *prometheus.Registry {
 }
 
 // Serve runs the parts until ctx ends or one of them returns, and waits for them all.
-// Meanwhile it serves /metrics, /readyz, and healthy's verdict at /healthz and
+// Meanwhile it serves /metrics, /readyz, and the result of healthy at /healthz and
 // /health-check. An empty address serves nothing, and a nil healthy always passes.
 func Serve(ctx context.Context, address string, metrics prometheus.Gatherer, healthy func() error, parts ...Run) error {
 	ctx, stop := context.WithCancel(ctx)

@@ -7,8 +7,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// compact moves the small values that are a pod's own into two allocations. As decoded they
-// lie scattered among dropped ones, and keep the collector from freeing the pages around them.
+// compact copies the small values that differ from pod to pod into two allocations. After
+// decoding they are scattered among trimmed fields, and keep the garbage collector from
+// freeing those pages.
 func compact(pod *corev1.Pod) {
 	status := &pod.Status
 	join(&pod.Name, (*string)(&pod.UID), &pod.ResourceVersion, &pod.Spec.NodeName, &status.HostIP, &status.PodIP)
@@ -28,7 +29,7 @@ func compact(pod *corev1.Pod) {
 	}
 }
 
-// join makes the strings parts of one.
+// join copies the strings into one allocation, and points each field at its part of it.
 func join(fields ...*string) {
 	size := 0
 	for _, field := range fields {

@@ -17,8 +17,8 @@ func NewInformers(client kubernetes.Interface, options ...informers.SharedInform
 
 // transformer makes the objects of one factory's caches small.
 type transformer struct {
-	siblings siblings
-	lists    resourceLists
+	pods  podDeduplicator
+	lists resourceLists
 }
 
 // transform is Trim, followed by compacting and sharing.
@@ -30,7 +30,7 @@ func (t *transformer) transform(obj any) (any, error) {
 		t.lists.internSpec(&obj.Spec)
 		t.lists.internStatus(&obj.Status)
 		if owner := metav1.GetControllerOfNoCopy(obj); owner != nil {
-			t.siblings.share(owner.UID, obj)
+			t.pods.share(owner.UID, obj)
 		}
 	case *appsv1.Deployment:
 		t.lists.internSpec(&obj.Spec.Template.Spec)

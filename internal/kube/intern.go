@@ -7,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// mostLists bounds the table. A cluster with more sizes than this shares only the recent ones.
-const mostLists = 4096
+// maxInternedLists bounds the table, which is emptied when it is full.
+const maxInternedLists = 4096
 
 // resourceLists keeps one copy of each list of requests or limits. A cluster has few
 // that differ, and a copy takes over 600 bytes however little it holds.
@@ -39,7 +39,7 @@ func (r *resourceLists) intern(list *corev1.ResourceList) {
 		*list = known
 		return
 	}
-	if r.known == nil || len(r.known) >= mostLists {
+	if r.known == nil || len(r.known) >= maxInternedLists {
 		r.known = map[string]corev1.ResourceList{}
 	}
 	r.known[string(key)] = *list
@@ -60,7 +60,7 @@ func (r *resourceLists) internStatus(status *corev1.PodStatus) {
 			own := &statuses[i]
 			r.intern(&own.AllocatedResources)
 			if own.Resources != nil {
-				// On a second transform it is shared with other pods, and must not be written.
+				// If the pod has been transformed before, it shares this struct with other pods, so copy it first.
 				own.Resources = new(*own.Resources)
 				r.intern(&own.Resources.Requests)
 				r.intern(&own.Resources.Limits)

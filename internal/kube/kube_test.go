@@ -26,7 +26,7 @@ type candidate struct {
 	result       chan error
 }
 
-func stand(t *testing.T, cluster *fake.Cluster, windDown time.Duration) *candidate {
+func runCandidate(t *testing.T, cluster *fake.Cluster, windDown time.Duration) *candidate {
 	ctx, stop := context.WithCancel(t.Context())
 	c := &candidate{stop, make(chan time.Time, 1), make(chan time.Time, 1), make(chan error, 1)}
 	go func() {
@@ -44,9 +44,9 @@ func stand(t *testing.T, cluster *fake.Cluster, windDown time.Duration) *candida
 func TestSuccessorFollowsPromptlyAndNeverOverlaps(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cluster := fake.NewCluster(fake.ClusterOptions{})
-		first := stand(t, cluster, time.Minute)
+		first := runCandidate(t, cluster, time.Minute)
 		<-first.began
-		second, third := stand(t, cluster, 0), stand(t, cluster, 0)
+		second, third := runCandidate(t, cluster, 0), runCandidate(t, cluster, 0)
 		<-time.After(time.Minute)
 		third.stop()
 		require.NoError(t, <-third.result)
@@ -64,7 +64,7 @@ func TestSuccessorFollowsPromptlyAndNeverOverlaps(t *testing.T) {
 func TestLeaderStopsBeforeItsLeaseRunsOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cluster := fake.NewCluster(fake.ClusterOptions{})
-		leader := stand(t, cluster, 0)
+		leader := runCandidate(t, cluster, 0)
 		began := <-leader.began
 		cluster.Intercept(func(fake.Request) error { return errors.New("unreachable") })
 		require.ErrorIs(t, <-leader.result, kube.ErrLostLease)

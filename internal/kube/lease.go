@@ -39,7 +39,7 @@ type Lease struct {
 //
 // It returns ErrLostLease, or else act's error, or nil if ctx ended first.
 func Lead(ctx context.Context, client kubernetes.Interface, lease Lease, act func(context.Context) error) error {
-	host, _ := os.Hostname() // the UUID is identity enough
+	host, _ := os.Hostname() // the UUID alone is unique
 	lock := &resourcelock.LeaseLock{
 		LeaseMeta:  metav1.ObjectMeta{Namespace: lease.Namespace, Name: lease.Name},
 		Client:     client.CoordinationV1(),
@@ -47,12 +47,13 @@ func Lead(ctx context.Context, client kubernetes.Interface, lease Lease, act fun
 	}
 	elected := make(chan context.Context, 1)
 	duration := cmp.Or(lease.Duration, defaultLeaseDuration)
-	// ReleaseOnCancel is off because it would delay the news of a loss until a release had been tried.
+	// ReleaseOnCancel is off. With it, the elector tries to release a lost Lease before it
+	// cancels the context, and the old leader would go on acting for that long.
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: lock, Name: lease.Name,
 		LeaseDuration: duration, RenewDeadline: duration * 10 / 15, RetryPeriod: duration * 2 / 15,
 		Callbacks: leaderelection.LeaderCallbacks{
-			OnStartedLeading: func(term context.Context) { elected <- term },
+			OnStartedLeading: func(leading context.Context) { elected <- leading },
 			OnStoppedLeading: func() {},
 		},
 	})
@@ -60,14 +61,14 @@ func Lead(ctx context.Context, client kubernetes.Interface, lease Lease, act fun
 		return fmt.Errorf("elect a leader with the Lease %s: %w", lock.Describe(), err)
 	}
 
-	campaign, endCampaign := context.WithCancel(context.WithoutCancel(ctx))
+	election, stopElection := context.WithCancel(context.WithoutCancel(ctx))
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		elector.Run(campaign)
+		elector.Run(election)
 	}()
 	defer func() {
-		endCampaign()
+		stopElection()
 		<-ended
 		if elector.IsLeader() {
 			release(ctx, lock)
@@ -77,12 +78,12 @@ func Lead(ctx context.Context, client kubernetes.Interface, lease Lease, act fun
 	select {
 	case <-ctx.Done():
 		return nil
-	case term := <-elected:
+	case leading := <-elected:
 		acting, stop := context.WithCancel(ctx)
 		defer stop()
-		defer context.AfterFunc(term, stop)()
+		defer context.AfterFunc(leading, stop)()
 		err = act(acting)
-		if term.Err() != nil {
+		if leading.Err() != nil {
 			return fmt.Errorf("%w %s", ErrLostLease, lock.Describe())
 		}
 		return err

@@ -22,7 +22,7 @@ func NewRecorder(ctx context.Context, client kubernetes.Interface, component str
 	utilruntime.Must(scheme.AddToScheme(kinds))
 	utilruntime.Must(v1alpha1.AddToScheme(kinds))
 
-	// By default all of an object's Events share one allowance, so a frequent reason would silence a rare one.
+	// By default all of an object's Events share one rate limit, so a frequent reason would crowd out a rare one.
 	perReason := func(e *corev1.Event) string {
 		about := &e.InvolvedObject
 		return about.Kind + "/" + about.Namespace + "/" + about.Name + "/" + string(about.UID) + "/" + e.Reason

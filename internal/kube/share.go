@@ -11,17 +11,17 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// siblings lets the pods of one owner share the parts in which they are equal,
-// which are most of a trimmed pod. That is safe since nobody modifies a cached object.
-type siblings struct {
+// podDeduplicator makes the pods of one owner share the memory of their equal fields,
+// which are most of a trimmed pod. That is safe because nobody modifies a cached object.
+type podDeduplicator struct {
 	mu sync.Mutex
 	// latest holds each owner's last pod, but does not keep it alive.
 	latest map[types.UID]weak.Pointer[corev1.Pod]
-	// alive is how many owners the last sweep left.
+	// alive is the size of latest after it was last pruned. It is pruned again when it has doubled.
 	alive int
 }
 
-func (s *siblings) share(owner types.UID, pod *corev1.Pod) {
+func (s *podDeduplicator) share(owner types.UID, pod *corev1.Pod) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.latest == nil {
@@ -40,43 +40,43 @@ func (s *siblings) share(owner types.UID, pod *corev1.Pod) {
 }
 
 func shareMeta(own, other *metav1.ObjectMeta) {
-	adopt(&own.Namespace, other.Namespace)
-	adopt(&own.GenerateName, other.GenerateName)
-	adoptDeep(&own.Labels, &other.Labels)
-	adoptDeep(&own.Annotations, &other.Annotations)
-	adoptDeep(&own.OwnerReferences, &other.OwnerReferences)
+	reuse(&own.Namespace, other.Namespace)
+	reuse(&own.GenerateName, other.GenerateName)
+	reuseDeep(&own.Labels, &other.Labels)
+	reuseDeep(&own.Annotations, &other.Annotations)
+	reuseDeep(&own.OwnerReferences, &other.OwnerReferences)
 }
 
 func shareSpec(own, other *corev1.PodSpec) {
-	adopt(&own.ServiceAccountName, other.ServiceAccountName)
-	adopt(&own.DeprecatedServiceAccount, other.DeprecatedServiceAccount)
-	adopt(&own.SchedulerName, other.SchedulerName)
-	adopt(&own.PriorityClassName, other.PriorityClassName)
-	adopt(&own.DNSPolicy, other.DNSPolicy)
-	adopt(&own.RestartPolicy, other.RestartPolicy)
-	adoptDeep(&own.Priority, &other.Priority)
-	adoptDeep(&own.PreemptionPolicy, &other.PreemptionPolicy)
-	adoptDeep(&own.EnableServiceLinks, &other.EnableServiceLinks)
-	adoptDeep(&own.TerminationGracePeriodSeconds, &other.TerminationGracePeriodSeconds)
-	adoptDeep(&own.Containers, &other.Containers)
-	adoptDeep(&own.InitContainers, &other.InitContainers)
-	adoptDeep(&own.Volumes, &other.Volumes)
-	adoptDeep(&own.Tolerations, &other.Tolerations)
-	adoptDeep(&own.NodeSelector, &other.NodeSelector)
-	adoptDeep(&own.Affinity, &other.Affinity)
-	adoptDeep(&own.TopologySpreadConstraints, &other.TopologySpreadConstraints)
-	adoptDeep(&own.Overhead, &other.Overhead)
-	adoptDeep(&own.Resources, &other.Resources)
+	reuse(&own.ServiceAccountName, other.ServiceAccountName)
+	reuse(&own.DeprecatedServiceAccount, other.DeprecatedServiceAccount)
+	reuse(&own.SchedulerName, other.SchedulerName)
+	reuse(&own.PriorityClassName, other.PriorityClassName)
+	reuse(&own.DNSPolicy, other.DNSPolicy)
+	reuse(&own.RestartPolicy, other.RestartPolicy)
+	reuseDeep(&own.Priority, &other.Priority)
+	reuseDeep(&own.PreemptionPolicy, &other.PreemptionPolicy)
+	reuseDeep(&own.EnableServiceLinks, &other.EnableServiceLinks)
+	reuseDeep(&own.TerminationGracePeriodSeconds, &other.TerminationGracePeriodSeconds)
+	reuseDeep(&own.Containers, &other.Containers)
+	reuseDeep(&own.InitContainers, &other.InitContainers)
+	reuseDeep(&own.Volumes, &other.Volumes)
+	reuseDeep(&own.Tolerations, &other.Tolerations)
+	reuseDeep(&own.NodeSelector, &other.NodeSelector)
+	reuseDeep(&own.Affinity, &other.Affinity)
+	reuseDeep(&own.TopologySpreadConstraints, &other.TopologySpreadConstraints)
+	reuseDeep(&own.Overhead, &other.Overhead)
+	reuseDeep(&own.Resources, &other.Resources)
 }
 
 func shareStatus(own, other *corev1.PodStatus) {
-	adopt(&own.Phase, other.Phase)
-	adopt(&own.QOSClass, other.QOSClass)
-	adoptDeep(&own.Resources, &other.Resources)
-	adoptDeep(&own.AllocatedResources, &other.AllocatedResources)
+	reuse(&own.Phase, other.Phase)
+	reuse(&own.QOSClass, other.QOSClass)
+	reuseDeep(&own.Resources, &other.Resources)
+	reuseDeep(&own.AllocatedResources, &other.AllocatedResources)
 	for i := range min(len(own.Conditions), len(other.Conditions)) {
-		adopt(&own.Conditions[i].Type, other.Conditions[i].Type)
-		adopt(&own.Conditions[i].Status, other.Conditions[i].Status)
+		reuse(&own.Conditions[i].Type, other.Conditions[i].Type)
+		reuse(&own.Conditions[i].Status, other.Conditions[i].Status)
 	}
 	shareContainerStatuses(own.ContainerStatuses, other.ContainerStatuses)
 	shareContainerStatuses(own.InitContainerStatuses, other.InitContainerStatuses)
@@ -84,19 +84,20 @@ func shareStatus(own, other *corev1.PodStatus) {
 
 func shareContainerStatuses(own, other []corev1.ContainerStatus) {
 	for i := range min(len(own), len(other)) {
-		adopt(&own[i].Name, other[i].Name)
-		adoptDeep(&own[i].Started, &other[i].Started)
-		adoptDeep(&own[i].Resources, &other[i].Resources)
+		reuse(&own[i].Name, other[i].Name)
+		reuseDeep(&own[i].Started, &other[i].Started)
+		reuseDeep(&own[i].Resources, &other[i].Resources)
 	}
 }
 
-func adopt[T ~string](own *T, other T) {
+// reuse points own at the bytes of other if the two are equal, so that its own can be freed.
+func reuse[T ~string](own *T, other T) {
 	if *own == other {
 		*own = other
 	}
 }
 
-func adoptDeep[T any](own, other *T) {
+func reuseDeep[T any](own, other *T) {
 	if reflect.DeepEqual(own, other) {
 		*own = *other
 	}

@@ -67,13 +67,13 @@ func TestCompactingAndInterningChangeNoValue(t *testing.T) {
 
 func TestTheTableOfListsIsBounded(t *testing.T) {
 	var s transformer
-	for i := range 2 * mostLists {
+	for i := range 2 * maxInternedLists {
 		s.mustTransform(t, sizedPod("a", fmt.Sprint(i+1, "m")))
 	}
-	assert.LessOrEqual(t, len(s.lists.known), mostLists)
+	assert.LessOrEqual(t, len(s.lists.known), maxInternedLists)
 }
 
-// The race detector is the judge here.
+// A write to a shared field shows only under the race detector.
 func TestSecondTransformWritesNothingThatIsShared(t *testing.T) {
 	var s transformer
 	cached, arriving := s.mustTransform(t, sizedPod("a", "1")), s.mustTransform(t, sizedPod("a", "1"))
@@ -91,5 +91,5 @@ func TestOwnersWhosePodsHaveGoneAreForgotten(t *testing.T) {
 			runtime.GC()
 		}
 	}
-	assert.Less(t, len(s.siblings.latest), 250)
+	assert.Less(t, len(s.pods.latest), 250)
 }

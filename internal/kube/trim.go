@@ -39,7 +39,7 @@ func trimPod(pod *corev1.Pod) {
 		return c.Type == corev1.PodReadyToStartContainers || c.Type == corev1.PodInitialized || c.Type == corev1.ContainersReady
 	}))
 
-	// These volumes hold no data and take no slot. Deleting in place would keep their memory.
+	// These volumes hold no data and count towards no attach limit. A new slice lets the old one be freed.
 	var volumes []corev1.Volume
 	for _, v := range spec.Volumes {
 		if v.Projected == nil && v.ConfigMap == nil && v.Secret == nil && v.DownwardAPI == nil {

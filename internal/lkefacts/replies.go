@@ -3,6 +3,7 @@
 //
 // The facts were read off the replies that linodego's integration tests recorded, at its
 // commit 676b9db. Those marked "documented" come from Linode's documentation alone.
+// The replies about clusters and pools were all from /v4beta.
 package lkefacts
 
 // Cluster is the reply to reading a cluster.

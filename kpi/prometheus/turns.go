@@ -7,52 +7,53 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// turns bounds the queries in flight to one server, and gives those of one name at most half.
+// turns limits the concurrent queries to one server. The queries of one name may use at most
+// half of the limit, so that a slow one cannot hold up all the others.
 type turns struct {
 	all     *semaphore.Weighted
 	perName int64
 
 	mu     sync.Mutex
-	shares map[string]*share
+	byName map[string]*nameLimit
 }
 
-// share exists only while a query of its name is in flight or waits.
-type share struct {
+// nameLimit is the semaphore of one name. It exists only while a query of that name runs or waits.
+type nameLimit struct {
 	*semaphore.Weighted
 	users int
 }
 
 func newTurns(limit int) *turns {
-	return &turns{all: semaphore.NewWeighted(int64(limit)), perName: int64(limit+1) / 2, shares: map[string]*share{}}
+	return &turns{all: semaphore.NewWeighted(int64(limit)), perName: int64(limit+1) / 2, byName: map[string]*nameLimit{}}
 }
 
 func (t *turns) take(ctx context.Context, name string) (release func(), err error) {
-	own := t.join(name, +1)
+	own := t.addUsers(name, +1)
 	if err = own.Acquire(ctx, 1); err == nil {
 		if err = t.all.Acquire(ctx, 1); err == nil {
 			return func() {
 				t.all.Release(1)
 				own.Release(1)
-				t.join(name, -1)
+				t.addUsers(name, -1)
 			}, nil
 		}
 		own.Release(1)
 	}
-	t.join(name, -1)
+	t.addUsers(name, -1)
 	return nil, err
 }
 
-// join changes the number of a share's users.
-func (t *turns) join(name string, users int) *share {
+// addUsers adjusts the reference count of a name's semaphore, and deletes the semaphore at zero.
+func (t *turns) addUsers(name string, users int) *nameLimit {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	own := t.shares[name]
+	own := t.byName[name]
 	if own == nil {
-		own = &share{Weighted: semaphore.NewWeighted(t.perName)}
-		t.shares[name] = own
+		own = &nameLimit{Weighted: semaphore.NewWeighted(t.perName)}
+		t.byName[name] = own
 	}
 	if own.users += users; own.users == 0 {
-		delete(t.shares, name)
+		delete(t.byName, name)
 	}
 	return own
 }

@@ -31,10 +31,10 @@ type service struct {
 
 	mu sync.Mutex
 	// known is nil until a Refresh has succeeded.
-	known *directory
+	known *groupIndex
 }
 
-func (s *service) refresh(ctx context.Context) (*directory, error) {
+func (s *service) refresh(ctx context.Context) (*groupIndex, error) {
 	inventory, err := s.provider.Refresh(ctx)
 	if err != nil {
 		klog.FromContext(ctx).Error(err, "Cannot read the cloud")
@@ -42,12 +42,13 @@ func (s *service) refresh(ctx context.Context) (*directory, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.known = newDirectory(inventory.Groups)
+	s.known = newGroupIndex(inventory.Groups)
 	return s.known, nil
 }
 
-// directory does I/O only if the server has restarted in the middle of the caller's loop.
-func (s *service) directory(ctx context.Context) (*directory, error) {
+// groupIndex returns the index of the last Refresh. It reads the cloud only if there has been none,
+// which happens when the server restarts in the middle of the caller's loop.
+func (s *service) groupIndex(ctx context.Context) (*groupIndex, error) {
 	s.mu.Lock()
 	known := s.known
 	s.mu.Unlock()
@@ -58,14 +59,14 @@ func (s *service) directory(ctx context.Context) (*directory, error) {
 }
 
 func (s *service) group(ctx context.Context, id string) (nodegroup.NodeGroup, error) {
-	d, err := s.directory(ctx)
+	index, err := s.groupIndex(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return d.group(id)
+	return index.group(id)
 }
 
-// change runs a Grow or Remove to its end.
+// change runs a Grow or Remove to completion, even if the caller stops waiting.
 func (s *service) change(ctx context.Context, act func(context.Context) error) (*emptypb.Empty, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, status.FromContextError(err).Err()
@@ -75,7 +76,7 @@ func (s *service) change(ctx context.Context, act func(context.Context) error) (
 	err := act(ctx)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.known = newDirectory(s.known.groups)
+	s.known = newGroupIndex(s.known.groups)
 	if err != nil {
 		klog.FromContext(ctx).Error(err, "Cannot change a node group")
 		return nil, status.Error(codeOf(err), err.Error())
@@ -116,23 +117,23 @@ func describe(group nodegroup.NodeGroup) *protocol.Group {
 }
 
 func (s *service) NodeGroups(ctx context.Context, _ *emptypb.Empty) (*protocol.GroupList, error) {
-	d, err := s.directory(ctx)
+	index, err := s.groupIndex(ctx)
 	if err != nil {
 		return nil, err
 	}
 	list := &protocol.GroupList{}
-	for _, group := range d.groups {
+	for _, group := range index.groups {
 		list.Groups = append(list.Groups, describe(group))
 	}
 	return list, nil
 }
 
 func (s *service) NodeGroupForNode(ctx context.Context, query *protocol.NodeQuery) (*protocol.GroupReply, error) {
-	d, err := s.directory(ctx)
+	index, err := s.groupIndex(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if group, _ := d.locate(s.provider, query.GetNode()); group != nil {
+	if group, _ := index.locate(s.provider, query.GetNode()); group != nil {
 		return &protocol.GroupReply{Group: describe(group)}, nil
 	}
 	return &protocol.GroupReply{Group: &protocol.Group{}}, nil
@@ -143,12 +144,12 @@ func (s *service) GPULabel(context.Context, *emptypb.Empty) (*protocol.Label, er
 }
 
 func (s *service) GetAvailableGPUTypes(ctx context.Context, _ *emptypb.Empty) (*protocol.GPUTypes, error) {
-	d, err := s.directory(ctx)
+	index, err := s.groupIndex(ctx)
 	if err != nil {
 		return nil, err
 	}
 	types := map[string]*anypb.Any{}
-	for _, group := range d.groups {
+	for _, group := range index.groups {
 		if name := group.Template().Labels[s.gpuLabel]; name != "" {
 			types[name] = &anypb.Any{}
 		}
@@ -227,17 +228,17 @@ func (s *service) NodeGroupDecreaseTargetSize(ctx context.Context, resize *proto
 
 // NodeGroupDeleteNodes deletes nothing unless every node is the group's.
 func (s *service) NodeGroupDeleteNodes(ctx context.Context, deletion *protocol.Deletion) (*emptypb.Empty, error) {
-	d, err := s.directory(ctx)
+	index, err := s.groupIndex(ctx)
 	if err != nil {
 		return nil, err
 	}
-	group, err := d.group(deletion.GetId())
+	group, err := index.group(deletion.GetId())
 	if err != nil {
 		return nil, err
 	}
 	var ids []nodegroup.InstanceID
 	for _, node := range deletion.GetNodes() {
-		owner, id := d.locate(s.provider, node)
+		owner, id := index.locate(s.provider, node)
 		if owner == nil || owner.ID() != group.ID() {
 			return nil, status.Errorf(codes.NotFound, "node %q is not in the group %s", node.GetName(), group.ID())
 		}

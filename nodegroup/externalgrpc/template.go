@@ -45,14 +45,14 @@ func (s *service) NodeGroupTemplateNodeInfo(ctx context.Context, query *protocol
 }
 
 func (s *service) PricingNodePrice(ctx context.Context, query *protocol.NodePriceQuery) (*protocol.Price, error) {
-	d, err := s.directory(ctx)
+	index, err := s.groupIndex(ctx)
 	if err != nil {
 		return nil, err
 	}
 	node := query.GetNode()
-	group, _ := d.locate(s.provider, node)
+	group, _ := index.locate(s.provider, node)
 	if group == nil {
-		group = groupLike(d.groups, node)
+		group = groupLike(index.groups, node)
 	}
 	if group == nil {
 		return nil, status.Errorf(codes.NotFound, "node %q is like those of no group, so it has no known price", node.GetName())
@@ -74,7 +74,7 @@ func groupLike(groups []nodegroup.NodeGroup, node *protocol.Node) nodegroup.Node
 
 // PricingPodPrice is the least that a pod could cost: its share of the node on which that share is cheapest.
 func (s *service) PricingPodPrice(ctx context.Context, query *protocol.PodPriceQuery) (*protocol.Price, error) {
-	d, err := s.directory(ctx)
+	index, err := s.groupIndex(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +88,7 @@ func (s *service) PricingPodPrice(ctx context.Context, query *protocol.PodPriceQ
 	}
 	requests := resourcehelper.PodRequests(&pod, resourcehelper.PodResourcesOptions{})
 	hourly := math.Inf(1)
-	for _, group := range d.groups {
+	for _, group := range index.groups {
 		template := group.Template()
 		if share := largestShare(requests, template.Allocatable); !math.IsInf(share, 1) {
 			hourly = min(hourly, share*template.HourlyCost)

@@ -19,14 +19,15 @@ type group struct {
 
 	// The provider's mu guards the rest.
 
-	// model is the oldest pool or, once the group is empty, the last that was.
-	model     pool.Spec
+	// source is the pool that new pools inherit their settings from: the group's oldest or,
+	// if the group is empty, the last one that it had.
+	source    pool.Spec
 	spec      pool.Spec
 	template  nodegroup.Template
 	instances []nodegroup.Instance
 	// inFlight counts the orders that Linode has not answered yet.
 	inFlight int
-	// warned keeps warnIfForgetful from repeating itself while the group stays empty.
+	// warned keeps warnIfSettingsUnsaved from repeating itself while the group stays empty.
 	warned bool
 }
 
@@ -36,40 +37,40 @@ func newGroup(p *Provider, linodeType string) *group {
 	return &group{provider: p, linodeType: linodeType, config: config}
 }
 
-// rebuild takes the group's pools, oldest first.
-func (g *group) rebuild(members []*record) {
+// rebuild derives the group's template and instances from its pools, which come oldest first.
+func (g *group) rebuild(members []*cachedPool) {
 	p := g.provider
 	if len(members) > 0 {
-		g.model, g.warned = members[0].Spec, false
+		g.source, g.warned = members[0].Spec, false
 	}
-	g.spec = newPoolSpec(g.linodeType, g.config, g.model, p.config.PoolTag)
+	g.spec = newPoolSpec(g.linodeType, g.config, g.source, p.config.PoolTag)
 	g.template = newTemplate(p.plans[g.linodeType], p.cluster.Region, g.spec, g.config.Resources)
 
 	g.instances, g.inFlight = make([]nodegroup.Instance, 0, len(members)), 0
 	for _, r := range members {
 		g.instances = append(g.instances, r.instance())
 	}
-	for tag, o := range p.ledger.orders {
+	for tag, o := range p.cache.orders {
 		switch {
 		case o.linodeType != g.linodeType:
-		case o.doubtedSince.IsZero():
+		case o.uncertainSince.IsZero():
 			g.inFlight++
 		default:
-			// It may be billing already, so it counts towards every limit and nobody orders it again.
-			g.instances = append(g.instances, nodegroup.Instance{ID: nodegroup.InstanceID(tag), State: nodegroup.Creating, Created: o.doubtedSince})
+			// The pool may exist and be billed, so it counts towards every limit and is not ordered again.
+			g.instances = append(g.instances, nodegroup.Instance{ID: nodegroup.InstanceID(tag), State: nodegroup.Creating, Created: o.uncertainSince})
 		}
 	}
 	slices.SortFunc(g.instances, compareInstances)
 }
 
-// warnIfForgetful tells the operator when a restart would change what an empty group buys.
-func (g *group) warnIfForgetful(log klog.Logger) {
+// warnIfSettingsUnsaved warns if an empty group would lose its inherited settings at a restart.
+func (g *group) warnIfSettingsUnsaved(log klog.Logger) {
 	_, configured := g.provider.config.Groups[g.linodeType]
-	if len(g.instances) > 0 || g.warned || configured && g.provider.kept {
+	if len(g.instances) > 0 || g.warned || configured && g.provider.persisted {
 		return
 	}
 	g.warned = true
-	remembered := g.model
+	remembered := g.source
 	remembered.DiskEncryption, remembered.UpdateStrategy = "", ""
 	tag := g.provider.config.PoolTag
 	if !reflect.DeepEqual(newPoolSpec(g.linodeType, g.config, remembered, tag), newPoolSpec(g.linodeType, g.config, pool.Spec{}, tag)) {

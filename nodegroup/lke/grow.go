@@ -16,7 +16,8 @@ import (
 	"github.com/trimtab-go/trimtab/pool"
 )
 
-// maxUncertainInARow stops an outage from turning every order of a large Grow into a doubt.
+// maxUncertainInARow ends a large Grow during an outage, which would otherwise leave
+// every one of its orders with an unknown outcome.
 const maxUncertainInARow = 8
 
 // Grow orders n one-node pools, each at most once. An order whose outcome stays unknown
@@ -32,13 +33,13 @@ func (g *group) Grow(ctx context.Context, n int) ([]nodegroup.Instance, error) {
 	if err != nil {
 		return nil, fmt.Errorf("grow %s: %w", g.linodeType, err)
 	}
-	tags, err := g.openOrders(n)
+	tags, err := g.reserveOrders(n)
 	if err != nil {
 		return nil, fmt.Errorf("grow %s: %w", g.linodeType, err)
 	}
-	outcomes := g.placeOrders(ctx, spec, tags)
-	g.provider.findLostPools(ctx, outcomes)
-	made, errs := g.closeOrders(outcomes)
+	results := g.placeOrders(ctx, spec, tags)
+	g.provider.findLostPools(ctx, results)
+	made, errs := g.recordResults(results)
 	if len(made) < n {
 		return made, fmt.Errorf("grow %s: made %d of %d: %w", g.linodeType, len(made), n, joinErrors(errs, "; "))
 	}
@@ -60,8 +61,9 @@ func (g *group) nextSpec(ctx context.Context) (pool.Spec, error) {
 	return spec, err
 }
 
-// openOrders takes room under the maximum before any request, so that concurrent callers cannot pass it together.
-func (g *group) openOrders(n int) (tags []string, err error) {
+// reserveOrders counts n orders against the maximum before any request is sent, so that
+// concurrent callers cannot exceed it together. It returns their tags.
+func (g *group) reserveOrders(n int) (tags []string, err error) {
 	p := g.provider
 	p.update(func(time.Time) {
 		if size, most := len(g.instances)+g.inFlight, g.config.Limits.Max; n > most-size {
@@ -74,28 +76,28 @@ func (g *group) openOrders(n int) (tags []string, err error) {
 				return
 			}
 		}
-		p.ledger.unsettle()
+		p.cache.invalidate()
 		for _, tag := range tags {
-			p.ledger.orders[tag] = &order{linodeType: g.linodeType}
+			p.cache.orders[tag] = &order{linodeType: g.linodeType}
 		}
 	})
 	return tags, err
 }
 
-// outcome is the result of one order. With neither pool nor error, it was never placed.
-type outcome struct {
+// orderResult is the result of one order. If it has neither pool nor error, the order was never sent.
+type orderResult struct {
 	tag  string
 	pool pool.Pool
 	err  error
 }
 
-func (g *group) placeOrders(ctx context.Context, spec pool.Spec, tags []string) []outcome {
-	outcomes := make([]outcome, len(tags))
-	var hopeless atomic.Bool
+func (g *group) placeOrders(ctx context.Context, spec pool.Spec, tags []string) []orderResult {
+	results := make([]orderResult, len(tags))
+	var aborted atomic.Bool
 	var failuresInARow atomic.Int32
 	place := func(i int) {
-		o := &outcomes[i]
-		if o.tag = tags[i]; hopeless.Load() {
+		o := &results[i]
+		if o.tag = tags[i]; aborted.Load() {
 			return
 		}
 		tagged := spec
@@ -104,9 +106,9 @@ func (g *group) placeOrders(ctx context.Context, spec pool.Spec, tags []string) 
 		switch {
 		case o.err == nil:
 			failuresInARow.Store(0)
-		// The orders are all alike, so a plain refusal of one is a refusal of the rest.
+		// The orders are identical, so if Linode refuses one it would refuse the rest.
 		case !errors.Is(o.err, pool.ErrUncertain), failuresInARow.Add(1) >= maxUncertainInARow:
-			hopeless.Store(true)
+			aborted.Store(true)
 		}
 	}
 	var workers errgroup.Group
@@ -118,13 +120,13 @@ func (g *group) placeOrders(ctx context.Context, spec pool.Spec, tags []string) 
 		}
 		workers.Go(func() error { place(i); return nil })
 	}
-	_ = workers.Wait() // The errors are in the outcomes.
-	return outcomes
+	_ = workers.Wait() // The errors are in the results.
+	return results
 }
 
 // findLostPools turns an uncertain order into a success if a list shows its tag.
-func (p *Provider) findLostPools(ctx context.Context, outcomes []outcome) {
-	if !slices.ContainsFunc(outcomes, func(o outcome) bool { return errors.Is(o.err, pool.ErrUncertain) }) {
+func (p *Provider) findLostPools(ctx context.Context, results []orderResult) {
+	if !slices.ContainsFunc(results, func(o orderResult) bool { return errors.Is(o.err, pool.ErrUncertain) }) {
 		return
 	}
 	list, err := p.client.List(ctx)
@@ -132,32 +134,32 @@ func (p *Provider) findLostPools(ctx context.Context, outcomes []outcome) {
 		klog.FromContext(ctx).V(1).Info("Cannot look for pools whose reply was lost", "err", err)
 		return
 	}
-	for i, o := range outcomes {
+	for i, o := range results {
 		if at := slices.IndexFunc(list, func(p pool.Pool) bool { return slices.Contains(p.Tags, o.tag) }); at >= 0 {
-			outcomes[i].pool, outcomes[i].err = list[at], nil
+			results[i].pool, results[i].err = list[at], nil
 		}
 	}
 }
 
-func (g *group) closeOrders(outcomes []outcome) (made []nodegroup.Instance, errs []error) {
-	ledger := &g.provider.ledger
+func (g *group) recordResults(results []orderResult) (made []nodegroup.Instance, errs []error) {
+	cache := &g.provider.cache
 	g.provider.update(func(now time.Time) {
-		for _, o := range outcomes {
+		for _, o := range results {
 			if o.err != nil {
-				errs = append(errs, translate(o.err))
+				errs = append(errs, toNodeGroupError(o.err))
 			}
-			if open := ledger.orders[o.tag]; open != nil && errors.Is(o.err, pool.ErrUncertain) {
-				open.doubtedSince = now
+			if open := cache.orders[o.tag]; open != nil && errors.Is(o.err, pool.ErrUncertain) {
+				open.uncertainSince = now
 				continue
 			}
-			delete(ledger.orders, o.tag)
+			delete(cache.orders, o.tag)
 			if o.pool.ID == 0 {
 				continue
 			}
-			// A concurrent Refresh may have met the pool first, and knows better.
-			r := ledger.pools[o.pool.ID]
+			// A concurrent Refresh may have cached the pool already, and its copy is the newer one.
+			r := cache.pools[o.pool.ID]
 			if r == nil {
-				r = ledger.put(o.pool, now)
+				r = cache.put(o.pool, now)
 				r.unlistedSince = now
 			}
 			made = append(made, r.instance())
@@ -167,8 +169,8 @@ func (g *group) closeOrders(outcomes []outcome) (made []nodegroup.Instance, errs
 	return made, errs
 }
 
-// translate adds the nodegroup error that a caller branches on.
-func translate(err error) error {
+// toNodeGroupError adds the nodegroup error that a caller branches on.
+func toNodeGroupError(err error) error {
 	switch {
 	case errors.Is(err, pool.ErrSoldOut):
 		return fmt.Errorf("%w: %w", nodegroup.ErrSoldOut, err)

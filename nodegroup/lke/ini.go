@@ -10,8 +10,8 @@ import (
 	"github.com/trimtab-go/trimtab/internal/textfile"
 )
 
-// The INI libraries stop at the first fault, lose line numbers and quote the faulty
-// line, which may hold the token. Hence this small reader of the dialect.
+// This file has its own INI reader because the libraries stop at the first error, lose
+// line numbers, and quote the faulty line, which may hold the token.
 
 // iniLine is a section header, a key with its value, or neither.
 type iniLine struct {

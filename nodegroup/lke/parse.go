@@ -19,7 +19,7 @@ import (
 
 const (
 	maxConfigSize = 1 << 20
-	// maxProblems keeps the wrong file from filling the screen.
+	// maxProblems bounds the error message, in case the file is not a cloud-config at all.
 	maxProblems = 50
 	tokenEnv    = "LINODE_TOKEN"
 )
@@ -67,7 +67,7 @@ func parseConfig(text, source, dir string) (Config, error) {
 	return config, nil
 }
 
-// quotable matches the names that a message may repeat. Linode's tokens are longer.
+// quotable matches the names that an error may quote. A Linode token is too long to match.
 var quotable = regexp.MustCompile(`^[a-z][a-z0-9._-]{0,47}$`)
 
 func (p *parser) report(line int, name string, err error) {

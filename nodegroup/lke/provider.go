@@ -19,6 +19,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
@@ -50,23 +51,24 @@ type Provider struct {
 	clock       clock.PassiveClock
 	parallelism int
 
-	// refreshing and removing each admit one caller, and are held across requests.
-	refreshing, removing turnstile
-	// These belong to the holder of refreshing.
-	catalogueDue, datingDue time.Time
+	// refreshing and removing each admit one caller at a time. They are held across requests,
+	// so they are semaphores, which a cancelled caller stops waiting for.
+	refreshing, removing *semaphore.Weighted
+	// refreshing guards these two.
+	catalogueDue, creationTimesDue time.Time
 
 	// mu guards the rest, and is never held across a request.
 	mu      sync.RWMutex
 	entropy io.Reader
 	cluster pool.Cluster
 	plans   map[string]pool.Plan
-	ledger  ledger
+	cache   poolCache
 	groups  map[string]*group
 	view    view
 	// warnedIdle keeps the warning that nothing is managed from repeating.
 	warnedIdle bool
-	// kept is true once a caller has asked for the memory, to store it.
-	kept bool
+	// persisted is true once Save has been called, which shows that a caller stores the settings.
+	persisted bool
 }
 
 var _ nodegroup.Provider = (*Provider)(nil)
@@ -97,10 +99,10 @@ func NewProvider(config Config, opts Options) (*Provider, error) {
 		client:      opts.Client,
 		clock:       opts.Clock,
 		parallelism: max(cmp.Or(opts.Parallelism, 8), 1),
-		refreshing:  make(turnstile, 1),
-		removing:    make(turnstile, 1),
+		refreshing:  semaphore.NewWeighted(1),
+		removing:    semaphore.NewWeighted(1),
 		entropy:     opts.Entropy,
-		ledger:      newLedger(),
+		cache:       newPoolCache(),
 		groups:      map[string]*group{},
 	}, nil
 }
@@ -109,7 +111,7 @@ func NewProvider(config Config, opts Options) (*Provider, error) {
 const verifyTimeout = 15 * time.Second
 
 // Verify is a first Refresh, of at most 15 seconds, for a program that is starting. It fails only on
-// what waiting will not cure: a rejected token, or an unknown cluster or type. An outage is just logged.
+// errors that a retry cannot fix: a rejected token, or an unknown cluster or type. An outage is just logged.
 func (p *Provider) Verify(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, verifyTimeout)
 	defer cancel()
@@ -127,7 +129,8 @@ func (p *Provider) Verify(ctx context.Context) error {
 	return nil
 }
 
-// loadCatalogue reads the region and the plans at first, and then daily. An old copy outlives a failure.
+// loadCatalogue reads the region and the plans on the first call, and then daily.
+// If a later read fails, the previous copy stays in use.
 func (p *Provider) loadCatalogue(ctx context.Context) error {
 	now := p.clock.Now()
 	if now.Before(p.catalogueDue) {
@@ -145,16 +148,16 @@ func (p *Provider) loadCatalogue(ctx context.Context) error {
 	if p.catalogueDue.IsZero() {
 		klog.FromContext(ctx).V(1).Info("Managing LKE cluster", "cluster", cluster.ID, "region", cluster.Region, "enterprise", cluster.Enterprise, "config", p.config)
 	}
-	p.catalogueDue = now.Add(catalogueLife)
+	p.catalogueDue = now.Add(catalogueTTL)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.cluster, p.plans = cluster, plans
-	p.ledger.unsettle()
+	p.cache.invalidate()
 	return nil
 }
 
 const (
-	catalogueLife  = 24 * time.Hour
+	catalogueTTL   = 24 * time.Hour
 	catalogueRetry = 10 * time.Minute
 )
 
@@ -181,17 +184,3 @@ func (p *Provider) readCatalogue(ctx context.Context) (pool.Cluster, map[string]
 	}
 	return cluster, plans, joinErrors(unknown, "\n")
 }
-
-// turnstile is a mutex that a cancelled caller does not wait for.
-type turnstile chan struct{}
-
-func (t turnstile) enter(ctx context.Context) error {
-	select {
-	case t <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (t turnstile) leave() { <-t }

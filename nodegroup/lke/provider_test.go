@@ -13,16 +13,16 @@ import (
 	"github.com/trimtab-go/trimtab/pool"
 )
 
-type silence struct{}
+type hangingTransport struct{}
 
-func (silence) RoundTrip(request *http.Request) (*http.Response, error) {
+func (hangingTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	<-request.Context().Done()
 	return nil, request.Context().Err()
 }
 
 func TestASilentCloudDoesNotHoldUpTheStart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		client, err := pool.NewClient(1, pool.StaticToken("token"), pool.Options{BaseURL: "http://127.0.0.1", Transport: silence{}})
+		client, err := pool.NewClient(1, pool.StaticToken("token"), pool.Options{BaseURL: "http://127.0.0.1", Transport: hangingTransport{}})
 		require.NoError(t, err)
 		provider, err := lke.NewProvider(lke.Config{}, lke.Options{Client: client})
 		require.NoError(t, err)

@@ -14,17 +14,17 @@ import (
 	"github.com/trimtab-go/trimtab/pool"
 )
 
-const stormMax = 5
+const maxSize = 5
 
-var stormFaults = []fake.LKEFault{
+var randomFaults = []fake.LKEFault{
 	fake.LKEStatus(408), fake.LKEStatus(429), fake.LKEStatus(500), fake.LKEStatus(504).Applied(),
 	fake.LKEEmptyReply(200), fake.LKEEmptyReply(404), fake.LKECutOffReply(), fake.LKELostReply(), fake.LKELostRequest(),
 }
 
-// storm grows and shrinks a group at random under faults, and returns the pools that are left.
-func storm(t *testing.T, seed uint64) []pool.Pool {
+// runWithFaults grows and shrinks a group at random under faults, and returns the pools that are left.
+func runWithFaults(t *testing.T, seed uint64) []pool.Pool {
 	random := rand.New(rand.NewPCG(seed, 1))
-	w := newWorld(t, fake.LKEOptions{Seed: seed, PageSize: 4}, fmt.Sprint(emptyGroup, "max-size = ", stormMax))
+	w := newWorld(t, fake.LKEOptions{Seed: seed, PageSize: 4}, fmt.Sprint(emptyGroup, "max-size = ", maxSize))
 	w.add(small)
 	group := w.group(small)
 	w.OnCall(func(call fake.LKECall) (fault fake.LKEFault) {
@@ -35,11 +35,11 @@ func storm(t *testing.T, seed uint64) []pool.Pool {
 			require.Greater(t, len(pools), 1, "the last pool")
 			require.Equal(t, 1, pools[at].Count, "a pool that has grown")
 		case call.Op == fake.LKECreatePool:
-			require.Less(t, len(singles(pools)), stormMax, "the maximum")
+			require.Less(t, len(singles(pools)), maxSize, "the maximum")
 			require.False(t, slices.ContainsFunc(pools, func(p pool.Pool) bool { return slices.Equal(p.Tags, call.Tags) }), "an order bought twice")
 		}
 		if random.IntN(3) == 0 {
-			fault = stormFaults[random.IntN(len(stormFaults))]
+			fault = randomFaults[random.IntN(len(randomFaults))]
 		}
 		return fault
 	})
@@ -87,14 +87,14 @@ func singles(pools []pool.Pool) (all []nodegroup.InstanceID) {
 
 func TestRandomFaultsBreakNoPromise(t *testing.T) {
 	for seed := range uint64(25) {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { storm(t, seed) })
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { runWithFaults(t, seed) })
 	}
 }
 
 func TestOneSeedGivesOneResult(t *testing.T) {
-	first := storm(t, 1)
+	first := runWithFaults(t, 1)
 	for range 5 {
-		require.Equal(t, first, storm(t, 1))
+		require.Equal(t, first, runWithFaults(t, 1))
 	}
-	require.NotEqual(t, first, storm(t, 2))
+	require.NotEqual(t, first, runWithFaults(t, 2))
 }

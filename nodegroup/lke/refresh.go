@@ -14,19 +14,20 @@ import (
 )
 
 const (
-	// bulkDating is the number of undated Linodes from which listing the account beats reading each.
-	bulkDating  = 10
-	datingRetry = time.Minute
+	// listLinodesThreshold is the number of new Linodes from which one list of the whole
+	// account is used to get their creation times, in place of a request for each.
+	listLinodesThreshold = 10
+	creationTimesRetry   = time.Minute
 )
 
 // Refresh reviews every pool. In a steady cluster that is one request. A new machine
 // costs one more, for its creation time, and so does a pool that has left the list.
 // The Inventory's slices are shared: never modify them.
 func (p *Provider) Refresh(ctx context.Context) (nodegroup.Inventory, error) {
-	if err := p.refreshing.enter(ctx); err != nil {
+	if err := p.refreshing.Acquire(ctx, 1); err != nil {
 		return nodegroup.Inventory{}, err
 	}
-	defer p.refreshing.leave()
+	defer p.refreshing.Release(1)
 	if err := p.loadCatalogue(ctx); err != nil {
 		return nodegroup.Inventory{}, err
 	}
@@ -35,14 +36,14 @@ func (p *Provider) Refresh(ctx context.Context) (nodegroup.Inventory, error) {
 		return nodegroup.Inventory{}, err
 	}
 	p.mu.RLock()
-	steady := p.ledger.agrees(list)
+	steady := p.cache.inSyncWith(list)
 	p.mu.RUnlock()
 	if !steady {
 		if err := p.reconcile(ctx, list); err != nil {
 			return nodegroup.Inventory{}, err
 		}
 	}
-	p.dateLinodes(ctx)
+	p.loadCreationTimes(ctx)
 
 	p.mu.RLock()
 	inventory := p.view.inventory
@@ -52,21 +53,21 @@ func (p *Provider) Refresh(ctx context.Context) (nodegroup.Inventory, error) {
 }
 
 func (p *Provider) reconcile(ctx context.Context, list []pool.Pool) error {
-	var disputed []int
+	var mismatched []int
 	p.update(func(now time.Time) {
 		p.warnOfNewerTags(klog.FromContext(ctx), list)
-		disputed = p.ledger.merge(list, now)
+		mismatched = p.cache.merge(list, now)
 	})
-	for _, id := range disputed {
+	for _, id := range mismatched {
 		if _, err := p.reread(ctx, id); err != nil && !errors.Is(err, pool.ErrNotFound) {
 			return err
 		}
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.ledger.settle(list)
+	p.cache.finishRefresh(list)
 	for _, name := range slices.Sorted(maps.Keys(p.groups)) {
-		p.groups[name].warnIfForgetful(klog.FromContext(ctx))
+		p.groups[name].warnIfSettingsUnsaved(klog.FromContext(ctx))
 	}
 	idle := len(p.view.inventory.Groups) == 0
 	if idle && !p.warnedIdle {
@@ -76,25 +77,25 @@ func (p *Provider) reconcile(ctx context.Context, list []pool.Pool) error {
 	return nil
 }
 
-// reread reads one pool and records the answer, be it the pool or its absence.
+// reread reads one pool by its ID, and caches the pool or the fact that it is gone.
 func (p *Provider) reread(ctx context.Context, id int) (pool.Pool, error) {
 	asked := p.clock.Now()
 	fresh, err := p.client.Get(ctx, id)
 	switch {
 	case err == nil:
 		p.update(func(now time.Time) {
-			// A deletion that overtook this request is the later news.
-			if since, gone := p.ledger.gone[id]; !gone || asked.Sub(since) >= deletionPatience {
-				p.ledger.put(fresh, now)
+			// If the pool was deleted while this request was in flight, the reply is out of date.
+			if since, gone := p.cache.deletedAt[id]; !gone || asked.Sub(since) >= deletionGracePeriod {
+				p.cache.put(fresh, now)
 			}
 		})
 	case errors.Is(err, pool.ErrNotFound):
-		p.update(func(now time.Time) { p.ledger.drop(id, now) })
+		p.update(func(now time.Time) { p.cache.drop(id, now) })
 	}
 	return fresh, err
 }
 
-// update changes the ledger and brings the groups into line with it.
+// update changes the cache under the lock, and then rebuilds the groups from it.
 func (p *Provider) update(change func(now time.Time)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -102,23 +103,24 @@ func (p *Provider) update(change func(now time.Time)) {
 	p.rebuildView()
 }
 
-// dateLinodes learns when new machines' billing began. Scaling can do without, so a failure is only logged.
-func (p *Provider) dateLinodes(ctx context.Context) {
+// loadCreationTimes reads when new machines were created, which is when their billing began.
+// Scaling works without that, so a failure is only logged.
+func (p *Provider) loadCreationTimes(ctx context.Context) {
 	p.mu.RLock()
-	undated := p.view.undated
+	needCreationTime := p.view.needCreationTime
 	p.mu.RUnlock()
-	if len(undated) == 0 || p.clock.Now().Before(p.datingDue) {
+	if len(needCreationTime) == 0 || p.clock.Now().Before(p.creationTimesDue) {
 		return
 	}
-	created, err := p.readCreationTimes(ctx, undated)
+	created, err := p.readCreationTimes(ctx, needCreationTime)
 	if err != nil {
-		p.datingDue = p.clock.Now().Add(datingRetry)
+		p.creationTimesDue = p.clock.Now().Add(creationTimesRetry)
 		klog.FromContext(ctx).Error(err, "Cannot tell when some Linodes were created; counting their paid hours from when they were first seen")
 	}
 	p.update(func(time.Time) {
-		for _, r := range p.ledger.pools {
+		for _, r := range p.cache.pools {
 			if at, ok := created[r.node.LinodeID]; ok {
-				r.created, r.dated = at, true
+				r.created, r.createdIsExact = at, true
 			}
 		}
 	})
@@ -126,7 +128,7 @@ func (p *Provider) dateLinodes(ctx context.Context) {
 
 func (p *Provider) readCreationTimes(ctx context.Context, ids []int) (map[int]time.Time, error) {
 	created := make(map[int]time.Time, len(ids))
-	if len(ids) >= bulkDating {
+	if len(ids) >= listLinodesThreshold {
 		linodes, err := p.client.Linodes(ctx)
 		if err != nil {
 			return nil, err
@@ -155,7 +157,7 @@ func (p *Provider) readCreationTimes(ctx context.Context, ids []int) (map[int]ti
 
 func (p *Provider) warnOfNewerTags(log klog.Logger, list []pool.Pool) {
 	for _, listed := range list {
-		if at := slices.IndexFunc(listed.Tags, isNewerOrderTag); at >= 0 && p.ledger.pools[listed.ID] == nil {
+		if at := slices.IndexFunc(listed.Tags, isNewerOrderTag); at >= 0 && p.cache.pools[listed.ID] == nil {
 			log.Info("A pool carries a tag from a newer version of Trimtab; the tag is left as it is", "pool", listed.ID, "tag", listed.Tags[at])
 		}
 	}

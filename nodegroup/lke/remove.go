@@ -13,8 +13,8 @@ import (
 	"github.com/trimtab-go/trimtab/pool"
 )
 
-// Remove deletes the instances' pools. It spares one that has grown, been recycled or
-// left the group since the last Refresh, and the cluster's last.
+// Remove deletes the instances' pools. It returns nodegroup.ErrSpared for the cluster's last pool,
+// and for one that has grown, been recycled or left the group since the last Refresh.
 func (g *group) Remove(ctx context.Context, ids ...nodegroup.InstanceID) error {
 	var errs []error
 	for _, id := range ids {
@@ -34,13 +34,13 @@ func (g *group) remove(ctx context.Context, instance nodegroup.InstanceID) error
 	if err != nil || id <= 0 || instanceID(id) != instance {
 		return nodegroup.ErrNotFound
 	}
-	// One at a time, or two removals could each count on the other's pool to be the last.
-	if err := p.removing.enter(ctx); err != nil {
+	// Removals run one at a time. Otherwise two could each see the other's pool, and delete the last two.
+	if err := p.removing.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer p.removing.leave()
+	defer p.removing.Release(1)
 
-	before, gone, member := g.recall(id)
+	before, gone, member := g.lastReported(id)
 	if gone {
 		return nil
 	}
@@ -60,29 +60,29 @@ func (g *group) remove(ctx context.Context, instance nodegroup.InstanceID) error
 	case isLast != nil:
 		return isLast
 	}
-	if reason := p.whySpared(before, fresh); reason != "" {
+	if reason := p.whyNotDeletable(before, fresh); reason != "" {
 		return fmt.Errorf("%w: %s", nodegroup.ErrSpared, reason)
 	}
 	if err := p.client.Delete(ctx, id); err != nil {
 		return err
 	}
-	p.update(func(now time.Time) { p.ledger.drop(id, now) })
+	p.update(func(now time.Time) { p.cache.drop(id, now) })
 	return nil
 }
 
-// recall returns what the caller knew of a pool when it chose to remove it.
-func (g *group) recall(id int) (node pool.Node, gone, member bool) {
+// lastReported returns what the caller knew of a pool when it chose to remove it.
+func (g *group) lastReported(id int) (node pool.Node, gone, member bool) {
 	p := g.provider
 	p.mu.RLock()
 	defer p.mu.RUnlock()
-	if r := p.ledger.pools[id]; r != nil {
+	if r := p.cache.pools[id]; r != nil {
 		return r.reported, false, r.Type == g.linodeType && p.whyIgnored(r.Pool) == ""
 	}
-	_, gone = p.ledger.gone[id]
+	_, gone = p.cache.deletedAt[id]
 	return pool.Node{}, gone, false
 }
 
-func (p *Provider) whySpared(before pool.Node, fresh pool.Pool) string {
+func (p *Provider) whyNotDeletable(before pool.Node, fresh pool.Pool) string {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
 	if reason := p.whyIgnored(fresh); reason != "" {
@@ -91,7 +91,7 @@ func (p *Provider) whySpared(before pool.Node, fresh pool.Pool) string {
 	if len(fresh.Nodes) > 1 {
 		return fmt.Sprintf("it holds %d machines for now", len(fresh.Nodes))
 	}
-	if now := leadNode(fresh.Nodes); before.LinodeID != 0 && now.LinodeID != 0 && now.LinodeID != before.LinodeID {
+	if now := primaryNode(fresh.Nodes); before.LinodeID != 0 && now.LinodeID != 0 && now.LinodeID != before.LinodeID {
 		return "its machine has been replaced by one that was not drained"
 	}
 	return ""
@@ -101,7 +101,7 @@ func (p *Provider) whySpared(before pool.Node, fresh pool.Pool) string {
 func (p *Provider) confirmAnotherPool(ctx context.Context, except int) error {
 	p.mu.RLock()
 	var others []int
-	for id, r := range p.ledger.pools {
+	for id, r := range p.cache.pools {
 		if id != except && r.Count > 0 {
 			others = append(others, id)
 		}

@@ -197,7 +197,7 @@ func (s *groupSection) addResource(text string) error {
 	return nil
 }
 
-// skippedSection swallows the keys under a header that has already been reported.
+// skippedSection ignores the keys under a header that has already been reported as wrong.
 type skippedSection struct{}
 
 func (skippedSection) set(int, iniLine) error { return nil }

@@ -27,13 +27,13 @@ func isNewerOrderTag(tag string) bool {
 }
 
 // inheritedTags returns the tags that a group passes on: the ownership tag, and no order tag of any version.
-func inheritedTags(tags []string, ownership string) []string {
-	return append(usersTags(tags, ownership), ownership)
+func inheritedTags(tags []string, ownerTag string) []string {
+	return append(usersTags(tags, ownerTag), ownerTag)
 }
 
 // usersTags leaves out the tags that the provider puts on pools.
-func usersTags(tags []string, ownership string) []string {
+func usersTags(tags []string, ownerTag string) []string {
 	return slices.DeleteFunc(slices.Clone(tags), func(tag string) bool {
-		return tag == ownership || strings.HasPrefix(tag, orderTagFamily)
+		return tag == ownerTag || strings.HasPrefix(tag, orderTagFamily)
 	})
 }

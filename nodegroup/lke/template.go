@@ -30,21 +30,22 @@ const (
 // startupTaints stay on a node until the cloud controller and LKE have each finished with it.
 var startupTaints = []string{"node.cloudprovider.kubernetes.io/uninitialized", "lke.linode.com/labels-taints"}
 
-// newPoolSpec gives the form of a group's next pool: each setting from the config, else from the model pool.
-func newPoolSpec(linodeType string, config GroupConfig, model pool.Spec, ownership string) pool.Spec {
+// newPoolSpec returns the spec of a group's next pool. Each setting comes from the config
+// if it is given there, and otherwise from the source pool.
+func newPoolSpec(linodeType string, config GroupConfig, source pool.Spec, ownerTag string) pool.Spec {
 	spec := pool.Spec{
 		Type:           linodeType,
 		Count:          1,
-		Disks:          firstNonEmpty(config.Disks, model.Disks),
+		Disks:          firstNonEmpty(config.Disks, source.Disks),
 		Labels:         config.Labels,
-		Taints:         firstNonEmpty(config.Taints, model.Taints),
-		Tags:           inheritedTags(firstNonEmpty(config.Tags, model.Tags), ownership),
-		FirewallID:     cmp.Or(config.FirewallID, model.FirewallID),
-		DiskEncryption: model.DiskEncryption,
-		UpdateStrategy: model.UpdateStrategy,
+		Taints:         firstNonEmpty(config.Taints, source.Taints),
+		Tags:           inheritedTags(firstNonEmpty(config.Tags, source.Tags), ownerTag),
+		FirewallID:     cmp.Or(config.FirewallID, source.FirewallID),
+		DiskEncryption: source.DiskEncryption,
+		UpdateStrategy: source.UpdateStrategy,
 	}
 	if len(spec.Labels) == 0 {
-		spec.Labels = model.Labels
+		spec.Labels = source.Labels
 	}
 	return spec
 }
@@ -103,7 +104,8 @@ func shareOf(mebibytes int, share float64) int64 {
 	return int64(float64(mebibytes)*1024*share) << 10
 }
 
-// volumeLimit is a device slot for each GiB of memory, from 8 to 64, less the slots that the node's own disks take.
+// volumeLimit is how many volumes a node can attach. A Linode has one device slot for each GiB
+// of memory, from 8 to 64, and its own disks take some of them.
 func volumeLimit(plan pool.Plan, extraDisks int) int {
 	slots := min(max(plan.MemoryMiB>>10, 8), 64)
 	return max(slots-1-extraDisks, 0)

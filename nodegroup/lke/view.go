@@ -16,13 +16,13 @@ import (
 
 const providerIDPrefix = "linode://"
 
-// view is derived from the ledger after each change, so that reading it costs nothing.
+// view is derived from the cache after each change, so that reading it costs nothing.
 type view struct {
 	inventory    nodegroup.Inventory
 	byProviderID map[string]nodegroup.InstanceID
 	byName       map[string]namedNode
-	// undated are the managed Linodes whose creation time has not been read.
-	undated []int
+	// needCreationTime lists the managed Linodes whose creation time has not been read.
+	needCreationTime []int
 	// saved is nil until Save has been called on this view.
 	saved *[]byte
 }
@@ -41,7 +41,7 @@ func providerID(linodeID int) string {
 	return providerIDPrefix + strconv.Itoa(linodeID)
 }
 
-func (r *record) instance() nodegroup.Instance {
+func (r *cachedPool) instance() nodegroup.Instance {
 	state := nodegroup.Creating
 	if r.node.Ready && r.node.LinodeID != 0 {
 		state = nodegroup.Running
@@ -69,26 +69,26 @@ func (p *Provider) whyIgnored(candidate pool.Pool) string {
 	return ""
 }
 
-// rebuildView needs mu.
+// rebuildView must be called with mu held.
 func (p *Provider) rebuildView() {
 	v := view{
 		inventory:    nodegroup.Inventory{StartupTaints: startupTaints},
-		byProviderID: make(map[string]nodegroup.InstanceID, len(p.ledger.pools)),
-		byName:       make(map[string]namedNode, len(p.ledger.pools)),
+		byProviderID: make(map[string]nodegroup.InstanceID, len(p.cache.pools)),
+		byName:       make(map[string]namedNode, len(p.cache.pools)),
 	}
-	members := map[string][]*record{}
+	members := map[string][]*cachedPool{}
 	for name := range p.config.Groups {
 		members[name] = nil
 	}
-	for _, r := range p.ledger.byAge() {
+	for _, r := range p.cache.byAge() {
 		v.index(r)
 		if reason := p.whyIgnored(r.Pool); reason != "" {
 			v.inventory.Ignored = append(v.inventory.Ignored, nodegroup.Ignored{ID: instanceID(r.ID), Nodes: max(r.Count, len(r.Nodes)), Reason: reason})
 			continue
 		}
 		members[r.Type] = append(members[r.Type], r)
-		if !r.dated && r.node.LinodeID != 0 {
-			v.undated = append(v.undated, r.node.LinodeID)
+		if !r.createdIsExact && r.node.LinodeID != 0 {
+			v.needCreationTime = append(v.needCreationTime, r.node.LinodeID)
 		}
 	}
 	for name := range members {
@@ -103,7 +103,7 @@ func (p *Provider) rebuildView() {
 	p.view = v
 }
 
-func (v *view) index(r *record) {
+func (v *view) index(r *cachedPool) {
 	id := instanceID(r.ID)
 	for _, node := range r.Nodes {
 		if node.LinodeID != 0 {
@@ -136,7 +136,7 @@ func (p *Provider) Identify(node *corev1.Node) (nodegroup.InstanceID, bool) {
 	if named, ok := p.view.byName[nodeID]; ok && (!initialized || !named.assigned) {
 		return named.instance, true
 	}
-	if id, err := strconv.Atoi(node.Labels[poolIDLabel]); err == nil && !initialized && p.ledger.pools[id] != nil {
+	if id, err := strconv.Atoi(node.Labels[poolIDLabel]); err == nil && !initialized && p.cache.pools[id] != nil {
 		return instanceID(id), true
 	}
 	return "", false

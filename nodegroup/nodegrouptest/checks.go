@@ -13,7 +13,7 @@ import (
 
 var checks = []struct {
 	name string
-	run  func(*trial)
+	run  func(*checker)
 }{
 	{"InventoryIsWellFormed", inventoryIsWellFormed},
 	{"GrowAddsInstances", growAddsInstances},
@@ -29,7 +29,7 @@ var checks = []struct {
 	{"StaleListsUndoNothing", staleListsUndoNothing},
 }
 
-func inventoryIsWellFormed(r *trial) {
+func inventoryIsWellFormed(r *checker) {
 	var names []string
 	for _, group := range r.refresh().Groups {
 		names = append(names, group.ID())
@@ -46,25 +46,25 @@ func inventoryIsWellFormed(r *trial) {
 	r.IsIncreasing(names, "groups must be sorted and distinct")
 }
 
-func growAddsInstances(r *trial) {
+func growAddsInstances(r *checker) {
 	first := r.grow(1)
-	r.holds(first...)
+	r.requireInstances(first...)
 	all := append(first, r.grow(2)...)
-	r.holds(all...)
+	r.requireInstances(all...)
 	r.Len(slices.Compact(slices.Sorted(slices.Values(all))), 3, "IDs must be distinct")
 	r.True(slices.IsSortedFunc(r.group.Instances(), func(a, b nodegroup.Instance) int { return a.Created.Compare(b.Created) }), "instances must run from oldest to newest")
 }
 
-func growKeepsTheMaximum(r *trial) {
+func growKeepsTheMaximum(r *checker) {
 	most := r.group.Limits().Max
 	made := r.grow(most - 1)
 	more, err := r.group.Grow(r.ctx, 2)
 	r.ErrorIs(err, nodegroup.ErrTooLarge)
 	r.LessOrEqual(len(more), 1)
-	r.holds(append(made, ids(more)...)...)
+	r.requireInstances(append(made, ids(more)...)...)
 }
 
-func concurrentGrowsKeepTheMaximum(r *trial) {
+func concurrentGrowsKeepTheMaximum(r *checker) {
 	most := r.group.Limits().Max
 	results := make([][]nodegroup.InstanceID, 2*most)
 	var callers sync.WaitGroup
@@ -79,20 +79,20 @@ func concurrentGrowsKeepTheMaximum(r *trial) {
 	callers.Wait()
 	made := slices.Concat(results...)
 	r.Len(made, most)
-	r.holds(made...)
+	r.requireInstances(made...)
 }
 
 // nodeOf returns the Node of one of the group's instances.
-func (r *trial) nodeOf(instance nodegroup.Instance, nodes []*corev1.Node) *corev1.Node {
+func (r *checker) nodeOf(instance nodegroup.Instance, nodes []*corev1.Node) *corev1.Node {
 	r.NotEmpty(instance.ProviderID, "a booted instance must have a provider ID")
 	at := slices.IndexFunc(nodes, func(node *corev1.Node) bool { return node.Spec.ProviderID == instance.ProviderID })
 	r.GreaterOrEqual(at, 0, "no Node has the provider ID %q", instance.ProviderID)
 	return nodes[at]
 }
 
-func nodesMatchTheirInstanceAndTemplate(r *trial) {
+func nodesMatchTheirInstanceAndTemplate(r *checker) {
 	template := r.group.Template()
-	r.holds(r.grow(2)...)
+	r.requireInstances(r.grow(2)...)
 	nodes := r.Boot()
 	for _, instance := range r.group.Instances() {
 		r.Equal(nodegroup.Running, instance.State)
@@ -109,27 +109,27 @@ func nodesMatchTheirInstanceAndTemplate(r *trial) {
 		}
 	}
 	for _, providerID := range []string{"", "elsewhere://1"} {
-		stranger := &corev1.Node{Spec: corev1.NodeSpec{ProviderID: providerID}}
-		stranger.Name = "stranger"
-		_, ok := r.Provider.Identify(stranger)
+		unmanaged := &corev1.Node{Spec: corev1.NodeSpec{ProviderID: providerID}}
+		unmanaged.Name = "unmanaged"
+		_, ok := r.Provider.Identify(unmanaged)
 		r.False(ok, "Identify must not claim a Node of another cloud")
 	}
 }
 
-func removeDeletesExactlyThose(r *trial) {
-	r.holds(r.grow(3)...)
+func removeDeletesExactlyThose(r *checker) {
+	r.requireInstances(r.grow(3)...)
 	all := r.group.Instances()
 	r.NoError(r.group.Remove(r.ctx, all[1].ID))
-	r.holds(all[0].ID, all[2].ID)
+	r.requireInstances(all[0].ID, all[2].ID)
 	r.nodeOf(all[0], r.Boot())
 	r.nodeOf(all[2], r.Boot())
 
 	r.NoError(r.group.Remove(r.ctx, all[1].ID), "one that is already gone counts as removed")
 	r.NoError(r.group.Remove(r.ctx, all[0].ID, all[2].ID), "keeping the minimum is the caller's job")
-	r.holds()
+	r.requireInstances()
 }
 
-func removeLeavesOtherGroupsAlone(r *trial) {
+func removeLeavesOtherGroupsAlone(r *checker) {
 	var foreign []nodegroup.InstanceID
 	for _, group := range r.refresh().Groups {
 		foreign = append(foreign, ids(group.Instances())...)
@@ -137,49 +137,49 @@ func removeLeavesOtherGroupsAlone(r *trial) {
 	r.NotEmpty(foreign, "the harness must have another group, with an instance")
 	made := r.grow(2)
 	r.ErrorIs(r.group.Remove(r.ctx, foreign[0], made[0]), nodegroup.ErrNotFound)
-	r.holds(made[1])
+	r.requireInstances(made[1])
 }
 
-func cancelledCallsChangeNothing(r *trial) {
+func cancelledCallsChangeNothing(r *checker) {
 	made := r.grow(1)
 	ctx, cancel := context.WithCancel(r.ctx)
 	cancel()
 	_, err := r.group.Grow(ctx, 1)
 	r.ErrorIs(err, context.Canceled)
 	r.ErrorIs(r.group.Remove(ctx, made...), context.Canceled)
-	r.holds(made...)
+	r.requireInstances(made...)
 }
 
-func soldOutIsTyped(r *trial) {
-	r.begin(r.SellOut, "SellOut")
+func soldOutIsTyped(r *checker) {
+	r.injectFault(r.SellOut, "SellOut")
 	made, err := r.group.Grow(r.ctx, 2)
 	r.ErrorIs(err, nodegroup.ErrSoldOut)
 	r.Empty(made)
-	r.holds()
+	r.requireInstances()
 }
 
-func partialSuccessIsKept(r *trial) {
-	r.begin(r.LimitAccount, "LimitAccount")
+func partialSuccessIsKept(r *checker) {
+	r.injectFault(r.LimitAccount, "LimitAccount")
 	made, err := r.group.Grow(r.ctx, 3)
 	r.ErrorIs(err, nodegroup.ErrOverQuota)
 	r.NotEqual(nodegroup.ErrOverQuota.Error(), strings.TrimSpace(err.Error()), "the error must carry the cloud's own reason")
 	r.LessOrEqual(len(made), 1)
-	r.holds(ids(made)...)
+	r.requireInstances(ids(made)...)
 }
 
-func anOutageIsAnError(r *trial) {
+func anOutageIsAnError(r *checker) {
 	made := r.grow(1)
-	r.begin(r.Disconnect, "Disconnect")
+	r.injectFault(r.Disconnect, "Disconnect")
 	_, err := r.Provider.Refresh(r.ctx)
 	r.Error(err, "Refresh must fail, and not report an empty or old cluster")
 	r.Error(r.group.Remove(r.ctx, made...))
 	r.Equal(made, ids(r.group.Instances()))
 }
 
-func staleListsUndoNothing(r *trial) {
+func staleListsUndoNothing(r *checker) {
 	old := r.grow(2)
-	r.holds(old...)
-	r.begin(r.FreezeLists, "FreezeLists")
+	r.requireInstances(old...)
+	r.injectFault(r.FreezeLists, "FreezeLists")
 	r.NoError(r.group.Remove(r.ctx, old[0]))
-	r.holds(append(r.grow(1), old[1])...)
+	r.requireInstances(append(r.grow(1), old[1])...)
 }

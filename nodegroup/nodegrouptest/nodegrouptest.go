@@ -22,7 +22,8 @@ type Harness struct {
 	// the cloud itself has them.
 	Boot func() []*corev1.Node
 
-	// The rest each begin a lasting fault. A check whose function is nil is skipped.
+	// Each of the following injects a fault that lasts until the check ends.
+	// If one is nil, the check that needs it is skipped.
 
 	// SellOut makes the cloud refuse machines of the group's type.
 	SellOut func()
@@ -48,27 +49,27 @@ type reporter interface {
 	Skip(args ...any)
 }
 
-// trial is one check's use of a Harness.
-type trial struct {
+// checker holds the state of one check.
+type checker struct {
 	*require.Assertions
 	Harness
 	t     reporter
 	ctx   context.Context
 	group nodegroup.NodeGroup
-	// others is how many Nodes the cluster began with.
-	others int
+	// initialNodes is how many Nodes the cluster began with.
+	initialNodes int
 }
 
-func start(ctx context.Context, t reporter, h Harness) *trial {
-	r := &trial{Assertions: require.New(t), Harness: h, t: t, ctx: ctx}
-	r.others = len(h.Boot())
+func start(ctx context.Context, t reporter, h Harness) *checker {
+	r := &checker{Assertions: require.New(t), Harness: h, t: t, ctx: ctx}
+	r.initialNodes = len(h.Boot())
 	r.refresh()
 	r.Empty(r.group.Instances(), "the harness's group must start empty")
 	r.GreaterOrEqual(r.group.Limits().Max, 3, "the harness's group must have room for 3")
 	return r
 }
 
-func (r *trial) refresh() nodegroup.Inventory {
+func (r *checker) refresh() nodegroup.Inventory {
 	inventory, err := r.Provider.Refresh(r.ctx)
 	r.NoError(err)
 	r.group = nil
@@ -81,22 +82,22 @@ func (r *trial) refresh() nodegroup.Inventory {
 	return inventory
 }
 
-func (r *trial) grow(n int) []nodegroup.InstanceID {
+func (r *checker) grow(n int) []nodegroup.InstanceID {
 	made, err := r.group.Grow(r.ctx, n)
 	r.NoError(err)
 	r.Len(made, n, "Grow must return what it made")
 	return ids(made)
 }
 
-// holds checks that the group has just these instances, at once and after a Refresh, and that the cloud has as many.
-func (r *trial) holds(want ...nodegroup.InstanceID) {
+// requireInstances checks that the group has just these instances, at once and after a Refresh, and that the cloud has as many.
+func (r *checker) requireInstances(want ...nodegroup.InstanceID) {
 	r.ElementsMatch(want, ids(r.group.Instances()), "Instances must reflect Grow and Remove at once")
-	r.Len(r.Boot(), r.others+len(want), "the cloud must hold just the machines that the groups report")
+	r.Len(r.Boot(), r.initialNodes+len(want), "the cloud must hold just the machines that the groups report")
 	r.refresh()
 	r.ElementsMatch(want, ids(r.group.Instances()), "instances must keep their IDs across a Refresh")
 }
 
-func (r *trial) begin(fault func(), name string) {
+func (r *checker) injectFault(fault func(), name string) {
 	if fault == nil {
 		r.t.Skip("the harness has no " + name)
 	}

@@ -52,82 +52,82 @@ func TestLKEEnterprise(t *testing.T) {
 	Run(t, func(t *testing.T) Harness { return lkeHarness(t, true) })
 }
 
-type flaw string
+type defect string
 
 const (
-	none            flaw = "none"
-	unsorted        flaw = "unsorted groups"
-	buysExtra       flaw = "buys an extra machine"
-	lowMaximum      flaw = "does not keep the maximum that it states"
-	overpromises    flaw = "template is larger than the node"
-	claimsStrangers flaw = "identifies any node"
-	removesOldest   flaw = "removes another instance than the one named"
-	stopsAtFailure  flaw = "stops removing at the first failure"
-	ignoresContext  flaw = "ignores cancellation"
-	untypedErrors   flaw = "untyped errors"
-	dropsPartial    flaw = "forgets a partial success"
-	hidesOutage     flaw = "reports an outage as an empty cluster"
-	trustsLists     flaw = "believes a stale list"
+	none                 defect = "none"
+	unsorted             defect = "unsorted groups"
+	buysExtra            defect = "buys an extra machine"
+	lowMaximum           defect = "does not keep the maximum that it states"
+	overpromises         defect = "template is larger than the node"
+	claimsUnmanagedNodes defect = "identifies any node"
+	removesOldest        defect = "removes another instance than the one named"
+	stopsAtFailure       defect = "stops removing at the first failure"
+	ignoresContext       defect = "ignores cancellation"
+	untypedErrors        defect = "untyped errors"
+	dropsPartial         defect = "forgets a partial success"
+	hidesOutage          defect = "reports an outage as an empty cluster"
+	trustsLists          defect = "believes a stale list"
 )
 
-// flawedProvider is a sound provider with one flaw added.
-type flawedProvider struct {
+// brokenProvider is a correct provider with one defect added.
+type brokenProvider struct {
 	nodegroup.Provider
-	flaw   flaw
+	defect defect
 	frozen []nodegroup.Instance
 }
 
-func (p *flawedProvider) Refresh(ctx context.Context) (nodegroup.Inventory, error) {
+func (p *brokenProvider) Refresh(ctx context.Context) (nodegroup.Inventory, error) {
 	inventory, err := p.Provider.Refresh(ctx)
-	if p.flaw == hidesOutage {
+	if p.defect == hidesOutage {
 		err = nil
 	}
 	inventory.Groups = slices.Clone(inventory.Groups)
 	for i, group := range inventory.Groups {
-		inventory.Groups[i] = flawedGroup{group, p}
+		inventory.Groups[i] = brokenGroup{group, p}
 	}
-	if p.flaw == unsorted {
+	if p.defect == unsorted {
 		slices.Reverse(inventory.Groups)
 	}
 	return inventory, err
 }
 
-func (p *flawedProvider) Identify(node *corev1.Node) (nodegroup.InstanceID, bool) {
+func (p *brokenProvider) Identify(node *corev1.Node) (nodegroup.InstanceID, bool) {
 	id, ok := p.Provider.Identify(node)
-	return id, ok || p.flaw == claimsStrangers
+	return id, ok || p.defect == claimsUnmanagedNodes
 }
 
-type flawedGroup struct {
+type brokenGroup struct {
 	nodegroup.NodeGroup
-	p *flawedProvider
+	p *brokenProvider
 }
 
-func (g flawedGroup) Limits() nodegroup.Limits {
+func (g brokenGroup) Limits() nodegroup.Limits {
 	limits := g.NodeGroup.Limits()
-	if g.p.flaw == lowMaximum {
+	if g.p.defect == lowMaximum {
 		limits.Max--
 	}
 	return limits
 }
 
-func (g flawedGroup) Template() nodegroup.Template {
+func (g brokenGroup) Template() nodegroup.Template {
 	template := g.NodeGroup.Template()
-	if g.p.flaw == overpromises {
+	if g.p.defect == overpromises {
 		template.Allocatable = template.Allocatable.DeepCopy()
 		template.Allocatable[corev1.ResourceMemory] = resource.MustParse("8Gi")
 	}
 	return template
 }
 
-func (g flawedGroup) Instances() []nodegroup.Instance {
+func (g brokenGroup) Instances() []nodegroup.Instance {
 	if g.p.frozen != nil {
 		return g.p.frozen
 	}
 	return g.NodeGroup.Instances()
 }
 
-func (g flawedGroup) Grow(ctx context.Context, n int) ([]nodegroup.Instance, error) {
-	switch g.p.flaw {
+func (g brokenGroup) Grow(ctx context.Context, n int) ([]nodegroup.Instance, error) {
+	switch g.p.defect {
 	case buysExtra:
 		_, _ = g.NodeGroup.Grow(ctx, 1)
 	case ignoresContext:
@@ -135,16 +135,16 @@ func (g flawedGroup) Grow(ctx context.Context, n int) ([]nodegroup.Instance, err
 	}
 	made, err := g.NodeGroup.Grow(ctx, n)
 	switch {
-	case err != nil && g.p.flaw == untypedErrors:
+	case err != nil && g.p.defect == untypedErrors:
 		err = errors.New(err.Error())
-	case err != nil && g.p.flaw == dropsPartial:
+	case err != nil && g.p.defect == dropsPartial:
 		made = nil
 	}
 	return made, err
 }
 
-func (g flawedGroup) Remove(ctx context.Context, ids ...nodegroup.InstanceID) error {
-	switch g.p.flaw {
+func (g brokenGroup) Remove(ctx context.Context, ids ...nodegroup.InstanceID) error {
+	switch g.p.defect {
 	case removesOldest:
 		ids = []nodegroup.InstanceID{g.Instances()[0].ID}
 	case stopsAtFailure:
@@ -153,17 +153,17 @@ func (g flawedGroup) Remove(ctx context.Context, ids ...nodegroup.InstanceID) er
 	return g.NodeGroup.Remove(ctx, ids...)
 }
 
-// verdict stands in for testing.T.
-type verdict struct{ failed bool }
+// fakeT stands in for testing.T.
+type fakeT struct{ failed bool }
 
-func (v *verdict) Errorf(string, ...any) { v.failed = true }
-func (v *verdict) FailNow()              { runtime.Goexit() }
-func (v *verdict) Skip(...any)           { runtime.Goexit() }
+func (v *fakeT) Errorf(string, ...any) { v.failed = true }
+func (v *fakeT) FailNow()              { runtime.Goexit() }
+func (v *fakeT) Skip(...any)           { runtime.Goexit() }
 
-func failingChecks(t *testing.T, f flaw) (failed []string) {
+func failingChecks(t *testing.T, f defect) (failed []string) {
 	for _, check := range checks {
 		harness := lkeHarness(t, false)
-		provider := &flawedProvider{Provider: harness.Provider, flaw: f}
+		provider := &brokenProvider{Provider: harness.Provider, defect: f}
 		harness.Provider = provider
 		if f == trustsLists {
 			harness.FreezeLists = func() {
@@ -172,7 +172,7 @@ func failingChecks(t *testing.T, f flaw) (failed []string) {
 				provider.frozen = inventory.Groups[1].Instances()
 			}
 		}
-		var v verdict
+		var v fakeT
 		done := make(chan struct{})
 		go func() {
 			defer close(done)
@@ -187,19 +187,19 @@ func failingChecks(t *testing.T, f flaw) (failed []string) {
 
 func TestEveryCheckCatchesABrokenProvider(t *testing.T) {
 	require.Empty(t, failingChecks(t, none))
-	caughtBy := map[flaw][]string{
-		unsorted:        {"InventoryIsWellFormed"},
-		buysExtra:       {"GrowAddsInstances"},
-		lowMaximum:      {"GrowKeepsTheMaximum", "ConcurrentGrowsKeepTheMaximum"},
-		overpromises:    {"NodesMatchTheirInstanceAndTemplate"},
-		claimsStrangers: {"NodesMatchTheirInstanceAndTemplate"},
-		removesOldest:   {"RemoveDeletesExactlyThose"},
-		stopsAtFailure:  {"RemoveLeavesOtherGroupsAlone"},
-		ignoresContext:  {"CancelledCallsChangeNothing"},
-		untypedErrors:   {"SoldOutIsTyped"},
-		dropsPartial:    {"PartialSuccessIsKept"},
-		hidesOutage:     {"AnOutageIsAnError"},
-		trustsLists:     {"StaleListsUndoNothing"},
+	caughtBy := map[defect][]string{
+		unsorted:             {"InventoryIsWellFormed"},
+		buysExtra:            {"GrowAddsInstances"},
+		lowMaximum:           {"GrowKeepsTheMaximum", "ConcurrentGrowsKeepTheMaximum"},
+		overpromises:         {"NodesMatchTheirInstanceAndTemplate"},
+		claimsUnmanagedNodes: {"NodesMatchTheirInstanceAndTemplate"},
+		removesOldest:        {"RemoveDeletesExactlyThose"},
+		stopsAtFailure:       {"RemoveLeavesOtherGroupsAlone"},
+		ignoresContext:       {"CancelledCallsChangeNothing"},
+		untypedErrors:        {"SoldOutIsTyped"},
+		dropsPartial:         {"PartialSuccessIsKept"},
+		hidesOutage:          {"AnOutageIsAnError"},
+		trustsLists:          {"StaleListsUndoNothing"},
 	}
 	var proven []string
 	for f, want := range caughtBy {

@@ -13,18 +13,18 @@ import (
 	"github.com/trimtab-go/trimtab/pool"
 )
 
-const memoryVersion = 1
+const stateVersion = 1
 
 var _ nodegroup.Memory = (*Provider)(nil)
 
-type storedMemory struct {
+type storedState struct {
 	Version int `json:"version"`
 	// Groups are by Linode type.
-	Groups map[string]storedModel `json:"groups"`
+	Groups map[string]storedSettings `json:"groups"`
 }
 
-// storedModel is what a group's new pools take from its oldest one.
-type storedModel struct {
+// storedSettings are what the new pools of a group inherit from its oldest one.
+type storedSettings struct {
 	Labels         map[string]string `json:"labels,omitempty"`
 	Taints         []corev1.Taint    `json:"taints,omitempty"`
 	Tags           []string          `json:"tags,omitempty"`
@@ -39,19 +39,19 @@ type storedDisk struct {
 	Type    string `json:"type"`
 }
 
-// Save returns what the groups that have a section in the config have taken from their pools.
-// Any other group ends with its last pool at a restart, so nothing is kept of it.
+// Save returns the settings that groups have inherited from their pools. It covers only groups
+// with a section in the config, since any other group does not exist after a restart without a pool.
 func (p *Provider) Save() ([]byte, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.kept = true; p.view.saved != nil {
+	if p.persisted = true; p.view.saved != nil {
 		return *p.view.saved, nil
 	}
-	stored := storedMemory{Version: memoryVersion, Groups: map[string]storedModel{}}
+	stored := storedState{Version: stateVersion, Groups: map[string]storedSettings{}}
 	for name := range p.config.Groups {
 		if g := p.groups[name]; g != nil {
-			if model := g.inherited(); !reflect.ValueOf(model).IsZero() {
-				stored.Groups[name] = model
+			if source := g.inherited(); !reflect.ValueOf(source).IsZero() {
+				stored.Groups[name] = source
 			}
 		}
 	}
@@ -66,32 +66,33 @@ func (p *Provider) Save() ([]byte, error) {
 	return data, nil
 }
 
-// inherited leaves out what the config gives, or deleting a line there would have no effect.
-func (g *group) inherited() storedModel {
-	model := storedModel{DiskEncryption: g.model.DiskEncryption, UpdateStrategy: g.model.UpdateStrategy}
-	if len(g.config.Labels) == 0 && len(g.model.Labels) > 0 {
-		model.Labels = g.model.Labels
+// inherited leaves out the settings that the config gives. If they were stored, deleting
+// a line from the config would have no effect.
+func (g *group) inherited() storedSettings {
+	source := storedSettings{DiskEncryption: g.source.DiskEncryption, UpdateStrategy: g.source.UpdateStrategy}
+	if len(g.config.Labels) == 0 && len(g.source.Labels) > 0 {
+		source.Labels = g.source.Labels
 	}
 	if len(g.config.Taints) == 0 {
-		model.Taints = append(model.Taints, g.model.Taints...)
+		source.Taints = append(source.Taints, g.source.Taints...)
 	}
 	if len(g.config.Tags) == 0 {
-		model.Tags = append(model.Tags, usersTags(g.model.Tags, g.provider.config.PoolTag)...)
+		source.Tags = append(source.Tags, usersTags(g.source.Tags, g.provider.config.PoolTag)...)
 	}
 	if len(g.config.Disks) == 0 {
-		for _, disk := range g.model.Disks {
-			model.Disks = append(model.Disks, storedDisk(disk))
+		for _, disk := range g.source.Disks {
+			source.Disks = append(source.Disks, storedDisk(disk))
 		}
 	}
 	if g.config.FirewallID == 0 {
-		model.FirewallID = g.model.FirewallID
+		source.FirewallID = g.source.FirewallID
 	}
-	return model
+	return source
 }
 
-// Restore gives the groups that have no pool what an earlier process saved of them.
+// Restore gives empty groups the settings that an earlier process saved.
 func (p *Provider) Restore(data []byte) error {
-	stored, err := decodeMemory(data)
+	stored, err := decodeState(data)
 	if err != nil {
 		return fmt.Errorf("the groups' remembered settings: %w", err)
 	}
@@ -100,26 +101,26 @@ func (p *Provider) Restore(data []byte) error {
 			if p.groups[name] == nil {
 				p.groups[name] = newGroup(p, name)
 			}
-			// The rebuild that follows puts a group's oldest pool first again.
-			p.groups[name].model = stored.Groups[name].spec()
+			// If the group has a pool, the rebuild after this update overrides these settings.
+			p.groups[name].source = stored.Groups[name].spec()
 		}
 	})
 	return nil
 }
 
-func decodeMemory(data []byte) (stored storedMemory, err error) {
-	// The version is read whatever has become of the other fields.
+func decodeState(data []byte) (stored storedState, err error) {
+	// Unmarshal fills in the version even if a later release changed the type of another field.
 	err = json.Unmarshal(data, &stored)
 	switch {
-	case stored.Version > memoryVersion:
+	case stored.Version > stateVersion:
 		err = nodegroup.ErrNewerVersion
-	case err == nil && stored.Version != memoryVersion:
+	case err == nil && stored.Version != stateVersion:
 		err = errors.New("they have no version")
 	}
 	return stored, err
 }
 
-func (m storedModel) spec() pool.Spec {
+func (m storedSettings) spec() pool.Spec {
 	spec := pool.Spec{
 		Labels: m.Labels, Taints: m.Taints, Tags: m.Tags,
 		FirewallID: m.FirewallID, DiskEncryption: m.DiskEncryption, UpdateStrategy: m.UpdateStrategy,

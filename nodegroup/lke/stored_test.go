@@ -43,20 +43,20 @@ func TestAnEmptyGroupsSettingsOutliveARestart(t *testing.T) {
 	require.Equal(t, modelPool, withoutOurTags(t, w.grow().Spec))
 }
 
-func TestAPoolCountsForMoreThanWhatIsRemembered(t *testing.T) {
+func TestAnExistingPoolOverridesStoredSettings(t *testing.T) {
 	w := newWorld(t, fake.LKEOptions{}, emptyGroup)
 	w.add(small)
 	require.NoError(t, w.restore([]byte(fixture(t, "memory-v1.json"))))
 	require.Empty(t, w.grow().Labels)
 }
 
-func TestWhatTheConfigGivesIsNotRemembered(t *testing.T) {
+func TestWhatTheConfigGivesIsNotStored(t *testing.T) {
 	w := newWorld(t, fake.LKEOptions{}, emptyGroup+"label = a=b\ntaint = a:NoExecute\ntag = abc\ndisk = ext4:9\nfirewall-id = 6")
 	w.grow()
 	require.JSONEq(t, `{"version":1,"groups":{"g6-standard-2":{"diskEncryption":"enabled"}}}`, string(w.save()))
 }
 
-func TestUnreadableMemoryChangesNothing(t *testing.T) {
+func TestUnreadableStoredSettingsChangeNothing(t *testing.T) {
 	for data, newer := range map[string]bool{
 		``:   false,
 		`{}`: false,

@@ -23,34 +23,35 @@ func wireID(instance nodegroup.Instance) string {
 	return pendingPrefix + string(instance.ID)
 }
 
-// directory answers the questions that are asked for every node in every loop. It is never modified.
-type directory struct {
+// groupIndex finds the group of a node, which the cluster-autoscaler asks for every node in
+// every loop. It is never modified.
+type groupIndex struct {
 	groups   []nodegroup.NodeGroup
 	groupOf  map[nodegroup.InstanceID]nodegroup.NodeGroup
 	byWireID map[string]nodegroup.InstanceID
 }
 
-func newDirectory(groups []nodegroup.NodeGroup) *directory {
-	d := &directory{groups: groups, groupOf: map[nodegroup.InstanceID]nodegroup.NodeGroup{}, byWireID: map[string]nodegroup.InstanceID{}}
+func newGroupIndex(groups []nodegroup.NodeGroup) *groupIndex {
+	index := &groupIndex{groups: groups, groupOf: map[nodegroup.InstanceID]nodegroup.NodeGroup{}, byWireID: map[string]nodegroup.InstanceID{}}
 	for _, group := range groups {
 		for _, instance := range group.Instances() {
-			d.groupOf[instance.ID], d.byWireID[wireID(instance)] = group, instance.ID
+			index.groupOf[instance.ID], index.byWireID[wireID(instance)] = group, instance.ID
 		}
 	}
-	return d
+	return index
 }
 
-func (d *directory) group(id string) (nodegroup.NodeGroup, error) {
-	at, found := slices.BinarySearchFunc(d.groups, id, func(group nodegroup.NodeGroup, id string) int { return strings.Compare(group.ID(), id) })
+func (index *groupIndex) group(id string) (nodegroup.NodeGroup, error) {
+	at, found := slices.BinarySearchFunc(index.groups, id, func(group nodegroup.NodeGroup, id string) int { return strings.Compare(group.ID(), id) })
 	if !found {
 		return nil, status.Errorf(codes.NotFound, "no node group %q", id)
 	}
-	return d.groups[at], nil
+	return index.groups[at], nil
 }
 
 // locate returns a nil group for a node that is not managed.
-func (d *directory) locate(provider nodegroup.Provider, node *protocol.Node) (nodegroup.NodeGroup, nodegroup.InstanceID) {
-	id, ok := d.byWireID[node.GetProviderId()]
+func (index *groupIndex) locate(provider nodegroup.Provider, node *protocol.Node) (nodegroup.NodeGroup, nodegroup.InstanceID) {
+	id, ok := index.byWireID[node.GetProviderId()]
 	if !ok {
 		id, ok = provider.Identify(&corev1.Node{
 			ObjectMeta: metav1.ObjectMeta{Name: node.GetName(), Labels: node.GetLabels(), Annotations: node.GetAnnotations()},
@@ -60,5 +61,5 @@ func (d *directory) locate(provider nodegroup.Provider, node *protocol.Node) (no
 	if !ok {
 		return nil, ""
 	}
-	return d.groupOf[id], id
+	return index.groupOf[id], id
 }
