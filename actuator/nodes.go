@@ -86,6 +86,9 @@ func demandOf(subject intent.Subject) nodegroup.Demand {
 		Namespace: subject.Workload.Namespace,
 		Selector:  subject.Selector,
 		Template:  subject.Template,
+
+		WorkloadKind: string(subject.Workload.Kind),
+		WorkloadName: subject.Workload.Name,
 	}
 }
 

@@ -31,7 +31,11 @@ type Demand struct {
 	Owner     string
 	Namespace string
 	Selector  *metav1.LabelSelector
-	Template  *corev1.PodTemplateSpec
+	// Template counts at no less than the workload's newest pods requested when they were admitted.
+	Template *corev1.PodTemplateSpec
+	// WorkloadKind and WorkloadName, such as Deployment and web, narrow the demand to the pods that
+	// this workload owns. If both are empty, it covers every pod that Selector matches.
+	WorkloadKind, WorkloadName string
 }
 
 // Claim is the room that a reservation holds.
@@ -63,7 +67,8 @@ type Reservation struct {
 	Claim
 	// Priority orders reservations when nodes or money are short: the highest is granted first.
 	Priority float64
-	// MinPods is the part of Pods that a higher priority cannot take.
+	// MinPods is how many of its running pods a higher priority cannot displace. It is no claim on
+	// further room against a higher priority, but comes before what an equal one wants above its own.
 	MinPods int
 	// TTL is how long the reservation lasts unless it is renewed.
 	TTL time.Duration
@@ -76,12 +81,23 @@ type Quote struct {
 	Nodes []NodeOffer
 	// Groups can supply further such nodes now.
 	Groups []GroupOffer
-	// TemplateMilliCPU is a whole pod's request in the template.
+	// TemplateMilliCPU is a whole pod's request in the template, or as admitted if that is more.
 	TemplateMilliCPU int64
 	// Lead is how long nodes have taken from order to usable, or a cautious guess until one has.
 	Lead time.Duration
 	// Held is the owner's present claim, or the zero Claim.
 	Held Claim
+	// Cap is nil unless the operator limits what may be reserved. Pods above it get
+	// no room, whatever Nodes and Groups offer: see [Quote.MaxPods].
+	Cap *Cap
+}
+
+// Cap is the most that one workload may reserve.
+type Cap struct {
+	// MilliCPU is for all of its pods together.
+	MilliCPU int64
+	// Reason names the limit, in words for the workload's owner.
+	Reason string
 }
 
 // Room is what a node has for one workload, were none of its pods there: what is left

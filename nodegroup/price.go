@@ -1,6 +1,10 @@
 package nodegroup
 
-import "github.com/trimtab-go/trimtab/internal/cover"
+import (
+	"math"
+
+	"github.com/trimtab-go/trimtab/internal/cover"
+)
 
 // Fits is how many pods of the given request the room holds.
 func (r Room) Fits(milliCPU int64) int {
@@ -16,14 +20,24 @@ type Price struct {
 	HourlyCost float64
 	// Waiting is how many of them have no usable node now, and could run after the quote's Lead.
 	Waiting int
-	// Short is how many of those no offer can hold.
+	// Short is how many of those no offer can hold, or are above the quote's Cap.
 	Short int
+}
+
+// MaxPods is how many pods of the given request the quote's Cap allows, or math.MaxInt32 if it has none.
+func (q Quote) MaxPods(milliCPU int64) int {
+	if q.Cap == nil {
+		return math.MaxInt32
+	}
+	return int(min(max(q.Cap.MilliCPU, 0)/max(milliCPU, q.TemplateMilliCPU, 1), math.MaxInt32))
 }
 
 // Price answers what this many pods would cost an hour, and when they could run.
 // A pod counts at the larger of milliCPU and its template's request.
 func (q Quote) Price(pods int, milliCPU int64) Price {
 	milliCPU = max(milliCPU, q.TemplateMilliCPU)
+	capped := max(pods-q.MaxPods(milliCPU), 0)
+	pods -= capped
 	options := make([]cover.Option, 0, len(q.Nodes)+len(q.Groups))
 	waiting := pods
 	for _, node := range q.Nodes {
@@ -37,5 +51,5 @@ func (q Quote) Price(pods int, milliCPU int64) Price {
 		options = append(options, cover.Option{Pods: group.Room.Fits(milliCPU), Cost: group.HourlyCost, Count: group.Available})
 	}
 	taken, short := cover.Cheapest(options, max(pods, 0))
-	return Price{HourlyCost: cover.Cost(options, taken), Waiting: max(waiting, 0), Short: short}
+	return Price{HourlyCost: cover.Cost(options, taken), Waiting: max(waiting, 0) + capped, Short: short + capped}
 }

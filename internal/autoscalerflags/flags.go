@@ -47,6 +47,7 @@ func Register(set *flag.FlagSet) *Flags {
 	set.DurationVar(&o.MaxNodeProvisionTime, "max-node-provision-time", 15*time.Minute, "how long a new machine has to become a usable node before it is replaced")
 	set.IntVar(&o.MaxNodesTotal, "max-nodes-total", 0, "the most nodes in the cluster, managed or not; 0 means no limit")
 	set.Float64Var(&o.MaxHourlyCost, "max-hourly-cost", 0, "the most `dollars` an hour for all managed nodes; 0 means no limit")
+	set.Float64Var(&o.MaxReservedCoresPerNamespace, "max-reserved-cores-per-namespace", 0, "the most CPU `cores` that the intents of one namespace may reserve together; 0 means no limit")
 	set.BoolVar(&o.EnforceMinSize, "enforce-node-group-min-size", false, "raise groups to their minimum size even if no pod needs it")
 	set.IntVar(&f.priorityCutoff, "expendable-pods-priority-cutoff", -10, "pods below this `priority` neither get nor keep a node")
 	set.Func("startup-taint", "the `key` of a taint that nodes carry until they are usable, besides LKE's own; may repeat", f.addStartupTaints)
@@ -89,6 +90,8 @@ func (f *Flags) Options() (autoscaler.Options, error) {
 	require(o.MaxNodeProvisionTime > 0, "max-node-provision-time", o.MaxNodeProvisionTime, "above 0")
 	require(o.MaxNodesTotal >= 0, "max-nodes-total", o.MaxNodesTotal, "0 or more")
 	require(o.MaxHourlyCost >= 0 && !math.IsInf(o.MaxHourlyCost, 0), "max-hourly-cost", o.MaxHourlyCost, "a finite number, 0 or more")
+	cores := o.MaxReservedCoresPerNamespace
+	require(cores >= 0 && !math.IsInf(cores, 0), "max-reserved-cores-per-namespace", cores, "a finite number, 0 or more")
 	require(int(int32(f.priorityCutoff)) == f.priorityCutoff, "expendable-pods-priority-cutoff", f.priorityCutoff, "a 32-bit integer")
 	require(*down.UtilizationThreshold >= 0 && *down.UtilizationThreshold <= 1, "scale-down-utilization-threshold", *down.UtilizationThreshold, "from 0 to 1")
 	require(*down.UnneededTime >= 0, "scale-down-unneeded-time", *down.UnneededTime, "0 or more")

@@ -49,10 +49,10 @@ func TestEveryFlagReachesItsOption(t *testing.T) {
 		--startup-taint=a,b --startup-taint=c --scale-down-enabled=false --consolidation-enabled=false --keep-paid-hour=false
 		--scale-down-utilization-threshold=0 --scale-down-unneeded-time=0 --scale-down-unready-time=4s
 		--scale-down-delay-after-add=5s --max-graceful-termination-sec=6
-		--skip-nodes-with-local-storage=false --skip-nodes-with-system-pods=false`)
+		--skip-nodes-with-local-storage=false --skip-nodes-with-system-pods=false --max-reserved-cores-per-namespace=2.5`)
 	require.NoError(t, err)
 	assert.Equal(t, autoscaler.Options{
-		ScanInterval: time.Second, MaxNodeProvisionTime: 2 * time.Minute, MaxNodesTotal: 3, MaxHourlyCost: 0.5,
+		ScanInterval: time.Second, MaxNodeProvisionTime: 2 * time.Minute, MaxNodesTotal: 3, MaxHourlyCost: 0.5, MaxReservedCoresPerNamespace: 2.5,
 		EnforceMinSize: true, ExpendablePriorityCutoff: new(int32(0)), StartupTaints: []string{"a", "b", "c"},
 		ScaleDown: autoscaler.ScaleDownOptions{
 			Disabled: true, DisableConsolidation: true, IgnorePaidHour: true, EvictLocalStorage: true, EvictSystemPods: true,
@@ -67,7 +67,8 @@ func TestABadValueNamesItsFlag(t *testing.T) {
 		"cloud-provider=aws", "scan-interval=0", "scan-interval=10", "max-node-provision-time=-1m", "max-nodes-total=-1",
 		"max-hourly-cost=NaN", "max-hourly-cost=Inf", "expendable-pods-priority-cutoff=3000000000", "startup-taint=a=b:NoSchedule",
 		"scale-down-utilization-threshold=80", "scale-down-unneeded-time=-1s", "scale-down-unready-time=-1s",
-		"scale-down-delay-after-add=-1s", "max-graceful-termination-sec=99999999999",
+		"scale-down-delay-after-add=-1s", "max-graceful-termination-sec=99999999999", "max-reserved-cores-per-namespace=-1",
+		"max-reserved-cores-per-namespace=NaN", "max-reserved-cores-per-namespace=500m",
 	} {
 		name, _, _ := strings.Cut(arg, "=")
 		_, err := options("--" + arg)

@@ -7,7 +7,9 @@ import (
 	"hash/fnv"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/trimtab-go/trimtab/internal/fit"
@@ -39,11 +41,14 @@ type Class struct {
 	Traits
 	Namespace string
 	Labels    map[string]string
+	// Admitted is what pods of the class's revision requested before any resize, or zero if no such pod has been seen.
+	Admitted fit.Resources
 	// Cohorts are in no meaningful order.
 	Cohorts []*Cohort
 	// Slot is below Census.Slots and no other class has it, so a caller can keep notes in a slice.
-	Slot   int
-	serial uint64
+	Slot                           int
+	serial                         uint64
+	controllerKind, controllerName string
 }
 
 // Stage is how far a pod has got with the scheduler.
@@ -125,7 +130,11 @@ func (c *Census) Put(pod *corev1.Pod) {
 		c.Delete(name)
 		return
 	}
-	cohort := c.cohort(c.class(pod), stage, node)
+	class := c.class(pod)
+	if pod.Generation <= 1 { // A resize raises the generation.
+		c.noteAdmitted(class)
+	}
+	cohort := c.cohort(class, stage, node)
 	old, known := c.pods[name]
 	if known && old.cohort == cohort {
 		cohort.Pods[old.index] = pod
@@ -167,10 +176,35 @@ func (c *Census) class(pod *corev1.Pod) *Class {
 	for key := range class.labelKeys {
 		c.byLabel[key] = append(c.byLabel[key], class)
 	}
+	if controller := metav1.GetControllerOfNoCopy(pod); controller != nil {
+		class.controllerKind, class.controllerName = controller.Kind, controller.Name
+	}
 	if uid := traits.Controller; uid != "" {
+		for _, sibling := range slices.Backward(c.byController[uid]) {
+			if sibling.revision() == class.revision() {
+				class.Admitted = sibling.Admitted
+				break
+			}
+		}
 		c.byController[uid] = append(c.byController[uid], class)
 	}
 	return class
+}
+
+// revision tells apart a StatefulSet's revisions. Those of a Deployment have different controllers.
+func (c *Class) revision() string { return c.Labels[appsv1.ControllerRevisionHashLabelKey] }
+
+// noteAdmitted records that a class has a pod which has not been resized.
+func (c *Census) noteAdmitted(class *Class) {
+	if class.Admitted == class.Shape.Requests() {
+		return
+	}
+	class.Admitted = class.Shape.Requests()
+	for _, sibling := range c.byController[class.Controller] {
+		if sibling.Admitted == (fit.Resources{}) && sibling.revision() == class.revision() {
+			sibling.Admitted = class.Admitted
+		}
+	}
 }
 
 func (c *Census) cohort(class *Class, stage Stage, node string) *Cohort {

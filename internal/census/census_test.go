@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -104,5 +105,33 @@ func TestSelectors(t *testing.T) {
 		parsed, err := census.NewSelector("shop", selector)
 		require.NoError(t, err)
 		assert.Len(t, slices.Collect(c.Select(parsed)), want)
+	}
+}
+
+func TestOwnedByPicksOnlyOneWorkloadsPods(t *testing.T) {
+	long := strings.Repeat("w", 253)
+	for _, c := range []struct {
+		kind, name, controllerKind, controllerName string
+		want                                       bool
+	}{
+		{"", "", "Job", "any", true},
+		{"Deployment", "web", "ReplicaSet", "web-5d4f", true},
+		{"Deployment", long, "ReplicaSet", long[:248] + "-5d4f", true},
+		{"Deployment", "web", "ReplicaSet", "web-canary-5d4f", false},
+		{"Deployment", "web-canary", "ReplicaSet", "web-5d4f", false},
+		{"Deployment", "web", "ReplicaSet", "web-canary", false},
+		{"Deployment", "web", "Job", "web-5d4f", false},
+		{"StatefulSet", "web", "StatefulSet", "web", true},
+		{"StatefulSet", "web", "Job", "web", false},
+		{"ReplicaSet", "web", "ReplicaSet", "web-5d4f", false},
+	} {
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+			Namespace: "default", Name: "pod", Labels: map[string]string{"pod-template-hash": "5d4f"},
+			OwnerReferences: []metav1.OwnerReference{{Kind: c.controllerKind, Name: c.controllerName, UID: "uid", Controller: new(true)}},
+		}}
+		all, err := census.NewSelector("default", &metav1.LabelSelector{})
+		require.NoError(t, err)
+		picked := slices.Collect(census.Of(fit.NewShapes(), []*corev1.Pod{pod}).Select(all.OwnedBy(c.kind, c.name)))
+		assert.Equal(t, c.want, len(picked) == 1, "%+v", c)
 	}
 }

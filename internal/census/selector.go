@@ -2,9 +2,12 @@ package census
 
 import (
 	"iter"
+	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // label indexes classes. With no key it stands for the whole namespace.
@@ -26,6 +29,8 @@ type Selector struct {
 	namespace string
 	required  []label
 	match     labels.Selector
+	// kind and name are empty unless only one workload's pods are picked.
+	kind, name string
 }
 
 // NewSelector parses a label selector. A nil one picks no pods, and an empty one all.
@@ -42,6 +47,27 @@ func NewSelector(namespace string, selector *metav1.LabelSelector) (Selector, er
 		parsed.required = append(parsed.required, label{namespace, key, value})
 	}
 	return parsed, nil
+}
+
+// OwnedBy narrows a selector to the pods of one workload. With an empty kind it picks any owner's.
+func (s Selector) OwnedBy(kind, name string) Selector {
+	s.kind, s.name = kind, name
+	return s
+}
+
+// SameOwner reports whether two selectors are narrowed alike.
+func (s Selector) SameOwner(other Selector) bool { return s.kind == other.kind && s.name == other.name }
+
+// owns knows a Deployment's ReplicaSets by their names, which are its own and then the pods' template hash.
+// So "web-canary-5d4f" with the hash 5d4f is not one of web's. A name that would be too long is cut short.
+func (s Selector) owns(class *Class) bool {
+	if s.kind != "Deployment" {
+		return s.kind == "" || class.controllerKind == s.kind && class.controllerName == s.name
+	}
+	hash := class.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
+	name := s.name[:min(len(s.name), max(validation.DNS1123SubdomainMaxLength-len(hash)-1, 0))]
+	rest, named := strings.CutPrefix(class.controllerName, name)
+	return class.controllerKind == "ReplicaSet" && named && strings.HasPrefix(rest, "-") && rest[1:] == hash
 }
 
 // Namespace is where the selector looks.
@@ -65,7 +91,7 @@ func (c *Census) Select(selector Selector) iter.Seq[*Class] {
 			}
 		}
 		for _, class := range candidates {
-			if selector.Matches(class.Labels) && !yield(class) {
+			if selector.owns(class) && selector.Matches(class.Labels) && !yield(class) {
 				return
 			}
 		}

@@ -41,7 +41,7 @@ func (n *Node) Allocatable() Resources { return n.allocatable }
 func (n *Node) Requested() Resources { return n.requested }
 
 // Free is what is left, which is negative on an overfull node.
-func (n *Node) Free() Resources { return n.allocatable.plus(n.requested, -1) }
+func (n *Node) Free() Resources { return n.allocatable.Plus(n.requested, -1) }
 
 // FreeExtended is what is left of an extended resource.
 func (n *Node) FreeExtended(name corev1.ResourceName) int64 {
@@ -78,7 +78,7 @@ func (n *Node) residentIndex(shape *Shape) int {
 
 // take books what count pods need of the node itself. A negative count gives it back.
 func (n *Node) take(needs *podNeeds, count int) {
-	n.requested = n.requested.plus(needs.requests, count)
+	n.requested = n.requested.Plus(needs.requests, count)
 	for _, a := range needs.extended {
 		bump(&n.extended, a.Name, a.Value*int64(count))
 	}

@@ -26,12 +26,19 @@ type Amount struct {
 	Value int64
 }
 
-func (r Resources) plus(other Resources, times int) Resources {
+// Plus adds other so many times.
+func (r Resources) Plus(other Resources, times int) Resources {
 	n := int64(times)
 	return Resources{r.MilliCPU + n*other.MilliCPU, r.Memory + n*other.Memory, r.Storage + n*other.Storage, r.Pods + n*other.Pods}
 }
 
-func resourcesOf(list corev1.ResourceList) Resources {
+// Max is the larger of each amount.
+func (r Resources) Max(other Resources) Resources {
+	return Resources{max(r.MilliCPU, other.MilliCPU), max(r.Memory, other.Memory), max(r.Storage, other.Storage), max(r.Pods, other.Pods)}
+}
+
+// ResourcesOf reads the amounts in a list.
+func ResourcesOf(list corev1.ResourceList) Resources {
 	return Resources{
 		MilliCPU: milliValue(list[corev1.ResourceCPU]),
 		Memory:   value(list[corev1.ResourceMemory]),

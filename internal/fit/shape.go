@@ -80,7 +80,7 @@ func requestsOf(pod *corev1.Pod) corev1.ResourceList {
 func newNeeds(pod *corev1.Pod, placement string) podNeeds {
 	requests := requestsOf(pod)
 	needs := podNeeds{
-		requests:    resourcesOf(requests),
+		requests:    ResourcesOf(requests),
 		extended:    extendedOf(requests),
 		ports:       appendHostPorts(nil, &pod.Spec),
 		tolerations: pod.Spec.Tolerations,

@@ -63,18 +63,18 @@ func (s *Shapes) OfDaemonSet(daemonSet *appsv1.DaemonSet, observed *Shape) *Shap
 	if observed == nil {
 		return shape
 	}
-	a, b := shape.Requests(), observed.Requests()
-	return s.withRequests(shape, Resources{max(a.MilliCPU, b.MilliCPU), max(a.Memory, b.Memory), max(a.Storage, b.Storage), 1})
+	return s.WithRequests(shape, shape.Requests().Max(observed.Requests()))
 }
 
 // WithMilliCPU returns the shape with another CPU request for the whole pod.
 func (s *Shapes) WithMilliCPU(shape *Shape, milliCPU int64) *Shape {
 	requests := shape.Requests()
 	requests.MilliCPU = min(max(milliCPU, 0), largest)
-	return s.withRequests(shape, requests)
+	return s.WithRequests(shape, requests)
 }
 
-func (s *Shapes) withRequests(shape *Shape, requests Resources) *Shape {
+// WithRequests returns the shape with other requests for the whole pod.
+func (s *Shapes) WithRequests(shape *Shape, requests Resources) *Shape {
 	if requests == shape.Requests() {
 		return shape
 	}

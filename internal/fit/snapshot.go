@@ -40,7 +40,7 @@ func NewSnapshot(cluster Cluster) *Snapshot {
 
 // AddNode adds a node with no pods. It never modifies the object.
 func (s *Snapshot) AddNode(object *corev1.Node) *Node {
-	node := &Node{object: object, index: len(s.nodes), allocatable: resourcesOf(object.Status.Allocatable)}
+	node := &Node{object: object, index: len(s.nodes), allocatable: ResourcesOf(object.Status.Allocatable)}
 	for _, taint := range object.Spec.Taints {
 		if keepsPodsOff(taint) {
 			node.taints = append(node.taints, taint)

@@ -75,7 +75,7 @@ func (t *trial) countSparePods() {
 			continue
 		}
 		for _, l := range n.lodgers {
-			if l.holder.handsOver() {
+			if l.holder.handsOver() && !l.holder.overCap() {
 				t.snapshot.Place(n.room, l.cohort.Class.Shape, l.count)
 				t.guests[n.index] = append(t.guests[n.index], tenant{l.cohort.Class.Shape, l.count, l.cohort, l.holder})
 			}

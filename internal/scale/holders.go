@@ -2,10 +2,8 @@ package scale
 
 import (
 	"cmp"
+	"iter"
 	"slices"
-
-	corev1 "k8s.io/api/core/v1"
-	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/trimtab-go/trimtab/internal/census"
 	"github.com/trimtab-go/trimtab/internal/fit"
@@ -20,8 +18,13 @@ type holder struct {
 	waiting []*census.Cohort
 	// draining are the pods that the owner is to replace, on nodes that it has not released.
 	draining []seating
-	// granted is how many of its pods have room in the picture.
-	granted int
+	// pods is the claim's Pods, or fewer if its namespace is at its cap. share is nil if there is no cap.
+	pods  int
+	share *share
+	// protected is how many running pods its minimum keeps from a higher priority. It is at most the last
+	// scan's grant, or pods that the scheduler put in a higher priority's room would keep that room.
+	protected int
+	grant
 	// nodes are those where it has tenants or lodgers. One may be listed twice.
 	nodes    []*node
 	released []*node
@@ -45,8 +48,58 @@ func (h *holder) visit(n *node) {
 // keeps reports whether a node's room counts towards the holder's pods.
 func (h *holder) keeps(n *node) bool { return n.open() && !slices.Contains(n.releasedBy, h) }
 
-// surplus is the part of its grant that a higher priority may take.
-func (h *holder) surplus() int { return h.granted - min(h.MinPods, h.Pods) }
+// byPriority yields the runs of equal priority in a sorted list.
+func byPriority(holders []*holder) iter.Seq[[]*holder] {
+	return func(yield func([]*holder) bool) {
+		for start, end := 0, 1; end <= len(holders); end++ {
+			if end < len(holders) && holders[end].Priority == holders[start].Priority {
+				continue
+			}
+			if !yield(holders[start:end]) {
+				return
+			}
+			start = end
+		}
+	}
+}
+
+// grant is how many of a reservation's pods have room in the picture.
+type grant struct {
+	granted int
+	// seated is how many of those run there already.
+	seated int
+}
+
+func (g *grant) add(t tenant, count int) {
+	if g.granted += count; t.running() {
+		g.seated += count
+	}
+}
+
+// yieldable is how many of a tenant's pods the holder gives up to a demand of the given priority, if it has that grant.
+func (h *holder) yieldable(g grant, t tenant, priority float64) int {
+	switch {
+	case priority == h.Priority:
+		return min(t.count, g.granted-min(h.MinPods, h.pods))
+	case t.running():
+		return min(t.count, g.seated-h.protected)
+	}
+	return t.count
+}
+
+// yieldsAny reports whether a higher priority could take any of the holder's room.
+func (h *holder) yieldsAny() bool { return h.granted > min(h.seated, h.protected) }
+
+// rememberGrants keeps what the next scan may protect. Grants are not final while nothing can be displaced.
+func (s *scan) rememberGrants() {
+	if s.frozen.Code != "" || s.paused {
+		return
+	}
+	clear(s.memory.granted)
+	for _, h := range s.holders {
+		put(&s.memory.granted, h.Owner, h.granted)
+	}
+}
 
 // noteHolders gives each class of pods to the first reservation that selects it.
 func (s *scan) noteHolders() {
@@ -55,10 +108,14 @@ func (s *scan) noteHolders() {
 	for i, reservation := range s.Reservations {
 		h := &holders[i]
 		h.Reservation, s.holders[i] = reservation, h
+		h.pods, h.protected = h.Pods, h.MinPods
+		if granted, known := s.memory.granted[h.Owner]; known {
+			h.protected = min(h.protected, granted)
+		}
 		var newest *census.Class
 		for class := range s.Pods.Select(h.Selector) {
 			if notes := &s.notes[class.Slot]; notes.holder == nil && !class.Daemon {
-				notes.holder, newest = h, class
+				notes.holder, newest = h, newer(newest, class)
 			}
 		}
 		h.shape = s.atLeast(s.admitted(h.Workload, newest), h.MilliCPU)
@@ -68,27 +125,7 @@ func (s *scan) noteHolders() {
 			}
 		}
 	}
-}
-
-// admitted is the shape that a workload's next pod will have, with any containers
-// that admission has added to the pods of its newest class.
-func (s *scan) admitted(w Workload, newest *census.Class) *fit.Shape {
-	if newest == nil || newest.Leaving || newest.Volumes {
-		return w.Template
-	}
-	spec := &newest.Cohorts[0].Pods[0].Spec
-	if len(spec.Containers)+len(spec.InitContainers) <= len(w.Containers) {
-		return w.Template
-	}
-	inTemplate := func(c corev1.Container) bool { return slices.Contains(w.Containers, c.Name) }
-	added := corev1.Pod{Spec: corev1.PodSpec{
-		Containers: slices.DeleteFunc(slices.Clone(spec.Containers), inTemplate),
-		InitContainers: slices.DeleteFunc(slices.Clone(spec.InitContainers), func(c corev1.Container) bool {
-			return inTemplate(c) || c.RestartPolicy == nil
-		}),
-	}}
-	requests := resourcehelper.PodRequests(&added, resourcehelper.PodResourcesOptions{})
-	return s.Shapes.WithMilliCPU(newest.Shape, w.Template.Requests().MilliCPU+requests.Cpu().MilliValue())
+	s.capNamespaces()
 }
 
 func (s *scan) atLeast(shape *fit.Shape, milliCPU int64) *fit.Shape {
@@ -125,7 +162,7 @@ func (s *scan) seatHolders() {
 }
 
 func (s *scan) seatRunning(h *holder, r *seating, growing bool) {
-	count := min(r.left, h.Pods-h.granted)
+	count := min(r.left, h.pods-h.granted)
 	if growing {
 		count = min(count, int(r.node.room.Free().MilliCPU/h.milliCPU()))
 	}
@@ -144,7 +181,7 @@ func (s *scan) shrinkSeats() {
 		}
 		for _, n := range h.nodes {
 			for i := range n.tenants {
-				if t := &n.tenants[i]; t.holder == h && t.cohort != nil && t.cohort.Stage == census.Bound && t.shape.Requests().MilliCPU > h.milliCPU() {
+				if t := &n.tenants[i]; t.holder == h && t.running() && t.shape.Requests().MilliCPU > h.milliCPU() {
 					s.snapshot.Remove(n.room, t.shape, t.count)
 					t.shape = s.Shapes.WithMilliCPU(t.shape, h.milliCPU())
 					s.snapshot.Place(n.room, t.shape, t.count)
@@ -154,33 +191,39 @@ func (s *scan) shrinkSeats() {
 	}
 }
 
-// reservedDemands lists what the reservations still lack: everyone's minimum, then the rest by priority.
-func (s *scan) reservedDemands() []*demand {
-	var minimums, rest []*demand
-	for _, h := range s.holders {
-		counted := h.granted
-		add := func(shape *fit.Shape, count int, cohort *census.Cohort) {
-			count = min(count, h.Pods-counted)
-			guaranteed := max(min(count, h.MinPods-counted), 0)
-			if guaranteed > 0 {
-				minimums = append(minimums, &demand{tenant: tenant{shape, guaranteed, cohort, h}, guaranteed: true})
+// reservedDemands lists what the reservations still lack, by priority. Among equals, everyone's minimum comes first.
+func (s *scan) reservedDemands() (demands []*demand) {
+	var rest []*demand
+	for equals := range byPriority(s.holders) {
+		for _, h := range equals {
+			counted := h.granted
+			add := func(shape *fit.Shape, count int, cohort *census.Cohort) {
+				count = min(count, h.pods-counted)
+				minimum := max(min(count, h.MinPods-counted), 0)
+				if minimum > 0 {
+					demands = append(demands, &demand{tenant: tenant{shape, minimum, cohort, h}, minimum: true})
+				}
+				if count > minimum {
+					rest = append(rest, &demand{tenant: tenant{shape, count - minimum, cohort, h}})
+				}
+				counted += count
 			}
-			if count > guaranteed {
-				rest = append(rest, &demand{tenant: tenant{shape, count - guaranteed, cohort, h}})
+			for _, cohort := range h.waiting {
+				add(s.atLeast(cohort.Class.Shape, h.milliCPU()), len(cohort.Pods), cohort)
 			}
-			counted += count
+			add(h.shape, h.pods, nil)
 		}
-		for _, cohort := range h.waiting {
-			add(s.atLeast(cohort.Class.Shape, h.milliCPU()), len(cohort.Pods), cohort)
-		}
-		add(h.shape, h.Pods, nil)
+		demands, rest = append(demands, rest...), rest[:0]
 	}
-	return append(minimums, rest...)
+	return demands
 }
 
 // surge returns the pod that a rollout is waiting for, if the holder has one. It is above the
 // reservation, but with all room taken and no pod allowed to be unavailable, the rollout would never end.
 func (h *holder) surge() *census.Cohort {
+	if h.overCap() {
+		return nil // Each pod that it was given would be followed by another.
+	}
 	for _, waiting := range h.waiting {
 		if waiting.Stage != census.Unschedulable {
 			continue
@@ -205,7 +248,7 @@ func (h *holder) surge() *census.Cohort {
 func (s *scan) displace(demands []*demand) {
 	var victims []*holder
 	for _, h := range slices.Backward(s.holders) {
-		if h.surplus() > 0 {
+		if h.yieldsAny() {
 			victims = append(victims, h)
 		}
 	}
@@ -214,10 +257,10 @@ func (s *scan) displace(demands []*demand) {
 	for _, d := range demands {
 		for i := 0; d.holder != nil && d.count > 0 && i < len(victims) && tries > 0; i++ {
 			victim := victims[i]
-			if !d.guaranteed && victim.Priority >= d.holder.Priority {
+			if victim.Priority > d.holder.Priority || victim.Priority == d.holder.Priority && !d.minimum {
 				break
 			}
-			for j := len(victim.nodes) - 1; j >= 0 && victim != d.holder && victim.surplus() > 0 && d.count > 0; j-- {
+			for j := len(victim.nodes) - 1; j >= 0 && victim != d.holder && victim.yieldsAny() && d.count > 0; j-- {
 				if n := victim.nodes[j]; d.holder.keeps(n) {
 					s.displaceOn(n, victim, d)
 				}
@@ -230,10 +273,10 @@ func (s *scan) displace(demands []*demand) {
 func (s *scan) displaceOn(n *node, victim *holder, d *demand) {
 	for i := 0; i < len(n.tenants) && d.count > 0; i++ {
 		t := n.tenants[i]
-		if t.holder != victim {
+		lifted := victim.yieldable(victim.grant, t, d.holder.Priority)
+		if t.holder != victim || lifted <= 0 {
 			continue
 		}
-		lifted := min(t.count, victim.surplus())
 		s.snapshot.Remove(n.room, t.shape, lifted)
 		back := lifted
 		if taken := min(s.snapshot.Room(n.room, d.shape), d.count); taken > 0 {
@@ -243,8 +286,8 @@ func (s *scan) displaceOn(n *node, victim *holder, d *demand) {
 		}
 		s.snapshot.Place(n.room, t.shape, back)
 		n.tenants[i].count -= lifted - back
-		victim.granted -= lifted - back
-		if lifted > back && t.cohort != nil && t.cohort.Stage == census.Bound {
+		victim.add(t, back-lifted)
+		if lifted > back && t.running() {
 			n.lodgers = append(n.lodgers, lodger{t.cohort, lifted - back, victim})
 		}
 	}

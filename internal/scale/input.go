@@ -1,6 +1,7 @@
 package scale
 
 import (
+	"cmp"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,13 +14,14 @@ import (
 
 // Settings are the autoscaler's options, with their defaults filled in.
 type Settings struct {
-	ScanInterval     time.Duration
-	ProvisionTime    time.Duration
-	MaxNodes         int     // 0 is no limit
-	MaxHourlyCost    float64 // 0 is no limit
-	EnforceMinSize   bool
-	StartupTaints    []string
-	ExpendableCutoff int32
+	ScanInterval      time.Duration
+	ProvisionTime     time.Duration
+	MaxNodes          int     // 0 is no limit
+	MaxHourlyCost     float64 // 0 is no limit
+	NamespaceMilliCPU int64   // what one namespace may reserve; 0 is no limit
+	EnforceMinSize    bool
+	StartupTaints     []string
+	ExpendableCutoff  int32
 
 	ScaleDown         bool
 	Consolidate       bool
@@ -92,8 +94,20 @@ type Workload struct {
 	Owner    string
 	Selector census.Selector
 	Template *fit.Shape
-	// Containers are the names of the template's containers, of every kind.
-	Containers []string
+	// Containers are the template's, of every kind.
+	Containers []Container
+}
+
+// Container is what a container of a template requests.
+type Container struct {
+	Name             string
+	MilliCPU, Memory int64
+}
+
+// NewContainer takes a limit for a missing request, as the API server does.
+func NewContainer(c *corev1.Container) Container {
+	requests, limits := fit.ResourcesOf(c.Resources.Requests), fit.ResourcesOf(c.Resources.Limits)
+	return Container{c.Name, cmp.Or(requests.MilliCPU, limits.MilliCPU), cmp.Or(requests.Memory, limits.Memory)}
 }
 
 // Reservation is a parsed nodegroup.Reservation.

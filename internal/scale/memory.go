@@ -52,6 +52,8 @@ type Memory struct {
 	moved    map[types.UID]move
 	doubts   map[*census.Class]*doubt
 	searched search
+	// granted is how many pods each owner had room for in the last scan.
+	granted map[string]int
 }
 
 // durable is the stored form of Memory.

@@ -20,9 +20,11 @@ const furtherNodes = 32
 type Book struct {
 	*scan
 	byOwner map[string]*holder
+	// byNamespace is empty unless namespaces are capped.
+	byNamespace map[string][]*holder
 	// spacious are the open nodes, from the most free CPU down.
 	spacious []*node
-	// yielding are the holders that have more than their minimum, from the lowest priority up.
+	// yielding are the holders that a higher priority could take room from, from the lowest priority up.
 	yielding []*holder
 	// terms are by the index of their node.
 	terms []terms
@@ -42,8 +44,11 @@ func (b *Book) open() {
 	b.lead = b.memory.lead()
 	b.byOwner = make(map[string]*holder, len(b.holders))
 	for _, h := range slices.Backward(b.holders) {
-		if b.byOwner[h.Owner] = h; h.surplus() > 0 {
+		if b.byOwner[h.Owner] = h; h.yieldsAny() {
 			b.yielding = append(b.yielding, h)
+		}
+		if namespace := h.Selector.Namespace(); h.share != nil {
+			put(&b.byNamespace, namespace, append(b.byNamespace[namespace], h))
 		}
 	}
 	b.terms, b.spacious = make([]terms, len(b.nodes)), make([]*node, 0, len(b.nodes))
@@ -132,6 +137,7 @@ func (b *Book) Quote(w Workload) nodegroup.Quote {
 	}
 	nodes = inOrder(append(nodes, b.further(w.Owner, a)...))
 	quote := nodegroup.Quote{TemplateMilliCPU: a.shape.Requests().MilliCPU, Lead: b.lead, Groups: groups, Nodes: make([]nodegroup.NodeOffer, 0, len(nodes))}
+	quote.Cap = b.cap(w.Selector.Namespace(), a)
 	for _, n := range nodes {
 		room := b.room(n.room, a.shape)
 		if room.Pods == 0 {
@@ -160,7 +166,7 @@ func (b *Book) identify(w Workload) (*asker, []*node) {
 		if class.Daemon || notes.holder != a.holder {
 			continue
 		}
-		if newest = class; a.holder != nil {
+		if newest = newer(newest, class); a.holder != nil {
 			continue
 		}
 		a.classes, nodes = append(a.classes, class), append(nodes, notes.expectedOn...)
@@ -173,7 +179,7 @@ func (b *Book) identify(w Workload) (*asker, []*node) {
 	}
 	a.shape = b.admitted(w, newest)
 	if h := a.holder; h != nil {
-		a.pods, nodes = h.Pods, slices.Concat(h.nodes, h.released)
+		a.pods, nodes = h.pods, slices.Concat(h.nodes, h.released)
 	}
 	return a, nodes
 }
@@ -203,15 +209,15 @@ func (b *Book) takeFromLower(a *asker) (nodes []*node) {
 		if victim.Priority >= a.holder.Priority || len(nodes) >= furtherNodes+a.pods {
 			break
 		}
-		surplus := victim.surplus()
+		left := victim.grant
 		for i, n := range slices.Backward(victim.nodes) {
-			if surplus == 0 || slices.Contains(victim.nodes[i+1:], n) {
+			if left.granted <= min(left.seated, victim.protected) || slices.Contains(victim.nodes[i+1:], n) {
 				continue
 			}
 			for _, t := range n.tenants {
-				if t.count = min(t.count, surplus); t.holder == victim && t.count > 0 {
+				if t.count = victim.yieldable(left, t, a.holder.Priority); t.holder == victim && t.count > 0 {
 					b.snapshot.Remove(n.room, t.shape, t.count)
-					surplus -= t.count
+					left.add(t, -t.count)
 					a.taken, nodes = append(a.taken, relocation{n, t}), append(nodes, n)
 				}
 			}

@@ -30,6 +30,9 @@ type tenant struct {
 // pending reports whether the scheduler has looked for room for the pods in vain.
 func (t tenant) pending() bool { return t.cohort != nil && t.cohort.Stage == census.Unschedulable }
 
+// running reports whether the pods have a node.
+func (t tenant) running() bool { return t.cohort != nil && t.cohort.Stage == census.Bound }
+
 // lodger is a number of spare or expendable pods of one cohort.
 type lodger struct {
 	cohort *census.Cohort
@@ -130,7 +133,7 @@ func (s *scan) enrol(n *node, t tenant) {
 	n.tenants = append(n.tenants, t)
 	switch {
 	case t.holder != nil:
-		t.holder.granted += t.count
+		t.holder.add(t, t.count)
 		t.holder.visit(n)
 	case t.cohort.Node != n.name:
 		notes := &s.notes[t.cohort.Class.Slot]

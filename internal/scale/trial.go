@@ -50,7 +50,7 @@ func (t *trial) keepRoutes() {
 func (t *trial) seatStandIns() {
 	var rooms []*fit.Node
 	for _, h := range t.holders {
-		lacking := h.Pods - h.granted
+		lacking := h.pods - h.granted
 		for i, n := range h.nodes {
 			if n.state == usable || slices.Contains(h.nodes[:i], n) {
 				continue

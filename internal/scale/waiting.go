@@ -21,8 +21,8 @@ const (
 // demand is pods that have no room yet. Its count falls as they are given some.
 type demand struct {
 	tenant
-	// guaranteed is true for the part of a reservation up to its MinPods.
-	guaranteed bool
+	// minimum is true for the part of a reservation up to its MinPods.
+	minimum bool
 	// why is why nothing is bought for what is left.
 	why string
 	// bought is how many of its pods this scan buys for, and boughtFrom one of the groups.
@@ -51,6 +51,7 @@ func (s *scan) grow() {
 	if s.frozen.Code == "" && !s.paused && len(wanted) > 0 {
 		s.displace(wanted)
 	}
+	s.rememberGrants()
 	s.notify(wanted)
 }
 
@@ -91,7 +92,8 @@ func (s *scan) waitingDemands() (demands []*demand) {
 		}
 	}
 	for _, h := range s.holders {
-		lacking := h.Pods - h.granted
+		s.notifyCapped(h)
+		lacking := h.pods - h.granted
 		for _, cohort := range h.waiting {
 			if cohort.Stage == census.Unschedulable {
 				s.out.Unschedulable += min(len(cohort.Pods), max(lacking, 0))

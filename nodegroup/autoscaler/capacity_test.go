@@ -51,6 +51,7 @@ func TestBadReservationsAreRefused(t *testing.T) {
 		"every pod":      func(r *nodegroup.Reservation) { r.Selector = &metav1.LabelSelector{} },
 		"Selector: ":     func(r *nodegroup.Reservation) { r.Selector.MatchLabels["app"] = "not a label" },
 		"does not match": func(r *nodegroup.Reservation) { r.Selector.MatchLabels["app"] = "other" },
+		"WorkloadName":   func(r *nodegroup.Reservation) { r.WorkloadKind = "Deployment" },
 		"-1 Pods":        func(r *nodegroup.Reservation) { r.Pods = -1 },
 		"the range":      func(r *nodegroup.Reservation) { r.Pods = math.MaxInt },
 		"MinPods -1":     func(r *nodegroup.Reservation) { r.MinPods = -1 },

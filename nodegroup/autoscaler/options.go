@@ -17,6 +17,9 @@ import (
 	"github.com/trimtab-go/trimtab/internal/scale"
 )
 
+// maxCores is above what any cluster has, and keeps sums of millicores from overflowing.
+const maxCores = 1e9
+
 // Options configure an Autoscaler. The zero value gives the defaults. Where zero
 // is itself a useful setting the field is a pointer, and nil gives the default.
 type Options struct {
@@ -29,6 +32,9 @@ type Options struct {
 	MaxNodesTotal int
 	// MaxHourlyCost caps the dollars an hour of all managed nodes. Zero means no cap.
 	MaxHourlyCost float64
+	// MaxReservedCoresPerNamespace caps the CPU that the reservations of one namespace hold together.
+	// They share it by priority. It does not limit pods that have no reservation. Zero means no cap.
+	MaxReservedCoresPerNamespace float64
 	// EnforceMinSize raises groups to their minimum size even if no pod needs it.
 	EnforceMinSize bool
 	// StartupTaints are keys of taints that a node carries until it is usable, besides the provider's own.
@@ -110,6 +116,7 @@ func (o Options) settings() scale.Settings {
 		ProvisionTime:     o.MaxNodeProvisionTime,
 		MaxNodes:          o.MaxNodesTotal,
 		MaxHourlyCost:     o.MaxHourlyCost,
+		NamespaceMilliCPU: int64(math.Ceil(min(o.MaxReservedCoresPerNamespace, maxCores) * 1000)),
 		EnforceMinSize:    o.EnforceMinSize,
 		StartupTaints:     slices.Clone(o.StartupTaints),
 		ExpendableCutoff:  *o.ExpendablePriorityCutoff,
@@ -152,6 +159,9 @@ func (o Options) validate() error {
 	}
 	if !(o.MaxHourlyCost >= 0) || math.IsInf(o.MaxHourlyCost, 0) {
 		problems = multierror.Append(problems, fmt.Errorf("MaxHourlyCost is %v; it must be a finite number, 0 or more", o.MaxHourlyCost))
+	}
+	if cores := o.MaxReservedCoresPerNamespace; !(cores >= 0) || math.IsInf(cores, 0) {
+		problems = multierror.Append(problems, fmt.Errorf("MaxReservedCoresPerNamespace is %v; it must be a finite number, 0 or more", cores))
 	}
 	if threshold := *o.ScaleDown.UtilizationThreshold; !(threshold >= 0 && threshold <= 1) {
 		problems = multierror.Append(problems, fmt.Errorf("ScaleDown.UtilizationThreshold is %v; it must be from 0 to 1", threshold))

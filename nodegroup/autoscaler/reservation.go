@@ -42,6 +42,8 @@ type storedReservation struct {
 	Namespace string                  `json:"namespace"`
 	Selector  *metav1.LabelSelector   `json:"selector"`
 	Template  *corev1.PodTemplateSpec `json:"template"`
+	Kind      string                  `json:"workloadKind,omitempty"`
+	Name      string                  `json:"workloadName,omitempty"`
 	Pods      int                     `json:"pods"`
 	MilliCPU  int64                   `json:"milliCPU,omitempty"`
 	Release   []nodegroup.InstanceID  `json:"release,omitempty"`
@@ -60,6 +62,7 @@ func encodeReservation(r nodegroup.Reservation, expires time.Time) (string, erro
 	data, err := json.Marshal(storedReservation{
 		storedHeader: storedHeader{reservationVersion, expires.UTC()},
 		Owner:        r.Owner, Namespace: r.Namespace, Selector: r.Selector, Template: schedulingPart(r.Template),
+		Kind: r.WorkloadKind, Name: r.WorkloadName,
 		Pods: r.Pods, MilliCPU: r.MilliCPU, Release: r.Release, Handover: metav1.Duration{Duration: r.Handover},
 		Priority: r.Priority, MinPods: r.MinPods,
 	})
@@ -79,7 +82,7 @@ func decodeReservation(data string) (nodegroup.Reservation, time.Time, error) {
 		err = json.Unmarshal([]byte(data), &s)
 	}
 	return nodegroup.Reservation{
-		Demand:   nodegroup.Demand{Owner: s.Owner, Namespace: s.Namespace, Selector: s.Selector, Template: s.Template},
+		Demand:   nodegroup.Demand{Owner: s.Owner, Namespace: s.Namespace, Selector: s.Selector, Template: s.Template, WorkloadKind: s.Kind, WorkloadName: s.Name},
 		Claim:    nodegroup.Claim{Pods: s.Pods, MilliCPU: s.MilliCPU, Release: s.Release, Handover: s.Handover.Duration},
 		Priority: s.Priority, MinPods: s.MinPods,
 	}, s.Expires, err
@@ -119,6 +122,8 @@ func checkDemand(d nodegroup.Demand) error {
 	switch {
 	case d.Owner == "" || d.Namespace == "":
 		return errors.New("the demand needs an Owner and a Namespace")
+	case (d.WorkloadKind == "") != (d.WorkloadName == ""):
+		return errors.New("the demand needs both a WorkloadKind and a WorkloadName, or neither")
 	case d.Template == nil:
 		return errors.New("the demand needs a Template")
 	case d.Selector == nil || len(d.Selector.MatchLabels)+len(d.Selector.MatchExpressions) == 0:
@@ -140,10 +145,10 @@ func parseDemand(d nodegroup.Demand, selector *census.Selector, shapes *fit.Shap
 	if !selector.Matches(d.Template.Labels) {
 		return scale.Workload{}, errors.New("the demand's Selector does not match its Template's labels")
 	}
-	workload := scale.Workload{Owner: d.Owner, Selector: *selector, Template: shapes.OfTemplate(d.Namespace, schedulingPart(d.Template))}
+	workload := scale.Workload{Owner: d.Owner, Selector: selector.OwnedBy(d.WorkloadKind, d.WorkloadName), Template: shapes.OfTemplate(d.Namespace, schedulingPart(d.Template))}
 	for _, containers := range [][]corev1.Container{d.Template.Spec.InitContainers, d.Template.Spec.Containers} {
 		for i := range containers {
-			workload.Containers = append(workload.Containers, containers[i].Name)
+			workload.Containers = append(workload.Containers, scale.NewContainer(&containers[i]))
 		}
 	}
 	return workload, nil
@@ -171,8 +176,9 @@ func sameSelector(a, b *metav1.LabelSelector) bool {
 		})
 }
 
-// sameTerms compares all but the selectors.
+// sameTerms compares all but the label selectors.
 func sameTerms(a, b *scale.Reservation) bool {
-	return a.Template == b.Template && slices.Equal(a.Containers, b.Containers) && a.Pods == b.Pods && a.MilliCPU == b.MilliCPU &&
+	return a.Template == b.Template && a.Selector.SameOwner(b.Selector) &&
+		slices.Equal(a.Containers, b.Containers) && a.Pods == b.Pods && a.MilliCPU == b.MilliCPU &&
 		slices.Equal(a.Release, b.Release) && a.Handover == b.Handover && a.Priority == b.Priority && a.MinPods == b.MinPods
 }

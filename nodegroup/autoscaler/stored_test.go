@@ -70,6 +70,24 @@ func TestHandoverSurvivesARestart(t *testing.T) {
 	require.ErrorContains(t, w.scaler.Reserve(w.ctx, r), "Handover")
 }
 
+func TestWhosePodsAreReservedSurvivesARestart(t *testing.T) {
+	for kind, machines := range map[string]int{"": 1, "Deployment": 2} {
+		w, r := smallWorld(t), webReservation()
+		w.scan()
+		require.NoError(t, w.scaler.Reserve(w.ctx, r))
+		if kind != "" {
+			r.WorkloadKind, r.WorkloadName = kind, "web"
+		}
+		require.NoError(t, w.scaler.Reserve(w.ctx, r))
+		w.kill()
+		bare := fake.Pod("bare", "1", "")
+		bare.Labels = r.Template.Labels
+		w.cluster.Add(bare)
+		w.run(time.Minute)
+		assert.Len(t, w.cloud.Pools(), machines, "kind %q", kind)
+	}
+}
+
 func TestStoredState(t *testing.T) {
 	w := smallWorld(t)
 	w.group("g6-dedicated-2", 10)

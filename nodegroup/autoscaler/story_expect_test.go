@@ -148,5 +148,8 @@ func (s *story) expectQuote(l *line) {
 		assert.ElementsMatch(s.t, l.words[1:], offers)
 	}
 	l.with("lead", func(v string) { assert.Equal(s.t, l.duration(v), quote.Lead) })
+	l.with("price-of", func(pods string) {
+		assert.Equal(s.t, l.int("short", 0), quote.Price(int(l.parseNumber(pods)), 0).Short)
+	})
 	l.with("held", func(v string) { assert.Equal(s.t, v, strconv.Itoa(quote.Held.Pods)) })
 }

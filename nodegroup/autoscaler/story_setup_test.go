@@ -80,6 +80,7 @@ func (s *story) setOptions(l *line) {
 		}
 	}
 	o.MaxNodesTotal, o.MaxHourlyCost = l.int("max-nodes", o.MaxNodesTotal), l.number("max-cost", o.MaxHourlyCost)
+	o.MaxReservedCoresPerNamespace = l.number("namespace-cores", o.MaxReservedCoresPerNamespace)
 	o.StartupTaints = append(o.StartupTaints, l.list("startup-taint")...)
 	l.with("threshold", func(v string) { down.UtilizationThreshold = new(l.parseNumber(v)) })
 	l.with("unneeded", func(v string) { down.UnneededTime = new(l.duration(v)) })
@@ -122,6 +123,10 @@ func (s *story) deploy(l *line) {
 	name := l.words[0]
 	d := fake.Deployment(name, int32(l.int("replicas", 1)), l.text("cpu", ""), l.text("memory", ""))
 	d.Namespace = l.text("namespace", d.Namespace)
+	l.with("app", func(app string) {
+		d.Spec.Template.Labels = map[string]string{"app": app, "track": name}
+		d.Spec.Selector = &metav1.LabelSelector{MatchLabels: d.Spec.Template.Labels}
+	})
 	s.shape(l, name, &d.Spec.Template.ObjectMeta, &d.Spec.Template.Spec)
 	s.deployments[name] = d
 	s.on(l.list("on"), func() { s.apply(name) })
@@ -144,6 +149,7 @@ func (s *story) apply(name string) {
 func (s *story) addPods(l *line) {
 	cpu, on, volume := l.text("cpu", ""), l.list("on"), l.text("volume", "") != ""
 	model := fake.Pod(l.words[0], cpu, l.text("memory", ""))
+	l.with("app", func(app string) { model.Labels = map[string]string{"app": app} })
 	l.with("unschedulable", func(string) {
 		model.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
 	})
@@ -324,7 +330,9 @@ func (s *story) changeAPI(l *line) {
 
 func (s *story) demand(name string) nodegroup.Demand {
 	d := s.deployments[name]
-	return nodegroup.Demand{Owner: name, Namespace: d.Namespace, Selector: d.Spec.Selector, Template: &d.Spec.Template}
+	return nodegroup.Demand{
+		Owner: name, Namespace: d.Namespace, Selector: d.Spec.Selector, Template: &d.Spec.Template, WorkloadKind: "Deployment", WorkloadName: name,
+	}
 }
 
 func (s *story) reserve(l *line) {
