@@ -7,10 +7,12 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/internal/sim/baseline"
+	"github.com/trimtab-go/trimtab/internal/sim/scenario"
 	"github.com/trimtab-go/trimtab/internal/sim/world"
 	"github.com/trimtab-go/trimtab/planner"
 	"github.com/trimtab-go/trimtab/planner/astar"
@@ -18,8 +20,12 @@ import (
 )
 
 type config struct {
-	world       world.Options
-	trace       string
+	world    world.Options
+	trace    string
+	scenario string
+	traceDir string
+	// given has the names of the flags that were set.
+	given       []string
 	plannerName string
 	newPlanner  func([]actuator.Actuator) planner.Planner
 	baselines   []baseline.Name
@@ -35,6 +41,8 @@ func parseFlags(args []string, help io.Writer) (config, error) {
 	w := &c.world
 	flags := flag.NewFlagSet("simulate", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
+	flags.Func("scenario", "YAML `file` that describes several services and their cluster", fileName(&c.scenario))
+	flags.Func("trace-dir", "`folder` of a scenario's traces (default: that of the scenario)", fileName(&c.traceDir))
 	flags.Func("trace", "CSV `file` of seconds,rps (default: two generated days)", fileName(&c.trace))
 	flags.Float64Var(&w.SkipDays, "skip-days", w.SkipDays, "start this many `days` into the trace")
 	flags.Float64Var(&w.Days, "days", w.Days, "replay at most this many `days`")
@@ -61,12 +69,50 @@ func parseFlags(args []string, help io.Writer) (config, error) {
 		return c, explainFlagError(err)
 	}
 	if flags.NArg() > 0 {
-		return c, fmt.Errorf("unexpected argument %q; a trace is given with --trace", flags.Arg(0))
+		return c, fmt.Errorf("unexpected argument %q; a trace is given with --trace, and a scenario with --scenario", flags.Arg(0))
 	}
+	flags.Visit(func(f *flag.Flag) { c.given = append(c.given, f.Name) })
 	var badPlanner, badBaselines error
 	c.newPlanner, badPlanner = plannerNamed(c.plannerName)
 	c.baselines, badBaselines = baseline.ParseList(*baselines)
-	return c, errors.Join(badPlanner, badBaselines, c.checkFilesDiffer())
+	return c, errors.Join(badPlanner, badBaselines, c.checkScenarioFlags(), c.checkOutputs(c.trace, c.scenario))
+}
+
+// checkScenarioFlags refuses the flags that describe a service, as a scenario describes its own.
+func (c config) checkScenarioFlags() (err error) {
+	if c.scenario == "" {
+		if c.traceDir != "" {
+			return errors.New("--trace-dir needs --scenario; a single trace is given with --trace")
+		}
+		return nil
+	}
+	instead := map[string]string{
+		"trace": "set a service's load.trace", "skip-days": "set a service's load.shift", "peak": "set a service's load.peak",
+		"objective": "set a service's objective", "service-time": "set a service's cpuTime",
+		"halve-speed": "add a deploy with another cpuTime", "workers": "set a service's threads",
+		"bottleneck": "add a call to a service with maxReplicas",
+	}
+	for _, name := range c.given {
+		if advice, refused := instead[name]; refused {
+			err = errors.Join(err, fmt.Errorf("--%s cannot be used with --scenario: %s in the file", name, advice))
+		}
+	}
+	return err
+}
+
+func (c config) loadWorld() (*world.World, error) {
+	if c.scenario == "" {
+		return world.Load(c.trace, c.world)
+	}
+	options := scenario.Options{TraceDir: c.traceDir, Seed: c.world.Seed}
+	if slices.Contains(c.given, "days") {
+		options.Days = &c.world.Days
+	}
+	w, err := scenario.Load(c.scenario, options)
+	if err != nil {
+		return nil, err
+	}
+	return w, c.checkOutputs(w.Files...)
 }
 
 // explainFlagError adds the cause that package flag leaves out.
@@ -99,11 +145,15 @@ func plannerNamed(name string) (func([]actuator.Actuator) planner.Planner, error
 	return nil, fmt.Errorf("unknown planner %q: give astar or proportional", name)
 }
 
-// checkFilesDiffer keeps an output from overwriting the trace, or the other output.
-func (c config) checkFilesDiffer() error {
-	for _, pair := range [][2]string{{c.trace, c.report}, {c.trace, c.passes}, {c.report, c.passes}} {
+// checkOutputs keeps an output from overwriting an input, or the other output.
+func (c config) checkOutputs(inputs ...string) error {
+	pairs := [][2]string{{c.report, c.passes}}
+	for _, input := range inputs {
+		pairs = append(pairs, [2]string{input, c.report}, [2]string{input, c.passes})
+	}
+	for _, pair := range pairs {
 		if pair[0] != "" && pair[1] != "" && sameFile(pair[0], pair[1]) {
-			return fmt.Errorf("--trace, --report and --passes must be different files, but two are %s", pair[1])
+			return fmt.Errorf("the scenario, the traces, --report and --passes must be different files, but two are %s", pair[1])
 		}
 	}
 	return nil

@@ -41,7 +41,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (err erro
 	if err != nil {
 		return err
 	}
-	w, err := world.Load(c.trace, c.world)
+	w, err := c.loadWorld()
 	if err != nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (err erro
 		return err
 	}
 	if c.json {
-		err = report.JSON(stdout, results)
+		err = report.JSON(stdout, w, results)
 	} else {
 		err = report.Table(stdout, w, results)
 	}

@@ -37,7 +37,7 @@ func Compare(ctx context.Context, w *world.World, setup Setup) ([]world.Result, 
 	group, ctx := errgroup.WithContext(ctx)
 	progress := setup.track(w, setup.Name)
 	group.Go(func() (err error) {
-		results[0], err = play(ctx, w, setup, progress)
+		results[0], err = simulate(ctx, w, setup, progress)
 		return err
 	})
 	for i, name := range setup.Baselines {
@@ -59,5 +59,5 @@ func (s Setup) track(w *world.World, run string) func(step int) {
 		return func(int) {}
 	}
 	s.Progress(run, 0)
-	return func(step int) { s.Progress(run, 100*step/len(w.Rates)) }
+	return func(step int) { s.Progress(run, 100*step/w.Steps()) }
 }

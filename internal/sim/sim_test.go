@@ -52,11 +52,11 @@ func TestReplicasAndPoolsFollowTheLoad(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			results, err := Compare(t.Context(), evening(t, 0.5), Setup{NewPlanner: newPlanner})
 			require.NoError(t, err)
-			minutes := results[0].Minutes
-			peak, night := minutes[4*60+24], minutes[len(minutes)-1]
-			assert.GreaterOrEqual(t, peak.Nodes, 4)
-			assert.LessOrEqual(t, night.Nodes, peak.Nodes/2)
-			assert.LessOrEqual(t, night.Cores, peak.Cores/2)
+			cluster, web := results[0].Minutes, results[0].Services[0].Minutes
+			peak, night := 4*60+24, len(web)-1
+			assert.GreaterOrEqual(t, cluster[peak].Nodes, 4)
+			assert.LessOrEqual(t, cluster[night].Nodes, cluster[peak].Nodes/2)
+			assert.LessOrEqual(t, web[night].Cores, web[peak].Cores/2)
 			assert.Less(t, results[0].ViolatedPercent, 5.0)
 		})
 	}
@@ -111,7 +111,7 @@ func TestAResizeCountsOnlyWhereTheNodeHasRoom(t *testing.T) {
 		return planner.Plan{Actions: []actuator.Action{{Actuator: actuator.CPUName, Settings: intent.Settings{Replicas: 2, CPU: 2000}}}}, nil
 	}))
 	require.NoError(t, err)
-	assert.InDelta(t, 3.0, results[0].Minutes[0].Cores, 0, "3,650m holds one pod of 2000m beside one of 1000m")
+	assert.InDelta(t, 3.0, results[0].Services[0].Minutes[0].Cores, 0, "3,650m holds one pod of 2000m beside one of 1000m")
 }
 
 func TestAFailingPlannerGetsNoScore(t *testing.T) {
@@ -128,12 +128,12 @@ func TestMemoryStaysFlatForThirtyDays(t *testing.T) {
 	}
 	w, err := world.Load("", world.Defaults())
 	require.NoError(t, err)
-	w.Rates = slices.Repeat(w.Rates, 15)
+	w.Services[0].Rates = slices.Repeat(w.Services[0].Rates, 15)
 
 	// Every second day ends at the same load.
 	const stepsPerDay = int(world.Day / world.Step)
 	var live []uint64
-	_, err = play(t.Context(), w, Setup{NewPlanner: newAStar}, func(step int) {
+	_, err = simulate(t.Context(), w, Setup{NewPlanner: newAStar}, func(step int) {
 		if step%(2*stepsPerDay) == 0 {
 			var stats runtime.MemStats
 			runtime.GC()

@@ -45,14 +45,24 @@ func errUnknown(name Name) error {
 	return fmt.Errorf("unknown baseline %q: list any of %s, %s and %s, or give none alone", name, Tuned, Expert, Clairvoyant)
 }
 
-// Run plays one baseline. It calls progress with the step that its present pass has reached.
+// fillingCPU is the request with which three pods fill the first node.
+const fillingCPU = 1200
+
+// Run simulates one baseline. It calls progress with the step that its present pass has reached.
 func Run(ctx context.Context, name Name, w *world.World, progress func(step int)) (world.Result, error) {
 	switch name {
 	case Tuned:
-		return pair{name: name, podCPU: world.TemplateCPU, threshold: 0.5}.withHindsight(ctx, w, progress)
+		return autoscalers{name: name, world: w, threshold: 0.5, progress: progress}.withHindsight(ctx)
 	case Expert:
-		return pair{name: name, podCPU: 1200, threshold: 0.8}.withHindsight(ctx, w, progress)
+		expert := autoscalers{name: name, world: w, threshold: 0.8, progress: progress}
+		if !w.IsScenario() {
+			expert.podCPU = fillingCPU
+		}
+		return expert.withHindsight(ctx)
 	case Clairvoyant:
+		if w.IsScenario() {
+			return world.Result{}, fmt.Errorf("the %s baseline cannot run a scenario: use %s or %s", name, Tuned, Expert)
+		}
 		return clairvoyant(ctx, w, progress)
 	}
 	return world.Result{}, errUnknown(name)

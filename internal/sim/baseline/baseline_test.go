@@ -48,13 +48,14 @@ func TestHPA(t *testing.T) {
 		"below it":              {10, 10, 4.4, 9},
 		"unready pods are idle": {14, 10, 6.5, 14},
 		"at most double":        {3, 3, 9, 6},
+		"at most the maximum":   {15, 15, 14, 20},
 		"never below two":       {3, 3, 0, 2},
 		"no ready pod":          {3, 0, 0, 3},
 	} {
-		assert.Equal(t, tc.want, (&hpa{target: 0.5}).decide(tc.current, tc.ready, tc.busy), name)
+		assert.Equal(t, tc.want, (&hpa{target: 0.5, minReplicas: 2, maxReplicas: 20}).decide(tc.current, tc.ready, tc.busy), name)
 	}
 
-	h := hpa{target: 0.5}
+	h := hpa{target: 0.5, minReplicas: 2, maxReplicas: 20}
 	h.decide(10, 10, 5)
 	for range 19 {
 		require.Equal(t, 10, h.decide(10, 10, 2), "the highest wish holds for 300 s")
@@ -63,31 +64,33 @@ func TestHPA(t *testing.T) {
 }
 
 func TestNodesComeAndGoOnTime(t *testing.T) {
-	c, nodes := newCluster(1000), clusterAutoscaler{threshold: 0.5}
+	c, nodes := newCluster(shortWorld(t, time.Second), 0), clusterAutoscaler{threshold: 0.5}
 	waitFor := func(done func() bool) time.Duration {
 		start := c.now
-		for c.schedule(); ; c.schedule() {
+		for c.reconcile(); ; c.reconcile() {
 			if nodes.scan(c); done() {
 				return c.now - start
 			}
 			c.now += world.Step
 		}
 	}
-	c.scale(4)
-	assert.Equal(t, 210*time.Second, waitFor(func() bool { return len(c.fleet().Ready) == 4 }))
-	assert.Equal(t, time.Hour, waitFor(func() bool { return len(c.fleet().Ready) < 4 || c.now >= time.Hour+210*time.Second }),
+	c.services[0].replicas = 4
+	assert.Equal(t, 210*time.Second, waitFor(func() bool { return len(c.fleet().Ready[0]) == 4 }))
+	assert.Equal(t, time.Hour, waitFor(func() bool { return len(c.fleet().Ready[0]) < 4 || c.now >= time.Hour+210*time.Second }),
 		"a little-used node stays while its pod fits nowhere else")
 	assert.InDelta(t, 4*0.072, c.fleet().Bill, 1e-9)
 
-	c.scale(3)
-	assert.Equal(t, []int{2, 1}, []int{c.nodes[0].pods, c.nodes[1].pods}, "the fullest node loses a pod")
+	c.services[0].replicas = 3
+	c.reconcile()
+	assert.Equal(t, []int{2, 1}, []int{len(c.nodes[0].pods), len(c.nodes[1].pods)}, "the fullest node loses a pod")
 	assert.InDelta(t, 10*time.Minute, waitFor(func() bool { return len(c.nodes) == 1 }), float64(world.Step))
-	assert.Equal(t, world.PodStart, waitFor(func() bool { return len(c.fleet().Ready) == 3 }))
+	assert.Equal(t, world.PodStart, waitFor(func() bool { return len(c.fleet().Ready[0]) == 3 }))
+	assert.Equal(t, 1, c.fleet().Evictions)
 }
 
 func TestHindsightPicksTheHighestTargetThatKeepsTheBudget(t *testing.T) {
 	w := shortWorld(t, 200*time.Millisecond)
-	tuned := pair{name: Tuned, podCPU: 1000, threshold: 0.5}
+	tuned := autoscalers{world: w, threshold: 0.5, progress: quiet}
 	got, err := Run(t.Context(), Tuned, w, quiet)
 	require.NoError(t, err)
 	assert.LessOrEqual(t, got.ViolatedPercent, 1.0)
@@ -96,7 +99,8 @@ func TestHindsightPicksTheHighestTargetThatKeepsTheBudget(t *testing.T) {
 	_, err = fmt.Sscanf(got.Settings, "HPA at %d", &target)
 	require.NoError(t, err)
 	require.Less(t, target, highestTarget)
-	assert.Greater(t, tuned.play(t.Context(), w, target+targetStep, w.ScoredMinutes(), quiet).Violated(), w.Budget())
+	higher := tuned.simulate(t.Context(), []int{target + targetStep}, toTheEnd)
+	assert.Greater(t, higher.Violated(0), higher.Budget(0))
 }
 
 func TestAnImpossibleObjectiveIsNotChased(t *testing.T) {
@@ -110,8 +114,8 @@ func TestAnImpossibleObjectiveIsNotChased(t *testing.T) {
 
 func TestClairvoyantPaysForAWholeHourOfAShortBurst(t *testing.T) {
 	w := shortWorld(t, 200*time.Millisecond)
-	w.Rates = slices.Repeat([]float64{10}, 3*240)
-	w.Rates[300] = 150
+	w.Services[0].Rates = slices.Repeat([]float64{10}, 3*240)
+	w.Services[0].Rates[300] = 150
 	s := layout{world.FirstNode(), 1200, 3}.plan(w)
 	assert.Equal(t, []int{1, 2, 2, 1}, []int{s.nodes[299], s.nodes[300], s.nodes[479], s.nodes[540]})
 	assert.InDelta(t, 4*0.072, s.bills[len(s.bills)-1], 1e-9)
@@ -119,7 +123,7 @@ func TestClairvoyantPaysForAWholeHourOfAShortBurst(t *testing.T) {
 
 func TestPodCapacityIsWhereTheObjectiveIsJustMet(t *testing.T) {
 	w := shortWorld(t, 200*time.Millisecond)
-	capacity := podCapacity(w, w.Service.CPUTime, 1000)
-	measured := service.New(w.Service, w.Objective, 9).Serve([]*service.Pod{{Cores: 1}}, capacity, 5*time.Hour)
+	capacity := podCapacity(w, w.Options.Service.CPUTime, 1000)
+	measured := service.New(w.Options.Service, w.Options.Objective, 9).Serve([]*service.Pod{{Cores: 1}}, capacity, 5*time.Hour)
 	assert.InEpsilon(t, 0.2, measured.P95, 0.05)
 }

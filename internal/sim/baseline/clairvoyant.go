@@ -35,7 +35,7 @@ type schedule struct {
 	feasible bool
 }
 
-// clairvoyant picks the cheapest layout, then serves the requests on every node that it has paid for.
+// clairvoyant picks the cheapest layout for a world of one service, then serves the requests on every node that it has paid for.
 func clairvoyant(ctx context.Context, w *world.World, progress func(int)) (world.Result, error) {
 	var best schedule
 	for _, each := range layouts() {
@@ -47,19 +47,19 @@ func clairvoyant(ctx context.Context, w *world.World, progress func(int)) (world
 		}
 	}
 	if !best.feasible {
-		return world.Result{}, fmt.Errorf("%s: no pod size and node type can meet an objective of %v with this service and peak", Clairvoyant, w.Objective)
+		return world.Result{}, fmt.Errorf("%s: no pod size and node type can meet an objective of %v with this service and peak", Clairvoyant, w.Services[0].Objective)
 	}
-	run := w.Start()
-	var pods []*service.Pod
+	run := w.NewRun()
+	var pods []*world.Pod
 	for step, nodes := range best.nodes {
 		if err := ctx.Err(); err != nil {
 			return world.Result{}, err
 		}
 		for len(pods) < nodes*best.podsPerNode {
-			pods = append(pods, &service.Pod{Cores: float64(best.podCPU) / 1000})
+			pods = append(pods, &world.Pod{Request: best.podCPU})
 		}
 		pods = pods[:nodes*best.podsPerNode]
-		run.Serve(world.Fleet{Ready: pods, Nodes: nodes, Bill: best.bills[step]})
+		run.Serve(world.Fleet{Ready: [][]*world.Pod{pods}, Nodes: nodes, Bill: best.bills[step]})
 		progress(run.Step())
 	}
 	return run.Result(string(Clairvoyant), fmt.Sprintf("%d × %dm on each %s", best.podsPerNode, best.podCPU, best.nodeType.Name)), nil
@@ -69,13 +69,14 @@ func (s schedule) cost(w *world.World) float64 { return s.bills[len(s.bills)-1] 
 
 // plan starts a node's hour only at the step that needs it, which is the cheapest way to cover the need.
 func (l layout) plan(w *world.World) schedule {
-	s := schedule{layout: l, nodes: make([]int, len(w.Rates)), bills: make([]float64, len(w.Rates)), feasible: true}
+	web := &w.Services[0]
+	s := schedule{layout: l, nodes: make([]int, w.Steps()), bills: make([]float64, w.Steps()), feasible: true}
 	var started [time.Hour / world.Step]int
 	var paid, hours int
 	var capacity float64
-	for step, rate := range w.Rates {
-		if step == 0 || w.CPUTime(step) != w.CPUTime(step-1) {
-			capacity = podCapacity(w, w.CPUTime(step), l.podCPU)
+	for step, rate := range web.Rates {
+		if step == 0 || web.CPUTime(step) != web.CPUTime(step-1) {
+			capacity = podCapacity(w, web.CPUTime(step), l.podCPU)
 		}
 		if rate >= capacity*float64(world.MaxGroupSize*l.podsPerNode) {
 			return schedule{}
@@ -95,13 +96,13 @@ func (l layout) plan(w *world.World) schedule {
 // objective. It leaves out a shared bottleneck, which no number of pods can help.
 func podCapacity(w *world.World, cpuTime time.Duration, podCPU int) float64 {
 	const rounds, requests = 11, 400_000
-	shape := service.Shape{CPUTime: cpuTime, Workers: w.Service.Workers}
+	shape := service.Shape{CPUTime: cpuTime, Workers: w.Services[0].Shape.Workers}
 	cores := float64(podCPU) / 1000
 	low, high := 0.0, cores/cpuTime.Seconds()
 	for range rounds {
 		rate := (low + high) / 2
 		length := time.Duration(min(requests/rate, 1e9) * float64(time.Second))
-		measured := service.New(shape, w.Objective, w.Seed).Serve([]*service.Pod{{Cores: cores}}, rate, length)
+		measured := service.New(shape, w.Services[0].Objective, w.Seed).Serve([]*service.Pod{{Cores: cores}}, rate, length)
 		if float64(measured.Bad) <= world.BadShare*float64(measured.Requests) {
 			low = rate
 		} else {

@@ -5,44 +5,69 @@ import (
 	"slices"
 	"time"
 
-	"github.com/trimtab-go/trimtab/internal/sim/service"
 	"github.com/trimtab-go/trimtab/internal/sim/world"
 )
 
-// cluster is one ReplicaSet of equal pods on nodes of one type.
+// cluster is a world's workloads on nodes of one type.
 type cluster struct {
-	now         time.Duration
-	nodeType    world.NodeType
-	podCPU      int
-	podsPerNode int
-	// Both are in order of age, oldest first.
+	now      time.Duration
+	nodeType world.NodeType
+	// nodes is in order of age, oldest first.
 	nodes []*node
-	pods  []*pod
+	// workloads has the services, the background Deployments and the jobs.
+	workloads, services, jobs []*workload
 
-	hoursPaid int
-	ready     []*service.Pod
+	hoursPaid, evictions int
+	ready                [][]*world.Pod
+	// rooms is scratch space.
+	rooms []room
 }
 
 type node struct {
+	world.Node
+	room
 	usableAt, paidUntil time.Duration
 	lastNeeded          time.Duration
-	pods                int
+	pods                []*pod
 }
 
-type pod struct {
-	service.Pod
-	node    *node
-	readyAt time.Duration
+// room is what a node has left.
+type room struct{ cpu, memory, slots int }
+
+func (r room) fits(size world.Size) bool {
+	return size.CPU <= r.cpu && size.Memory <= r.memory && r.slots > 0
 }
 
-// newCluster returns the world's first node with its first pods ready.
-func newCluster(podCPU int) *cluster {
-	c := &cluster{nodeType: world.FirstNode(), podCPU: podCPU, nodes: []*node{{}}}
-	c.podsPerNode = c.nodeType.Fits(podCPU)
-	c.scale(world.MinReplicas)
-	c.schedule()
-	for _, p := range c.pods {
-		p.readyAt = 0
+func (r *room) take(size world.Size, pods int) {
+	*r = room{r.cpu - pods*size.CPU, r.memory - pods*size.Memory, r.slots - pods}
+}
+
+func requestOf(s world.Service, podCPU int) world.Size {
+	return world.Size{CPU: cmp.Or(podCPU, s.CPU), Memory: s.Memory}
+}
+
+// newCluster returns just enough nodes for the world's first pods, which are ready.
+func newCluster(w *world.World, podCPU int) *cluster {
+	c := &cluster{nodeType: world.FirstNode(), ready: make([][]*world.Pod, len(w.Services))}
+	for _, s := range w.Services {
+		c.services = append(c.services, &workload{Size: requestOf(s, podCPU), replicas: s.Replicas, startup: s.Startup})
+	}
+	c.workloads = slices.Clone(c.services)
+	for _, b := range w.Background {
+		c.workloads = append(c.workloads, &workload{Size: b.Size, replicas: b.Replicas, otherUse: b.CPUUse})
+	}
+	for _, job := range w.CronJobs {
+		c.jobs = append(c.jobs, &workload{Size: job.Size, otherUse: job.CPUUse})
+	}
+	c.workloads = append(c.workloads, c.jobs...)
+	for len(c.nodes) == 0 || (len(c.pending()) > 0 && len(c.nodes) < world.MaxGroupSize) {
+		c.addNode(0)
+		c.reconcile()
+	}
+	for _, s := range c.services {
+		for _, p := range s.pods {
+			p.readyAt = 0
+		}
 	}
 	return c
 }
@@ -55,97 +80,107 @@ func (c *cluster) fleet() world.Fleet {
 			c.hoursPaid++
 		}
 	}
-	c.ready = c.ready[:0]
-	for _, p := range c.pods {
-		if c.isReady(p) {
-			c.ready = append(c.ready, &p.Pod)
+	for i, s := range c.services {
+		c.ready[i] = c.ready[i][:0]
+		for _, p := range s.pods {
+			if c.isReady(p) {
+				c.ready[i] = append(c.ready[i], &p.Pod)
+			}
 		}
 	}
-	return world.Fleet{Ready: c.ready, Nodes: len(c.nodes), Bill: float64(c.hoursPaid) * c.nodeType.HourlyCost}
+	return world.Fleet{Ready: c.ready, Nodes: len(c.nodes), Bill: float64(c.hoursPaid) * c.nodeType.HourlyCost, Evictions: c.evictions}
 }
 
-func (c *cluster) isReady(p *pod) bool { return p.node != nil && p.readyAt <= c.now }
 func (c *cluster) usable(n *node) bool { return n.usableAt <= c.now }
 
-// utilisation is by CPU, which these pods always fill before memory.
-func (c *cluster) utilisation(n *node) float64 {
-	return float64(world.DaemonCPU+n.pods*c.podCPU) / float64(c.nodeType.CPU)
+// requested returns the shares of a node's CPU and memory that are requested.
+func (c *cluster) requested(n *node) (cpu, memory float64) {
+	allCPU, allMemory := c.nodeType.CPU, c.nodeType.AllocatableMemory()
+	return float64(allCPU-n.cpu) / float64(allCPU), float64(allMemory-n.memory) / float64(allMemory)
 }
 
-// room is how many more pods the nodes can take, booting ones too.
-func (c *cluster) room() int { return len(c.nodes)*c.podsPerNode - c.bound() }
+func (c *cluster) utilisation(n *node) float64 {
+	cpu, memory := c.requested(n)
+	return max(cpu, memory)
+}
 
-// canLoseNode reports whether the pods of any one node would fit on the others.
-func (c *cluster) canLoseNode() bool { return c.room() >= c.podsPerNode }
-
-func (c *cluster) unbound() int { return len(c.pods) - c.bound() }
-
-func (c *cluster) bound() (pods int) {
-	for _, n := range c.nodes {
-		pods += n.pods
+func (c *cluster) pending() (pods []*pod) {
+	for _, w := range c.workloads {
+		for _, p := range w.pods {
+			if p.node == nil {
+				pods = append(pods, p)
+			}
+		}
 	}
 	return pods
 }
 
-func (c *cluster) newPod() *pod { return &pod{Pod: service.Pod{Cores: float64(c.podCPU) / 1000}} }
+func (c *cluster) emptyRoom() room {
+	return room{c.nodeType.Room().CPU, c.nodeType.Room().Memory, world.MaxPodsPerNode - 1}
+}
 
-func (c *cluster) scale(replicas int) {
-	for len(c.pods) < replicas {
-		c.pods = append(c.pods, c.newPod())
+// nodesLacking is how many new nodes the pods need once they have filled those
+// that there are, booting ones too, except one.
+func (c *cluster) nodesLacking(pods []*pod, except *node) (lacking int) {
+	if len(pods) == 0 {
+		return 0
 	}
-	if len(c.pods) <= replicas {
-		return
-	}
-	// A ReplicaSet ranks its pods once for each change, and the newest goes first among equals.
-	ranked := slices.Clone(c.pods)
-	slices.SortStableFunc(ranked, func(a, b *pod) int { return cmp.Compare(c.expendability(a), c.expendability(b)) })
-	dropped := ranked[replicas:]
-	for _, p := range dropped {
-		if p.node != nil {
-			p.node.pods--
+	c.rooms = c.rooms[:0]
+	for _, n := range c.nodes {
+		if n != except {
+			c.rooms = append(c.rooms, n.room)
 		}
 	}
-	c.pods = slices.DeleteFunc(c.pods, func(p *pod) bool { return slices.Contains(dropped, p) })
-}
-
-// expendability is highest for unbound pods, then unready ones, then those on the fullest node.
-func (c *cluster) expendability(p *pod) int {
-	switch {
-	case p.node == nil:
-		return 2*c.podsPerNode + 1
-	case !c.isReady(p):
-		return c.podsPerNode + p.node.pods
+	for _, p := range pods {
+		i := slices.IndexFunc(c.rooms, func(r room) bool { return r.fits(p.owner.Size) })
+		if i < 0 {
+			i, c.rooms = len(c.rooms), append(c.rooms, c.emptyRoom())
+			lacking++
+		}
+		c.rooms[i].take(p.owner.Size, 1)
 	}
-	return p.node.pods
+	return lacking
 }
 
-// schedule binds each waiting pod to the least requested node that fits.
-func (c *cluster) schedule() {
-	for _, p := range c.pods {
+func (c *cluster) canDrain(n *node) bool { return c.nodesLacking(n.pods, n) == 0 }
+
+// schedule binds each of a workload's waiting pods to the least requested node that fits.
+func (c *cluster) schedule(w *workload) {
+	for _, p := range w.pods {
 		if p.node != nil {
 			continue
 		}
+		var least float64
 		for _, n := range c.nodes {
-			if c.usable(n) && n.pods < c.podsPerNode && (p.node == nil || n.pods < p.node.pods) {
-				p.node = n
+			if !c.usable(n) || !n.fits(w.Size) {
+				continue
+			}
+			if cpu, memory := c.requested(n); p.node == nil || cpu+memory < least {
+				p.node, least = n, cpu+memory
 			}
 		}
 		if p.node == nil {
 			return
 		}
-		p.node.pods++
-		p.readyAt = c.now + world.PodStart
+		p.Node, p.readyAt = &p.node.Node, c.now+w.startup
+		p.node.pods = append(p.node.pods, p)
+		p.node.take(w.Size, 1)
+		p.node.OtherUse += w.otherUse
 	}
 }
 
-func (c *cluster) order() {
-	c.nodes = append(c.nodes, &node{usableAt: c.now + world.NodeBoot, paidUntil: c.now, lastNeeded: c.now})
+func (c *cluster) addNode(usableAt time.Duration) {
+	c.nodes = append(c.nodes, &node{
+		Node: world.Node{CPU: c.nodeType.CPU, OtherUse: world.DaemonCPU}, room: c.emptyRoom(),
+		usableAt: usableAt, paidUntil: c.now, lastNeeded: c.now,
+	})
 }
 
-// remove deletes a node, and the ReplicaSet replaces its pods.
+// remove evicts a node's pods and deletes it.
 func (c *cluster) remove(gone *node) {
-	replicas := len(c.pods)
+	c.evictions += len(gone.pods)
+	for _, p := range slices.Clone(gone.pods) {
+		p.delete()
+	}
 	c.nodes = slices.DeleteFunc(c.nodes, func(n *node) bool { return n == gone })
-	c.pods = slices.DeleteFunc(c.pods, func(p *pod) bool { return p.node == gone })
-	c.scale(replicas)
 }

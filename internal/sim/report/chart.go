@@ -20,6 +20,7 @@ type chart struct {
 	Y           []tick
 	// Objective is the height of the objective's line, or 0 for none.
 	Objective float64
+	Strips    []strip
 	top       float64
 }
 

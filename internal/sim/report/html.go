@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/trimtab-go/trimtab/internal/sim/world"
 )
@@ -15,10 +16,11 @@ import (
 var pageTemplate string
 
 type page struct {
-	Load, Service, Verdict string
-	Runs                   []run
-	Charts                 []chart
-	X                      []tick
+	Verdict     string
+	Description []string
+	Runs        []run
+	Sections    []section
+	X           []tick
 	// WarmUp is where the warm-up ends on the time axis.
 	WarmUp          float64
 	MinutesPerPoint int
@@ -29,9 +31,24 @@ type run struct {
 	// Share is its bill as a percentage of the highest.
 	Share     float64
 	Overspent bool
-	// Marks is a path with a stroke for each violated minute.
-	Marks string
 }
+
+// section shows the cluster or, if it has a title, one service of a scenario.
+type section struct {
+	Title  string
+	Rows   []row
+	Charts []chart
+}
+
+// row is a service's score in one run.
+type row struct {
+	world.ServiceResult
+	Run, Notes string
+	Overspent  bool
+}
+
+// strip has paths with a stroke for each of a service's minutes in one run that was violated, or had a slow dependency.
+type strip struct{ Run, Violated, Slow string }
 
 // HTML writes one page that needs no other file, no script and no network.
 func HTML(out io.Writer, w *world.World, results []world.Result) error {
@@ -39,11 +56,11 @@ func HTML(out io.Writer, w *world.World, results []world.Result) error {
 	if err != nil {
 		return err
 	}
-	minutes := len(w.Rates) / world.StepsPerMinute
+	minutes := w.Steps() / world.StepsPerMinute
 	return parsed.Execute(out, page{
-		Load: describeLoad(w), Service: describeService(w), Verdict: verdict(results),
-		Runs: runs(results), Charts: charts(w, results), X: timeTicks(minutes),
-		WarmUp:          plotWidth * float64(w.WarmUp) / float64(len(w.Rates)),
+		Description: describe(w), Verdict: verdict(results),
+		Runs: runs(results), Sections: sections(w, results), X: timeTicks(minutes),
+		WarmUp:          plotWidth * float64(w.WarmUp) / float64(w.Steps()),
 		MinutesPerPoint: minutesPerPoint(minutes),
 	})
 }
@@ -54,51 +71,79 @@ func runs(results []world.Result) (all []run) {
 		highest = max(highest, result.Dollars)
 	}
 	for _, result := range results {
-		var marks strings.Builder
-		for i, minute := range result.Minutes {
-			if minute.Violated {
-				fmt.Fprintf(&marks, "M%.1f 0v10", plotWidth*float64(i)/float64(len(result.Minutes)))
-			}
-		}
-		all = append(all, run{
-			Result: result, Share: 100 * result.Dollars / highest, Marks: marks.String(),
-			Overspent: result.ViolatedPercent > world.BudgetPercent,
-		})
+		all = append(all, run{Result: result, Share: 100 * result.Dollars / highest, Overspent: result.ViolatedPercent > world.BudgetPercent})
 	}
 	return all
 }
 
-func charts(w *world.World, results []world.Result) []chart {
-	// column returns the series of every run, and their highest value.
-	column := func(value func(world.Minute) float64) (series [][]float64, top float64) {
-		for _, result := range results {
-			values := make([]float64, len(result.Minutes))
-			for i, minute := range result.Minutes {
-				values[i] = value(minute)
-			}
-			series, top = append(series, values), max(top, slices.Max(values))
-		}
-		return series, top
-	}
-	var rates []float64
-	for minute := range slices.Chunk(w.Rates, world.StepsPerMinute) {
-		rates = append(rates, slices.Max(minute))
-	}
-	load := newChart("Load", "requests a second", 96, w.Peak, [][]float64{rates}, slices.Max)
-	load.Lines[0].Run = -1
-
-	objective := w.Objective.Seconds() * 1000
-	p95s, _ := column(func(m world.Minute) float64 { return m.P95 * 1000 })
-	latency := newChart("p95 latency", "milliseconds, cut off at the top", 120, 1.5*objective, p95s, median)
-	latency.Objective = latency.heightOf(objective)
-
-	replicas, mostReplicas := column(func(m world.Minute) float64 { return float64(m.Replicas) })
-	nodes, mostNodes := column(func(m world.Minute) float64 { return float64(m.Nodes) })
-	bills, highestBill := column(func(m world.Minute) float64 { return m.Bill })
-	return []chart{
-		load, latency,
-		newChart("Replicas", "ready pods", 110, max(mostReplicas, 6), replicas, mean),
+func sections(w *world.World, results []world.Result) []section {
+	nodes, mostNodes := column(results, func(r *world.Result, minute int) float64 { return float64(r.Minutes[minute].Nodes) })
+	bills, highestBill := column(results, func(r *world.Result, minute int) float64 { return r.Minutes[minute].Bill })
+	all := []section{{Charts: []chart{
 		newChart("Nodes", "billed, of any type", 110, max(mostNodes, 6), nodes, mean),
 		newChart("Bill", "dollars since the warm-up", 120, max(highestBill, 0.06), bills, last),
+	}}}
+	for i, rates := range w.OfferedRates() {
+		service := &w.Services[i]
+		charts := []chart{loadChart(rates), latencyChart(results, i, service.Objective), replicasChart(results, i)}
+		if !w.IsScenario() {
+			return []section{{Charts: append(charts, all[0].Charts...)}}
+		}
+		s := section{Title: service.Name, Charts: charts}
+		for _, r := range results {
+			scored := r.Services[i]
+			s.Rows = append(s.Rows, row{scored, r.Name, notes(scored), scored.ViolatedPercent > world.BudgetPercent})
+		}
+		all = append(all, s)
 	}
+	return all
+}
+
+// column returns a series for every run, and their highest value.
+func column(results []world.Result, value func(r *world.Result, minute int) float64) (series [][]float64, top float64) {
+	for i := range results {
+		values := make([]float64, len(results[i].Minutes))
+		for minute := range values {
+			values[minute] = value(&results[i], minute)
+		}
+		series, top = append(series, values), max(top, slices.Max(values))
+	}
+	return series, top
+}
+
+func loadChart(rates []float64) chart {
+	var peaks []float64
+	for minute := range slices.Chunk(rates, world.StepsPerMinute) {
+		peaks = append(peaks, slices.Max(minute))
+	}
+	load := newChart("Load", "requests a second", 96, slices.Max(peaks), [][]float64{peaks}, slices.Max)
+	load.Lines[0].Run = -1
+	return load
+}
+
+func latencyChart(results []world.Result, service int, objective time.Duration) chart {
+	p95s, _ := column(results, func(r *world.Result, minute int) float64 { return r.Services[service].Minutes[minute].P95 * 1000 })
+	milliseconds := objective.Seconds() * 1000
+	latency := newChart("p95 latency", "milliseconds, cut off at the top", 120, 1.5*milliseconds, p95s, median)
+	latency.Objective = latency.heightOf(milliseconds)
+	for _, r := range results {
+		var violated, slow strings.Builder
+		for i, minute := range r.Services[service].Minutes {
+			x := plotWidth * float64(i) / float64(len(r.Minutes))
+			if minute.Slow {
+				fmt.Fprintf(&slow, "M%.1f 0v10", x)
+			} else if minute.Violated {
+				fmt.Fprintf(&violated, "M%.1f 0v10", x)
+			}
+		}
+		latency.Strips = append(latency.Strips, strip{r.Name, violated.String(), slow.String()})
+	}
+	return latency
+}
+
+func replicasChart(results []world.Result, service int) chart {
+	replicas, most := column(results, func(r *world.Result, minute int) float64 {
+		return float64(r.Services[service].Minutes[minute].Replicas)
+	})
+	return newChart("Replicas", "ready pods", 110, max(most, 6), replicas, mean)
 }

@@ -14,19 +14,23 @@ import (
 func twoRuns(t *testing.T) (*world.World, []world.Result) {
 	w, err := world.New(trace.Generated(), world.Defaults())
 	require.NoError(t, err)
-	minutes := make([]world.Minute, len(w.Rates)/world.StepsPerMinute)
-	minutes[len(minutes)/2].Violated = true
+	minutes := make([]world.Minute, w.Steps()/world.StepsPerMinute)
+	web := []world.ServiceResult{{Name: "web", Minutes: make([]world.ServiceMinute, len(minutes))}}
+	web[0].Minutes[len(minutes)/2].Violated = true
 	return w, []world.Result{
-		{Name: "trimtab", Dollars: 7.5, ViolatedPercent: 1.25, Minutes: minutes},
-		{Name: "tuned", Dollars: 10, ViolatedPercent: 0.5, Minutes: minutes, Settings: "HPA at 60%"},
+		{Name: "trimtab", Dollars: 7.5, ViolatedPercent: 1.25, PodStarts: 30, Evictions: 4, Minutes: minutes, Services: web},
+		{Name: "tuned", Dollars: 10, ViolatedPercent: 0.5, PodStarts: 20, Evictions: 3, Minutes: minutes, Services: web, Settings: "HPA at 60%"},
 	}
 }
 
 func TestJSON(t *testing.T) {
-	_, results := twoRuns(t)
+	w, results := twoRuns(t)
 	var out strings.Builder
-	require.NoError(t, JSON(&out, results))
-	assert.JSONEq(t, `{"trimtab": {"dollars": 7.5, "violated_percent": 1.25}, "tuned": {"dollars": 10, "violated_percent": 0.5}}`, out.String())
+	require.NoError(t, JSON(&out, w, results))
+	assert.JSONEq(t, `{
+		"trimtab": {"dollars": 7.5, "violated_percent": 1.25, "pod_starts": 30, "evictions": 4},
+		"tuned": {"dollars": 10, "violated_percent": 0.5, "pod_starts": 20, "evictions": 3}
+	}`, out.String())
 }
 
 func TestTableGivesASavingOnlyWithItsPrice(t *testing.T) {
@@ -34,7 +38,7 @@ func TestTableGivesASavingOnlyWithItsPrice(t *testing.T) {
 	var out strings.Builder
 	require.NoError(t, Table(&out, w, results))
 	assert.Contains(t, out.String(), "2 days of the built-in generated trace")
-	assert.Regexp(t, `tuned +\$10.00 +0.50% +HPA at 60%`, out.String())
+	assert.Regexp(t, `tuned +\$10.00 +0.50% +20 +3 +HPA at 60%`, out.String())
 	assert.Contains(t, out.String(), "trimtab overspent the budget of 1% of minutes and cost 25% less than tuned.")
 }
 

@@ -86,7 +86,7 @@ type Config struct {
 	NewPlanner func([]actuator.Actuator) planner.Planner
 }
 
-// Process is one life of Trimtab.
+// Process is Trimtab, from one start until it stops.
 type Process struct {
 	Autoscaler *autoscaler.Autoscaler
 	Controller *controller.Controller

@@ -34,3 +34,32 @@ func (h *histogram) quantile(q float64, total int) float64 {
 func lowerEdge(bucket int) float64 {
 	return math.Float64frombits(uint64(bucket+firstBucket) << bucketShift)
 }
+
+func (h *histogram) plus(other *histogram) *histogram {
+	sum := *h
+	for i, count := range other {
+		sum[i] += count
+	}
+	return &sum
+}
+
+// cumulative returns the count up to each of the rising bounds, and then the total.
+func (h *histogram) cumulative(bounds []float64) []float64 {
+	counts := make([]float64, len(bounds)+1)
+	var total float64
+	next := 0
+	for i, count := range h {
+		if count == 0 {
+			continue
+		}
+		low, high := lowerEdge(i), lowerEdge(i+1)
+		for ; next < len(bounds) && bounds[next] < high; next++ {
+			counts[next] = total + float64(count)*max(0, bounds[next]-low)/(high-low)
+		}
+		total += float64(count)
+	}
+	for ; next < len(counts); next++ {
+		counts[next] = total
+	}
+	return counts
+}

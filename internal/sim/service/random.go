@@ -54,7 +54,12 @@ func (d *distribution) tail(random uint64) float64 {
 func exponential(p float64) float64 { return -math.Log1p(-p) }
 
 // lognormal is the quantile function of a lognormal whose mean and standard deviation are 1.
-func lognormal(p float64) float64 {
-	const variance = math.Ln2
+func lognormal(p float64) float64 { return lognormalWith(math.Ln2, p) }
+
+// narrowLognormal is the quantile function of a lognormal with a mean of 1 and a standard deviation of 0.3.
+func narrowLognormal(p float64) float64 { return lognormalWith(math.Log(1+0.3*0.3), p) }
+
+// lognormalWith takes the variance of the logarithm.
+func lognormalWith(variance, p float64) float64 {
 	return math.Exp(math.Sqrt(2*variance)*math.Erfinv(2*p-1) - variance/2)
 }

@@ -1,10 +1,8 @@
-// Package trace reads request-rate traces, in the forms in which people save them, and generates one.
+// Package trace reads request-rate traces, in the forms in which people save them, and generates others.
 package trace
 
 import (
 	"fmt"
-	"math"
-	"math/rand/v2"
 	"slices"
 	"time"
 )
@@ -55,28 +53,4 @@ func (t Trace) Resample(from, step time.Duration, n int, peak float64) ([]float6
 		rates[i] = rates[i] / highest * peak
 	}
 	return rates, nil
-}
-
-// Generated returns two made-up days, always the same: a daily cycle with a
-// midday and an evening peak, slow noise, and one surge a day.
-func Generated() Trace {
-	const minutesPerDay = 24 * 60
-	random := rand.New(rand.NewPCG(1, 2))
-	t := Trace{Name: "the built-in generated trace"}
-	var noise float64
-	for minute := range 2 * minutesPerDay {
-		hour := float64(minute%minutesPerDay) / 60
-		surgeHour := 10 + 6*float64(minute/minutesPerDay)
-		noise = 0.95*noise + 0.012*random.NormFloat64()
-		rate := 0.12 + 0.5*bump(hour, 12.5, 3) + 0.75*bump(hour, 20, 2) + 0.3*bump(hour, surgeHour, 0.3)
-		t.seconds = append(t.seconds, float64(60*minute))
-		t.rates = append(t.rates, rate*math.Exp(noise))
-	}
-	return t
-}
-
-// bump is a bell curve of height 1 on a 24-hour clock.
-func bump(hour, centre, width float64) float64 {
-	distance := math.Remainder(hour-centre, 24) / width
-	return math.Exp(-distance * distance / 2)
 }

@@ -1,13 +1,9 @@
-// Package world holds the rules that every run of the simulator lives by, and keeps its score.
+// Package world holds the rules that every run of the simulator follows, and scores the runs.
 package world
 
 import (
-	"errors"
-	"fmt"
+	"slices"
 	"time"
-
-	"github.com/trimtab-go/trimtab/internal/sim/service"
-	"github.com/trimtab-go/trimtab/internal/sim/trace"
 )
 
 // Time.
@@ -20,7 +16,7 @@ const (
 	StepsPerMinute = int(time.Minute / Step)
 )
 
-// Pods. CPU is in thousandths of a core, and memory in MiB.
+// The defaults of a service, and the DaemonSet. CPU is in thousandths of a core, and memory in MiB.
 const (
 	MinReplicas = 2
 	MaxReplicas = 2000
@@ -35,6 +31,9 @@ const (
 
 // MaxGroupSize is the most nodes of one type, as in the default cloud-config.
 const MaxGroupSize = 254
+
+// MaxPodsPerNode includes the DaemonSet's.
+const MaxPodsPerNode = 110
 
 const (
 	// BadShare is the share of a minute's requests that may be slow or dropped.
@@ -61,108 +60,103 @@ func FirstNode() NodeType { return NodeType{"g6-standard-4", 4000, 8192, 0.072} 
 // AllocatableMemory is what the kubelet leaves of the plan's memory.
 func (t NodeType) AllocatableMemory() int { return t.Memory*959/1000 - 100 }
 
+// Room is what a node has for pods, beside the DaemonSet.
+func (t NodeType) Room() Size { return Size{t.CPU - DaemonCPU, t.AllocatableMemory() - DaemonMemory} }
+
 // Fits returns how many pods of the given CPU fit beside the DaemonSet.
 func (t NodeType) Fits(cpu int) int {
-	return min((t.CPU-DaemonCPU)/cpu, (t.AllocatableMemory()-DaemonMemory)/PodMemory)
+	return min(t.Room().CPU/cpu, t.Room().Memory/PodMemory)
 }
 
-// Options are the parts of the world that a user may choose.
-type Options struct {
-	// SkipDays and Days pick the part of the trace to replay. A shorter trace is replayed to its end.
-	SkipDays, Days float64
-	// Peak is the highest request rate, to which that part is scaled.
-	Peak      float64
-	Objective time.Duration
-	Service   service.Shape
-	// HalveSpeed doubles the CPU time of every request from the middle of the run.
-	HalveSpeed bool
-	Seed       uint64
-}
-
-// Defaults returns the standard world.
-func Defaults() Options {
-	return Options{
-		Days: 7, Peak: 1000, Objective: 200 * time.Millisecond, Seed: 1,
-		Service: service.Shape{CPUTime: 20 * time.Millisecond, Workers: 1},
-	}
-}
-
-func (o Options) validate() error {
-	return errors.Join(
-		within("skip-days", o.SkipDays, 0, 3660),
-		within("days", o.Days, 0.01, 366),
-		within("peak", o.Peak, 0.01, 100_000),
-		within("objective", o.Objective, time.Millisecond, time.Minute),
-		within("service-time", o.Service.CPUTime, 10*time.Microsecond, 10*time.Second),
-		within("workers", o.Service.Workers, 1, 64),
-		within("bottleneck", o.Service.Bottleneck, 0, 1_000_000),
-	)
-}
-
-func within[T int | float64 | time.Duration](name string, value, low, high T) error {
-	if value >= low && value <= high {
-		return nil
-	}
-	return fmt.Errorf("%s is %v, but must be from %v to %v", name, value, low, high)
-}
-
-// World is a load and a service. It never changes, so runs can share it.
+// World is what a cluster runs, and its load. It never changes, so runs can share it.
 type World struct {
-	Options
-	// Name says where the load came from.
+	// Name is that of its scenario or trace.
 	Name string
-	// Rates is the requests a second in each step, for a whole number of minutes.
-	Rates []float64
-	// WarmUp is the number of steps that count towards neither bill nor violations.
+	// Options are those that it was made of, or nil if it is a scenario's.
+	Options *Options
+	// Files are those that it was read from.
+	Files []string
+	Seed  uint64
+	Start time.Time
+	// WarmUp is the number of steps that count towards no score.
 	WarmUp int
+
+	// Services has at least one, and their calls form no cycle.
+	Services   []Service
+	Background []Background
+	CronJobs   []CronJob
 }
 
-// Load makes a world of a trace file or, if path is empty, of the generated trace.
-func Load(path string, options Options) (*World, error) {
-	if path == "" {
-		return New(trace.Generated(), options)
-	}
-	load, err := trace.Load(path)
-	if err != nil {
-		return nil, err
-	}
-	return New(load, options)
-}
+// IsScenario reports whether a scenario file describes the world.
+func (w *World) IsScenario() bool { return w.Options == nil }
 
-// New scales a part of the trace into a world.
-func New(load trace.Trace, options Options) (*World, error) {
-	if err := options.validate(); err != nil {
-		return nil, err
-	}
-	skip := days(options.SkipDays)
-	length := min(days(options.Days), load.Length()-skip).Truncate(time.Minute)
-	if length < trace.MinLength {
-		return nil, fmt.Errorf("%s lasts %.4g days, so skipping %v leaves too little to replay",
-			load.Name, load.Length().Hours()/24, options.SkipDays)
-	}
-	rates, err := load.Resample(skip, Step, int(length/Step), options.Peak)
-	if err != nil {
-		return nil, err
-	}
-	warmUp := Day
+// Steps is the length of a run, which is a whole number of minutes.
+func (w *World) Steps() int { return len(w.Services[0].Rates) }
+
+// Days converts a number of days.
+func Days(n float64) time.Duration { return time.Duration(n * float64(Day)).Round(time.Second) }
+
+// DefaultWarmUp is a day, or a quarter of a run under two days, in steps.
+func DefaultWarmUp(length time.Duration) int {
 	if length < 2*Day {
-		warmUp = (length / 4).Truncate(time.Minute)
+		return int((length / 4).Truncate(time.Minute) / Step)
 	}
-	return &World{Options: options, Name: load.Name, Rates: rates, WarmUp: int(warmUp / Step)}, nil
+	return int(Day / Step)
 }
 
-func days(n float64) time.Duration { return time.Duration(n * float64(Day)).Round(time.Second) }
+// Dependencies returns a service, after all that it calls directly or through others.
+func (w *World) Dependencies(service int) []int { return w.appendCalled(nil, service) }
 
-// ScoredMinutes is the length of the run after its warm-up.
-func (w *World) ScoredMinutes() int { return (len(w.Rates) - w.WarmUp) / StepsPerMinute }
-
-// Budget is how many minutes may be violated.
-func (w *World) Budget() int { return w.ScoredMinutes() * BudgetPercent / 100 }
-
-// CPUTime is a request's mean CPU time in the given step.
-func (w *World) CPUTime(step int) time.Duration {
-	if w.HalveSpeed && step >= len(w.Rates)/2 {
-		return 2 * w.Service.CPUTime
+// calleesFirst returns every service, each after all that it calls.
+func (w *World) calleesFirst() (order []int) {
+	for i := range w.Services {
+		order = w.appendCalled(order, i)
 	}
-	return w.Service.CPUTime
+	return order
+}
+
+func (w *World) appendCalled(order []int, service int) []int {
+	if slices.Contains(order, service) {
+		return order
+	}
+	for _, call := range w.Services[service].Calls {
+		order = w.appendCalled(order, call.Service)
+	}
+	return append(order, service)
+}
+
+// OfferedRates returns each service's requests a second in each step, with the calls
+// that it gets if no caller drops a request.
+func (w *World) OfferedRates() [][]float64 {
+	rates := make([][]float64, len(w.Services))
+	for i, s := range w.Services {
+		rates[i] = slices.Clone(s.Rates)
+	}
+	for _, caller := range slices.Backward(w.calleesFirst()) {
+		for _, call := range w.Services[caller].Calls {
+			for step, rate := range rates[caller] {
+				rates[call.Service][step] += rate * call.PerRequest
+			}
+		}
+	}
+	return rates
+}
+
+// scoredMinutes tells, for each minute, whether it counts for a service: it is
+// past the warm-up, and nothing that the service waits for has a slow dependency.
+func (w *World) scoredMinutes(service int) []bool {
+	scored := make([]bool, w.Steps()/StepsPerMinute)
+	for minute := w.WarmUp / StepsPerMinute; minute < len(scored); minute++ {
+		scored[minute] = true
+	}
+	for _, i := range w.Dependencies(service) {
+		if slow := w.Services[i].SlowDependency; slow.Delay > 0 {
+			for step := range w.Steps() {
+				if slow.delayAt(step) > 0 {
+					scored[step/StepsPerMinute] = false
+				}
+			}
+		}
+	}
+	return scored
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/trimtab-go/trimtab/internal/sim/service"
 	"github.com/trimtab-go/trimtab/internal/sim/trace"
 )
 
@@ -23,7 +22,7 @@ func TestWarmUpIsADayOrAQuarterOfAShortRun(t *testing.T) {
 		w, err := generated(func(o *Options) { o.Days = days })
 		require.NoError(t, err)
 		assert.Equal(t, want, time.Duration(w.WarmUp)*Step)
-		assert.Len(t, w.Rates, int(min(days, 2)*float64(Day/Step)))
+		assert.Len(t, w.Services[0].Rates, int(min(days, 2)*float64(Day/Step)))
 	}
 }
 
@@ -45,25 +44,25 @@ func TestBadOptionsAreNamed(t *testing.T) {
 func TestScoreLeavesOutTheWarmUp(t *testing.T) {
 	w, err := generated(func(o *Options) { o.Days, o.Peak = 400.0/(24*60), 10 })
 	require.NoError(t, err)
-	pods := []*service.Pod{{Cores: 2}, {Cores: 2}}
-	run := w.Start()
+	pods := [][]*Pod{{{Request: 2000}, {Request: 2000}}}
+	run := w.NewRun()
 	for !run.Done() {
 		fleet := Fleet{Ready: pods, Bill: float64(run.Step()/240 + 1)}
 		// One step with no pods loses a quarter of its minute's requests.
 		if minute := run.Step() / StepsPerMinute; run.Step()%StepsPerMinute == 2 && (minute == 99 || minute >= 397) {
-			fleet.Ready = nil
+			fleet.Ready = [][]*Pod{nil}
 		}
 		run.Serve(fleet)
 	}
 	result := run.Result("run", "")
 	assert.InDelta(t, 1.0, result.ViolatedPercent, 0, "3 of the 300 minutes after the warm-up")
 	assert.InDelta(t, 5.0, result.Dollars, 0, "the hours that start at minutes 120 to 360")
-	assert.True(t, result.Minutes[99].Violated)
+	assert.True(t, result.Services[0].Minutes[99].Violated)
 }
 
 func TestSpeedHalvesMidway(t *testing.T) {
 	w, err := generated(func(o *Options) { o.HalveSpeed = true })
 	require.NoError(t, err)
-	assert.Equal(t, 20*time.Millisecond, w.CPUTime(len(w.Rates)/2-1))
-	assert.Equal(t, 40*time.Millisecond, w.CPUTime(len(w.Rates)/2))
+	assert.Equal(t, 20*time.Millisecond, w.Services[0].CPUTime(w.Steps()/2-1))
+	assert.Equal(t, 40*time.Millisecond, w.Services[0].CPUTime(w.Steps()/2))
 }
