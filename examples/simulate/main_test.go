@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"flag"
+	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -79,6 +81,72 @@ func TestBadInputNamesThePlaceAndTheCause(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 		assert.Empty(t, stdout)
 	}
+}
+
+func simulateScenario(ctx context.Context, args ...string) (string, error) {
+	var out strings.Builder
+	err := run(ctx, append([]string{"--days=0.02"}, args...), &out, io.Discard)
+	return out.String(), err
+}
+
+func TestTheExampleScenariosRun(t *testing.T) {
+	traces := t.TempDir()
+	for _, name := range regexp.MustCompile(`[\w-]+\.csv`).FindAllString(read(t, "scenarios/public-traces.yaml"), -1) {
+		assert.Contains(t, read(t, "../../docs/simulator.md"), "`"+name+"`", "the manual says where to get it")
+		require.NoError(t, os.WriteFile(filepath.Join(traces, name), []byte("0,1\n3600,2\n"), 0o600))
+	}
+	files, _ := filepath.Glob("scenarios/*.yaml")
+	require.NotEmpty(t, files)
+	for _, file := range files {
+		stdout, err := simulateScenario(t.Context(), "--scenario", file, "--trace-dir", traces, "--baselines=none")
+		require.NoError(t, err)
+		assert.Contains(t, stdout, "28 minutes of "+filepath.Base(file))
+	}
+}
+
+func TestAScenarioReportsEachService(t *testing.T) {
+	file := write(t, "shop.yaml", `
+services:
+  - {name: web, load: {shape: flat, peak: 10}}
+  - {name: api, load: {shape: flat, peak: 10}, slowDependency: {schedule: "10 * * * *", duration: 5m, delay: 1s}}
+`)
+	page := filepath.Join(t.TempDir(), "report.html")
+	stdout, err := simulateScenario(t.Context(), "--scenario", file, "--report", page)
+	require.NoError(t, err)
+	const note = "not scored: 5 minutes with a slow dependency, 5 violated"
+	assert.Regexp(t, `(?m)^api +tuned +0.00% +0 +2 +HPA at 90% of 1000m; `+note, stdout)
+	assert.Equal(t, 2, strings.Count(read(t, page), note), "for each run")
+	assert.Equal(t, 2, strings.Count(read(t, page), "<h2>p95 latency"), "for each service")
+	assert.NotRegexp(t, `NaN|Inf|ZgotmplZ`, read(t, page))
+
+	stdout, err = simulateScenario(t.Context(), "--scenario", file, "--json")
+	require.NoError(t, err)
+	var runs map[string]struct{ Services map[string]json.RawMessage }
+	require.NoError(t, json.Unmarshal([]byte(stdout), &runs))
+	assert.JSONEq(t, `{"violated_percent": 0, "slow_dependency_minutes": 5, "slow_dependency_minutes_violated": 5,
+		"pod_starts": 0, "peak_replicas": 2, "settings": "HPA at 90% of 1000m"}`, string(runs["tuned"].Services["api"]))
+}
+
+func TestWhatMakesNoSenseWithAScenarioIsRefused(t *testing.T) {
+	trace := write(t, "web.csv", "0,1\n3600,2\n")
+	file := write(t, "shop.yaml", "services: [{name: web, load: {trace: web.csv, peak: 10}}]")
+	refused := map[string]string{
+		"--baselines=clairvoyant": "cannot run a scenario",
+		"--report=" + file:        "must be different files",
+		"--passes=" + trace:       "must be different files",
+	}
+	for _, arg := range []string{
+		"--trace=a.csv", "--skip-days=0", "--peak=1000", "--objective=1s", "--service-time=1s", "--halve-speed", "--workers=2", "--bottleneck=9",
+	} {
+		name, _, _ := strings.Cut(arg, "=")
+		refused[arg] = name + " cannot be used with --scenario"
+	}
+	for arg, want := range refused {
+		_, err := simulateScenario(t.Context(), "--scenario", file, "--trace-dir", filepath.Dir(trace), arg)
+		assert.ErrorContains(t, err, want)
+	}
+	_, err := simulateScenario(t.Context(), "--trace-dir", ".")
+	assert.ErrorContains(t, err, "--trace-dir needs --scenario")
 }
 
 func TestAnInterruptedRunLeavesFilesAsTheyWere(t *testing.T) {

@@ -26,6 +26,7 @@ type simulation struct {
 	run       *world.Run
 	workloads *workloads
 	kpis      kpis
+	start     time.Time
 	bill      float64
 	evictions int
 
@@ -56,8 +57,8 @@ func simulate(ctx context.Context, w *world.World, setup Setup, progress func(st
 
 func newSimulation(w *world.World, setup Setup) (*simulation, error) {
 	s := &simulation{
-		Rig: rig.New(fake.LKEOptions{Seed: w.Seed, BootTime: world.NodeBoot}, fake.ClusterOptions{PodStartup: slowestStartup(w)}),
-		run: w.NewRun(), tracer: setup.Tracer,
+		Rig:   rig.New(fake.LKEOptions{Seed: w.Seed, BootTime: world.NodeBoot}, fake.ClusterOptions{PodStartup: slowestStartup(w)}),
+		start: w.Start, run: w.NewRun(), tracer: setup.Tracer,
 	}
 	s.workloads = newWorkloads(w, s.Cluster)
 	s.kpis = newKPIs(w, s.KPIs, s.workloads)
@@ -98,7 +99,7 @@ func (s *simulation) step(ctx context.Context) error {
 	s.Clock.Step(world.Step)
 	// The score reads the bill only as a minute ends.
 	if (step+1)%world.StepsPerMinute == 0 {
-		s.bill = s.Cloud.BillBetween(time.Time{}, s.Clock.Now())
+		s.bill = s.Cloud.BillBetween(s.start, s.Clock.Now())
 	}
 	fleet.Bill = s.bill
 	s.kpis.record(s.run, s.run.Serve(fleet))

@@ -102,6 +102,7 @@ type mapping func(key string) value
 // mapping refuses any key but the known ones.
 func (v value) mapping(known ...string) mapping {
 	members, lines := map[string]yaml.Node{}, map[string]int{}
+	before := len(*v.problems)
 	if v.is(yaml.MappingNode, "keys and values, of "+strings.Join(known, ", ")) {
 		// The library's check for repeated keys takes quadratic time.
 		if keys := len(v.node.Content) / 2; keys > 4*len(known) {
@@ -112,6 +113,10 @@ func (v value) mapping(known ...string) mapping {
 		for pair := range slices.Chunk(v.node.Content, 2) {
 			lines[pair[0].Value] = pair[0].Line
 		}
+	}
+	if len(*v.problems) > before {
+		// That its keys are missing is no further problem.
+		v.problems = &problems{}
 	}
 	get := func(key string) value {
 		path := strings.TrimPrefix(v.path+"."+key, ".")
@@ -203,6 +208,7 @@ func (v value) multiple(unit, def, low, high time.Duration) time.Duration {
 	d := v.duration(def, low, high)
 	if d%unit != 0 {
 		v.failf("it is %v, but must be a multiple of %v", d, unit)
+		return def
 	}
 	return d
 }

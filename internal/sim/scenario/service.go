@@ -191,7 +191,8 @@ func (r *reader) serviceNamed(v value) int {
 		return -1
 	}
 	i := slices.IndexFunc(r.world.Services, func(s world.Service) bool { return s.Name == name })
-	if i < 0 {
+	// A service whose name could not be read may be the one that is meant.
+	if i < 0 && !slices.ContainsFunc(r.world.Services, func(s world.Service) bool { return s.Name == "" }) {
 		v.failf("there is no service %.60q", name)
 	}
 	return i

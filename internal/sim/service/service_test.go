@@ -100,6 +100,61 @@ func TestNoNumberOfPodsPassesTheBottleneck(t *testing.T) {
 	assert.InEpsilon(t, 300*0.02, over.Cores, 0.02)
 }
 
+func TestThreadsBoundTheCoresThatAPodUses(t *testing.T) {
+	for threads, want := range map[int]float64{1: 1, 2: 2, 64: 3} {
+		shape := Shape{CPUTime: standard.CPUTime, Threads: threads}
+		assert.InEpsilon(t, want, New(shape, objective, 1).Serve(podsOf(1, 3), 500, time.Minute).Cores, 0.01)
+		light := New(shape, objective, 1).Serve(podsOf(1, 3), 1, 10*time.Hour)
+		assert.InEpsilon(t, 0.005+0.02*lognormal(0.95), light.P95, 0.03, "a request runs on one core")
+	}
+}
+
+func TestWaitingAddsLatencyAndNoCPU(t *testing.T) {
+	s := New(Shape{CPUTime: 100 * time.Microsecond, IOWait: 100 * time.Millisecond}, objective, 1)
+	m := s.Serve(podsOf(1, 1), 1000, time.Minute)
+	assert.InEpsilon(t, 0.005+0.1*narrowLognormal(0.95), m.P95, 0.02)
+	assert.InEpsilon(t, 0.1, m.Cores, 0.02)
+
+	s.SetSlowdown(time.Second)
+	slow := s.Serve(podsOf(1, 1), 1000, time.Minute)
+	assert.InEpsilon(t, m.P95+1, slow.P95, 0.02)
+	assert.InEpsilon(t, 0.1, slow.Cores, 0.02)
+}
+
+func TestEachPodCountsItsOwnCPU(t *testing.T) {
+	pods := []*Pod{{Cores: 1}, {Cores: 1, Overhead: 2}}
+	m := New(standard, objective, 1).Serve(pods, 20, time.Hour)
+	assert.InEpsilon(t, 0.2, pods[0].Use, 0.03)
+	assert.InEpsilon(t, 0.6, pods[1].Use, 0.03)
+	assert.InEpsilon(t, m.Cores*3600, pods[0].CPUSeconds+pods[1].CPUSeconds, 1e-6)
+}
+
+func TestDroppedRequestsAreNotCompleted(t *testing.T) {
+	s := New(standard, objective, 1)
+	m := s.Serve(podsOf(1, 1), 200, 10*time.Minute)
+	assert.InEpsilon(t, 50*600, m.Admitted, 0.03)
+	assert.Equal(t, []float64{0, float64(m.Admitted)}, s.Completed([]float64{0.001}))
+
+	m = s.Serve(podsOf(1, 1), 40, 10*time.Minute)
+	assert.InEpsilon(t, m.Requests-m.Bad, s.Completed([]float64{objective.Seconds()})[0], 0.002)
+}
+
+func TestCallersWaitForTheirCallsAndFailWithThem(t *testing.T) {
+	serve := func(perRequest float64, calleePods int) Measurement {
+		quick := Shape{CPUTime: 10 * time.Microsecond}
+		caller, callee := New(quick, objective, 1), New(quick, objective, 2)
+		caller.Call(callee, perRequest)
+		callee.SetSlowdown(145 * time.Millisecond)
+		callee.Serve(podsOf(calleePods, 1), 100, time.Minute)
+		return caller.Serve(podsOf(1, 1), 1000, time.Minute)
+	}
+	badShare := func(m Measurement) float64 { return float64(m.Bad) / float64(m.Requests) }
+	assert.InEpsilon(t, 0.155, serve(1, 1).P95, 0.02)
+	assert.InEpsilon(t, 0.455, serve(3, 1).P95, 0.02)
+	assert.InDelta(t, 0.25, badShare(serve(1.25, 1)), 0.01, "a quarter make a second call")
+	assert.InDelta(t, 0.1, badShare(serve(0.1, 0)), 0.01, "a tenth call a service with no pods")
+}
+
 func BenchmarkRequest(b *testing.B) {
 	s, pods, requests := New(standard, objective, 1), podsOf(12, 1), 0
 	for b.Loop() {
