@@ -15,10 +15,13 @@ import (
 	"github.com/trimtab-go/trimtab/internal/promql"
 )
 
-// The mean of the pods that have samples stands in for those that are too new to
-// have any. max drops the series that a restarted container leaves behind.
-const cAdvisorCPUUse = `avg(max by (pod) (irate(container_cpu_usage_seconds_total` +
-	`{namespace="%[1]s",pod=~"%[2]s",container="%[3]s"}[3m]))) * %[4]s`
+// The default query for CPU use takes only the most recently sampled series of each pod,
+// because a restarted container leaves its old series behind for minutes. The mean of
+// the pods that have a rate stands in for those that are too new to have one.
+const (
+	cAdvisorSeries = `container_cpu_usage_seconds_total{namespace="%[1]s",pod=~"%[2]s",container="%[3]s"}`
+	cAdvisorCPUUse = `avg(irate(` + cAdvisorSeries + `[3m]) and topk by (pod) (1, timestamp(` + cAdvisorSeries + `))) * %[4]s`
+)
 
 // Meter resolves profiles and measures workloads through a Source. It is safe for concurrent use.
 type Meter struct {
@@ -118,9 +121,14 @@ func (m *Meter) Measure(ctx context.Context, metric Metric, workload Workload) V
 	if metric.FromPods || metric.Type == "" {
 		return Value{}
 	}
+	args := queryArgs(workload)
+	return single(m.send(ctx, request{metric.name, metric.endpoint, metric.query}, workload, args[:]...))
+}
+
+// queryArgs returns the names that fill the places of a Template.
+func queryArgs(workload Workload) [4]promql.Arg {
 	kind := promql.Name(strings.ToLower(workload.Kind))
-	return single(m.send(ctx, request{metric.name, metric.endpoint, metric.query}, workload,
-		promql.Name(workload.Namespace), kind, promql.Name(workload.Name), kind))
+	return [...]promql.Arg{promql.Name(workload.Namespace), kind, promql.Name(workload.Name), kind}
 }
 
 // CPUUse returns the cores that one container uses in the given pods together.
@@ -187,7 +195,7 @@ func single(series []Series, err error) Value {
 	case len(series) == 0:
 		return Unknown(ErrNoSeries)
 	case len(series) > 1:
-		return Unknown(fmt.Errorf("the query returned %d series, not one", len(series)))
+		return Unknown(fmt.Errorf("%w: it returned %d series, not one", ErrInvalidQuery, len(series)))
 	}
 	return series[0].Value
 }

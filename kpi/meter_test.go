@@ -167,6 +167,7 @@ func TestOnlyOneFiniteSeriesIsAValue(t *testing.T) {
 	assert.ErrorIs(t, measure(math.NaN()).Err(), kpi.ErrNaN)
 	assert.ErrorContains(t, measure(math.Inf(-1)).Err(), "infinite")
 	assert.ErrorContains(t, measure(1, 1).Err(), "2 series")
+	assert.ErrorIs(t, measure(1, 1).Err(), kpi.ErrInvalidQuery)
 	source.err = errors.New("down")
 	assert.ErrorIs(t, measure(1).Err(), source.err)
 }
@@ -197,7 +198,8 @@ func TestCPUUse(t *testing.T) {
 	meter, source := newMeter(t, kpi.Config{})
 	source.series = []kpi.Series{{Value: kpi.Known(1.5)}}
 	assert.Equal(t, kpi.Known(1.5), meter.CPUUse(t.Context(), web, "app", []string{"web-1", "web.2"}))
-	assert.Contains(t, source.queries[0].Expr, `{namespace="shop",pod=~"web-1|web\\.2",container="app"}[3m]))) * 2`)
+	assert.Contains(t, source.queries[0].Expr, `{namespace="shop",pod=~"web-1|web\\.2",container="app"}[3m])`)
+	assert.Regexp(t, ` \* 2$`, source.queries[0].Expr)
 	assert.Error(t, meter.CPUUse(t.Context(), web, "app", nil).Err())
 
 	meter, source = newMeter(t, kpi.Config{CPUUseQuery: `sum(cores{pod=~"%[2]s"})`})
@@ -220,4 +222,20 @@ func TestNewMeterListsEveryProblem(t *testing.T) {
 	}
 	_, err = kpi.NewMeter(nil, kpi.Config{})
 	assert.Error(t, err)
+}
+
+func TestCheckRange(t *testing.T) {
+	meter, source := newMeter(t, kpi.Config{Queries: kpi.Queries{"a/rps": {Query: `rate(requests{app="%[3]s"}[30s])`}}})
+	ranged, err := meter.Resolve(kpi.Profile{Name: "a/rps", Type: kpi.Throughput})
+	require.NoError(t, err)
+	assert.Equal(t, `rate(requests{app="web"}[30s])`, ranged.Expr(web))
+	require.NoError(t, meter.CheckRange(t.Context(), ranged, web))
+	assert.Equal(t, kpi.RangeCheckName, source.queries[0].Name)
+
+	source.series = []kpi.Series{{Value: kpi.Known(2)}}
+	require.ErrorContains(t, meter.CheckRange(t.Context(), ranged, web), "the range [30s] is too short")
+	instant, err := meter.Resolve(kpi.Profile{Type: kpi.Throughput, Query: "job:requests:rate1m"})
+	require.NoError(t, err)
+	require.NoError(t, meter.CheckRange(t.Context(), instant, web))
+	assert.Len(t, source.queries, 2)
 }

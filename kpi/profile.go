@@ -36,6 +36,14 @@ type Metric struct {
 	query    promql.Template
 }
 
+// Expr returns the query that measures a workload, or "" if there is none.
+func (m Metric) Expr(workload Workload) string {
+	args := queryArgs(workload)
+	// Measure reports a name that cannot enter the query.
+	expr, _ := m.query.Expand(args[:]...)
+	return expr
+}
+
 // Resolve finds the query for a profile, or says why there is none. It does no I/O.
 func (m *Meter) Resolve(profile Profile) (Metric, error) {
 	metric := Metric{Type: Type(strings.ToLower(strings.TrimSpace(string(profile.Type)))), name: profile.Name}

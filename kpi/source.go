@@ -26,9 +26,13 @@ type Remote interface {
 // CPUUseName is the Name of the query for the cores that a workload's pods use.
 const CPUUseName = "cpu-use"
 
+// RangeCheckName is the Name of the query that Meter.CheckRange sends. A Source that
+// does not understand PromQL answers it with no series.
+const RangeCheckName = "range-check"
+
 // Query is one question to a Source.
 type Query struct {
-	// Name is a profile's namespace/name, a telemetry query's name, or CPUUseName.
+	// Name is a profile's namespace/name, a telemetry query's name, CPUUseName or RangeCheckName.
 	Name string
 	// Workload is what the query is about.
 	Workload Workload

@@ -12,6 +12,8 @@ var (
 	ErrNotMeasured = errors.New("not measured")
 	// ErrNoSeries means that the query ran and matched nothing.
 	ErrNoSeries = errors.New("the query returned no series")
+	// ErrInvalidQuery means that the query does not parse, or does not give one number.
+	ErrInvalidQuery = errors.New("the query is not valid")
 	// ErrNaN is what a quantile over no requests gives.
 	ErrNaN = errors.New("the value is NaN")
 )

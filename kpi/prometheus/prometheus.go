@@ -137,6 +137,8 @@ func (s *Source) ask(ctx context.Context, endpoint string, query kpi.Query) ([]k
 		return nil, ctx.Err()
 	case timed.Err() != nil:
 		return nil, fmt.Errorf("%s: no reply within %s", endpoint, s.options.Timeout)
+	case isQueryAtFault(err):
+		return nil, fmt.Errorf("%w: %s: %s", kpi.ErrInvalidQuery, endpoint, describe(err, token))
 	}
 	return nil, fmt.Errorf("%s: %s", endpoint, describe(err, token))
 }
@@ -157,7 +159,7 @@ func (s *Source) serverAt(endpoint string) (*server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", endpoint, err)
 	}
-	s.servers[endpoint] = &server{api: promv1.NewAPI(client), turns: newTurns(s.options.MaxConcurrent)}
+	s.servers[endpoint] = &server{api: promv1.NewAPI(wholeReplies{client}), turns: newTurns(s.options.MaxConcurrent)}
 	return s.servers[endpoint], nil
 }
 

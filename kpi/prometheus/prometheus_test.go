@@ -4,6 +4,7 @@ import (
 	"compress/gzip"
 	"context"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -111,6 +112,7 @@ func TestNoBadReplyReadsAsANumber(t *testing.T) {
 		{200, success("matrix", `[{"metric":{},"values":[[1,"1"]]}]`), "matrix"},
 		{200, success("string", `[1,"1"]`), "string"},
 		{200, warned(`"PromQL info: metric might not be a counter", "store eu-1: connection refused"`), "incomplete: store eu-1"},
+		{200, `{"isPartial": true,` + seven[1:], "marks it as partial"},
 		{200, `{}`, "no result"},
 		{200, seven[:len(seven)-5], "bad_response"},
 		{200, `<html>Sign in</html>`, "bad_response"},
@@ -125,6 +127,34 @@ func TestNoBadReplyReadsAsANumber(t *testing.T) {
 		})
 		assert.ErrorContains(t, first(t.Context(), source, kpi.Query{Expr: "up"}).Err(), c.want, c.body)
 	}
+}
+
+func TestOnlyAFaultOfTheQueryMakesItInvalid(t *testing.T) {
+	for _, c := range []struct {
+		status  int
+		body    string
+		invalid bool
+	}{
+		{400, `{"status":"error","errorType":"bad_data","error":"1:3: parse error"}`, true},
+		{200, success("matrix", `[]`), true},
+		{422, `{"status":"error","errorType":"execution","error":"too many samples"}`, false},
+		{503, ``, false},
+	} {
+		source := sourceOn(t, prometheus.Options{}, func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(c.status)
+			fmt.Fprint(w, c.body)
+		})
+		err := first(t.Context(), source, kpi.Query{Expr: "up"}).Err()
+		require.Error(t, err)
+		assert.Equal(t, c.invalid, errors.Is(err, kpi.ErrInvalidQuery), c.body)
+	}
+}
+
+func TestReplyThatIsMarkedWholeIsBelieved(t *testing.T) {
+	source := sourceOn(t, prometheus.Options{}, func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"isPartial":false,`+success("vector", `[{"metric":{"isPartial":"true"},"value":[1,"7"]}]`)[1:])
+	})
+	assert.Equal(t, kpi.Known(7), first(t.Context(), source, kpi.Query{Expr: "up"}))
 }
 
 func TestRemarksOnTheQueryLeaveItsValue(t *testing.T) {

@@ -1,13 +1,19 @@
 package prometheus
 
 import (
+	"bytes"
+	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"net/url"
 	"strings"
 	"unicode"
 
+	"github.com/prometheus/client_golang/api"
+	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 
 	"github.com/trimtab-go/trimtab/kpi"
@@ -17,8 +23,9 @@ import (
 const maxErrorRunes = 300
 
 var (
-	errHistogram = errors.New("the value is a native histogram; use histogram_quantile")
-	errNoValue   = errors.New("the reply has a series without a value")
+	errHistogram  = fmt.Errorf("%w: its value is a native histogram; use histogram_quantile", kpi.ErrInvalidQuery)
+	errResultType = errors.New("not a scalar or an instant vector")
+	errNoValue    = errors.New("the reply has a series without a value")
 )
 
 func seriesOf(value model.Value) ([]kpi.Series, error) {
@@ -40,7 +47,29 @@ func seriesOf(value model.Value) ([]kpi.Series, error) {
 		}
 		return series, nil
 	}
-	return nil, fmt.Errorf("the query returned a %s, not a scalar or an instant vector", value.Type())
+	return nil, fmt.Errorf("the result is a %s, %w", value.Type(), errResultType)
+}
+
+// isQueryAtFault tells an error that only another query can cure from one of the server or the network.
+func isQueryAtFault(err error) bool {
+	var refusal *promv1.Error
+	return errors.Is(err, errResultType) || errors.As(err, &refusal) && refusal.Type == promv1.ErrBadData
+}
+
+// wholeReplies fails on a reply that VictoriaMetrics marks as partial, which it does
+// when a storage node is down. The Prometheus client does not read that field.
+type wholeReplies struct{ api.Client }
+
+func (c wholeReplies) Do(ctx context.Context, request *http.Request) (*http.Response, []byte, error) {
+	response, body, err := c.Client.Do(ctx, request)
+	if err != nil || !bytes.Contains(body, []byte(`"isPartial"`)) {
+		return response, body, err
+	}
+	var reply struct{ IsPartial bool }
+	if json.Unmarshal(body, &reply) == nil && reply.IsPartial {
+		return response, nil, errors.New("the reply is incomplete: the server marks it as partial")
+	}
+	return response, body, nil
 }
 
 // incomplete reports a warning that a store did not answer. A load summed over the rest would read
