@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -24,7 +26,15 @@ var (
 	ErrDeferred = errors.New("the node has no room for the size")
 )
 
-const resizeDisruption = 0.004
+// ErrNotAdmitted means that the API server refused a pod's new size, as it does for
+// a LimitRange, a ResourceQuota or a webhook. Perform and Maintain both wrap it.
+var ErrNotAdmitted = errors.New("the size was not admitted")
+
+const (
+	resizeDisruption = 0.004
+	// refusalHold is how long Maintain waits before it asks again for a size that a pod was refused.
+	refusalHold = 15 * time.Minute
+)
 
 var (
 	roundSizes = [...]intent.MilliCPU{
@@ -48,11 +58,26 @@ type cpu struct {
 	perIntent[resizes]
 }
 
-// resizes holds the sizes that were asked for since the cache last saw each pod.
-// A pod that changes is a new object in the cache, and so drops out.
-type resizes map[*corev1.Pod]intent.MilliCPU
+// resizes is what became of the last requests for one workload.
+type resizes struct {
+	// sent holds the sizes that were accepted since the cache last saw each pod.
+	// A pod that changes is a new object in the cache, and so drops out.
+	sent    map[*corev1.Pod]intent.MilliCPU
+	refused map[types.UID]refusedResize
+}
+
+type refusedResize struct {
+	size intent.MilliCPU
+	at   time.Time
+	err  error
+}
 
 func (*cpu) Name() string { return CPUName }
+
+func (*cpu) Apply(from, to intent.Settings) intent.Settings {
+	from.CPU = to.CPU
+	return from
+}
 
 func (*cpu) Next(_ context.Context, from intent.State, goal Goal) ([]Step, error) {
 	if !from.Observation().Resizable {
@@ -100,7 +125,8 @@ func (c *cpu) Perform(ctx context.Context, state intent.State, action Action) er
 	if err := checkLimits("CPU", state.Settings().CPU, size, subject.Limits.MinCPU, subject.Limits.MaxCPU); err != nil {
 		return err
 	}
-	return c.resizeAll(ctx, state, size, true)
+	// One refusal fails the action, so the other pods need not be asked.
+	return c.resizeAll(ctx, state, resizeOrder{size: size, mayShrink: true, stopAtRefusal: true})
 }
 
 func (c *cpu) Maintain(ctx context.Context, state intent.State) error {
@@ -108,22 +134,28 @@ func (c *cpu) Maintain(ctx context.Context, state intent.State) error {
 	if !observation.Resizable || size <= 0 {
 		return nil
 	}
-	if err := c.resizeAll(ctx, state, size, observation.MayShrink); err != nil {
+	if err := c.resizeAll(ctx, state, resizeOrder{size: size, mayShrink: observation.MayShrink}); err != nil {
 		return err
 	}
 	return stuck(state, size)
 }
 
+type resizeOrder struct {
+	size                     intent.MilliCPU
+	mayShrink, stopAtRefusal bool
+}
+
 // resizeAll carries on past a pod that fails, so that one odd pod does not hold up the rest.
-func (c *cpu) resizeAll(ctx context.Context, state intent.State, size intent.MilliCPU, mayShrink bool) error {
-	subject := state.Subject()
+func (c *cpu) resizeAll(ctx context.Context, state intent.State, order resizeOrder) error {
+	subject, now, size := state.Subject(), state.Observation().Time, order.size
 	// The pods that a rollout has yet to replace may be larger than any plan knows.
-	mayShrink = mayShrink && !state.Observation().RollingOut
+	mayShrink := order.mayShrink && !state.Observation().RollingOut
 	earlier, _ := c.take(subject)
 	var (
-		sent     resizes
-		firstErr error
+		next     resizes
+		failure  error
 		failures int
+		stopped  bool
 	)
 	for _, pod := range state.Pods() {
 		container := requesting(pod.Pod, subject.Container)
@@ -131,40 +163,71 @@ func (c *cpu) resizeAll(ctx context.Context, state intent.State, size intent.Mil
 			continue
 		}
 		inSpec := requestOf(container)
-		asked := cmp.Or(earlier[pod.Pod], inSpec)
-		if asked != size && (mayShrink || !pod.Ready || size >= PodCPU(pod.Pod, container.Name)) {
-			if err := c.resize(ctx, pod.Pod, resizePatch(container, subject.Template, size)); err != nil {
-				firstErr, failures = cmp.Or(firstErr, err), failures+1
+		asked := cmp.Or(earlier.sent[pod.Pod], inSpec)
+		if asked != size && !stopped && (mayShrink || !pod.Ready || size >= PodCPU(pod.Pod, container.Name)) {
+			attempt := earlier.refused[pod.Pod.UID]
+			if attempt.size != size || now.Sub(attempt.at) >= refusalHold {
+				attempt = refusedResize{size, now, c.resize(ctx, pod.Pod, container, subject.Template, size)}
+			}
+			if errors.Is(attempt.err, ErrNotAdmitted) {
+				next.refused, stopped = withEntry(next.refused, pod.Pod.UID, attempt), order.stopAtRefusal
+				failure = attempt.err // A refusal says more than any passing failure.
+			}
+			if attempt.err != nil {
+				failure, failures = cmp.Or(failure, attempt.err), failures+1
 			} else {
 				asked = size
 			}
 		}
 		if asked != inSpec {
-			if sent == nil {
-				sent = resizes{}
-			}
-			sent[pod.Pod] = asked
+			next.sent = withEntry(next.sent, pod.Pod, asked)
 		}
 	}
-	if sent != nil {
-		c.put(subject, sent)
+	if next.sent != nil || next.refused != nil {
+		c.put(subject, next)
 	}
-	if firstErr != nil {
-		return fmt.Errorf("%d of the pods could not be resized to %s: %w", failures, size, firstErr)
+	switch {
+	case stopped:
+		return failure
+	case failure != nil:
+		return fmt.Errorf("%d of the pods could not be resized to %s: %w", failures, size, failure)
 	}
 	return nil
 }
 
-func (c *cpu) resize(ctx context.Context, pod *corev1.Pod, patch []byte) error {
+// withEntry sets a key, and makes the map if it is nil. Most passes need none.
+func withEntry[K comparable, V any](values map[K]V, key K, value V) map[K]V {
+	if values == nil {
+		values = map[K]V{}
+	}
+	values[key] = value
+	return values
+}
+
+func (c *cpu) resize(ctx context.Context, pod *corev1.Pod, container *corev1.Container, template *corev1.PodTemplateSpec, size intent.MilliCPU) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	_, err := c.client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, patch,
-		metav1.PatchOptions{FieldManager: fieldManager}, "resize")
-	if err == nil || isGone(err, pod) {
+	stored, err := c.client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType,
+		resizePatch(container, template, size), metav1.PatchOptions{FieldManager: fieldManager}, "resize")
+	switch {
+	case err == nil:
+		if got := requesting(stored, container.Name); got != nil && requestOf(got) != size {
+			return fmt.Errorf("%w: admission gave pod %q %s instead", ErrNotAdmitted, pod.Name, requestOf(got))
+		}
 		return nil
+	case isGone(err, pod):
+		return nil
+	case isRefusal(err):
+		return fmt.Errorf("%w: %w", ErrNotAdmitted, err)
 	}
 	return fmt.Errorf("pod %q: %w", pod.Name, err)
+}
+
+// isRefusal tells an answer that would be the same next time from a passing failure. A webhook may choose any status code.
+func isRefusal(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsMethodNotSupported(err) ||
+		strings.Contains(err.Error(), "denied the request")
 }
 
 // isGone tells a pod that is not found from a resize subresource that is not found.

@@ -70,7 +70,7 @@ func TestAResizeKeepsTheQoSClassAndTheTemplate(t *testing.T) {
 		"no limit":             {"", "256Mi", "0"},
 		"a limit above":        {"750m", "256Mi", "1200m"},
 		"burstable by memory":  {"500m", "1Gi", "800m"},
-		"a limit barely above": {"501m", "256Mi", "802m"},
+		"a limit barely above": {"501m", "256Mi", "801m"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			web := fake.Deployment("web", 2, "500m", "256Mi")
@@ -150,6 +150,39 @@ func TestOnePodDoesNotHoldUpTheRest(t *testing.T) {
 	assert.ErrorContains(t, err, "1 of the pods could not be resized to 750m", "a pod that is gone is no failure, but a missing subresource is")
 	s.Step()
 	assert.Equal(t, sizes{500, 500, 750, 750}, s.sizes())
+}
+
+func TestARefusedSizeIsNotAskedForAgainAndAgain(t *testing.T) {
+	pods := corev1.Resource("pods")
+	for name, refusal := range map[string]error{
+		"403":                             apierrors.NewForbidden(pods, "web", errors.New("exceeded quota")),
+		"422":                             apierrors.NewInvalid(schema.GroupKind{Kind: "Pod"}, "web", nil),
+		"400":                             apierrors.NewBadRequest("no"),
+		"a webhook":                       apierrors.NewInternalError(errors.New(`admission webhook "sizes.example.com" denied the request: no`)),
+		"a webhook that changes the size": nil,
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t, fake.Deployment("web", 3, "500m", ""))
+			s.Intercept(func(fake.Request) error { return refusal })
+			s.SetAdmission(func(old, pod *corev1.Pod) error {
+				pod.Spec.Containers = old.Spec.Containers
+				return nil
+			})
+			cpu := actuator.NewCPU(s.Client())
+			count := func(f func() error) int {
+				before := len(s.requests)
+				require.ErrorIs(t, f(), actuator.ErrNotAdmitted)
+				return len(s.requests) - before
+			}
+			maintain := func() error { return s.maintain(cpu, 800) }
+			assert.Equal(t, 1, count(func() error { return cpu.Perform(t.Context(), s.state(), toCPU(750)) }))
+			assert.Equal(t, 3, count(maintain))
+			s.Advance(14 * time.Minute)
+			assert.Zero(t, count(maintain))
+			s.Advance(time.Minute)
+			assert.Equal(t, 3, count(maintain))
+		})
+	}
 }
 
 func TestCPURefusesWhatItMayNotDo(t *testing.T) {

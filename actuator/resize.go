@@ -3,11 +3,11 @@ package actuator
 import (
 	"errors"
 	"fmt"
-	"math"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/internal/podpolicy"
 )
 
 // Resizable says why the CPU of a container in the template's pods cannot be
@@ -83,25 +83,17 @@ func milliCPU(resources corev1.ResourceList) intent.MilliCPU {
 }
 
 // limitFor returns the CPU limit that goes with a request of size, or 0 for none.
-// A limit that equals the request stays equal and one above it stays above, which
-// is all that the QoS class depends on.
 func limitFor(container *corev1.Container, template *corev1.PodTemplateSpec, size intent.MilliCPU) intent.MilliCPU {
 	request, limit := requestOf(container), milliCPU(container.Resources.Limits)
-	switch limit {
-	case 0:
-		return 0
-	case request:
-		return size
-	}
 	// The template's ratio is free of the rounding of earlier resizes.
-	if template != nil {
+	if template != nil && limit > request {
 		if original := containerIn(&template.Spec, container.Name); original != nil {
 			if r, l := requestOf(original), milliCPU(original.Resources.Limits); r > 0 && l > r {
 				request, limit = r, l
 			}
 		}
 	}
-	return max(size+1, intent.MilliCPU(math.Round(float64(size)*float64(limit)/float64(request))))
+	return podpolicy.ScaledLimit(request, limit, size)
 }
 
 // resizePatch is a strategic merge patch that leaves all else in the pod alone.

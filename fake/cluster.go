@@ -82,7 +82,8 @@ func NewCluster(options ClusterOptions) *Cluster {
 func (c *Cluster) Clock() *Clock { return c.clock }
 
 // Client returns a client with the API server's rules: resource versions, generations,
-// patches, graceful deletion, and the status, scale, resize and eviction subresources.
+// patches, graceful deletion, LimitRanges and ResourceQuotas for pods, and the status,
+// scale, resize and eviction subresources.
 func (c *Cluster) Client() kubernetes.Interface { return c.client }
 
 // Step does all that Kubernetes would by the clock's time: it registers and removes nodes,
@@ -184,6 +185,14 @@ func (c *Cluster) Intercept(hook func(Request) error) (remove func()) {
 // an error stands for a lost reply.
 func (c *Cluster) InterceptReplies(hook func(Request) error) (remove func()) {
 	return c.api.Intercept(apiserver.After, func(r apiserver.Request) error { return hook(Request(r)) })
+}
+
+// SetAdmission has webhook see each pod that is created or resized, in place of any
+// earlier webhook. It may change the pod, or refuse it with an error. Old is nil for a
+// new pod. It must not call the cluster. Nil removes it.
+func (c *Cluster) SetAdmission(webhook func(old, pod *corev1.Pod) error) {
+	// Pods that were refused are tried again at the next Step.
+	c.api.Do(func() { c.api.Webhook, c.settled = webhook, 0 })
 }
 
 // Crash describes a container's failure.

@@ -55,12 +55,13 @@ func steppedKinds() []runtime.Object {
 		&corev1.Pod{}, &corev1.Node{}, &corev1.Namespace{}, &corev1.PersistentVolumeClaim{}, &corev1.PersistentVolume{},
 		&appsv1.Deployment{}, &appsv1.ReplicaSet{}, &appsv1.StatefulSet{}, &appsv1.DaemonSet{},
 		&policyv1.PodDisruptionBudget{}, &storagev1.StorageClass{}, &storagev1.CSINode{},
+		&corev1.LimitRange{}, &corev1.ResourceQuota{},
 	}
 }
 
 func otherInformedKinds() []runtime.Object {
 	return []runtime.Object{
-		&corev1.ConfigMap{}, &corev1.Secret{}, &corev1.Service{}, &corev1.LimitRange{}, &corev1.ResourceQuota{},
+		&corev1.ConfigMap{}, &corev1.Secret{}, &corev1.Service{},
 		&storagev1.VolumeAttachment{}, &storagev1.CSIDriver{}, &schedulingv1.PriorityClass{},
 		&autoscalingv2.HorizontalPodAutoscaler{}, &v1alpha1.Intent{}, &v1alpha1.KPIProfile{},
 	}

@@ -20,6 +20,7 @@ type Setting string
 // Settings is everything that a plan can change. It is comparable, and two
 // predicted states of one workload are the same state if their Settings are equal.
 type Settings struct {
+	// Replicas are those of the workload's spec, less any that admission refuses to create.
 	Replicas int32
 	// CPU is the request of the planned container, or 0 if it has none.
 	CPU MilliCPU

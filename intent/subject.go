@@ -27,7 +27,8 @@ type Workload struct {
 func (w Workload) String() string { return string(w.Kind) + " " + w.Namespace + "/" + w.Name }
 
 // Limits are the inclusive bounds of a plan. The controller has already applied
-// the operator's bounds and the workload's disruption budget to them.
+// the operator's bounds, the workload's disruption budget, and what quotas and
+// other admission allow. A minimum may therefore be below the intent's own.
 type Limits struct {
 	MinReplicas, MaxReplicas int32
 	MinCPU, MaxCPU           MilliCPU
@@ -42,7 +43,8 @@ type Subject struct {
 	Limits   Limits
 	// Container is the container whose CPU is planned.
 	Container string
-	// Selector and Template are the workload's own. They are shared with a cache: never modify them.
+	// Selector is the workload's own. Template is too, but with the requests and containers
+	// that admission gives its pods. Both are shared with a cache: never modify them.
 	Selector *metav1.LabelSelector
 	Template *corev1.PodTemplateSpec
 }

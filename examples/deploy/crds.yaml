@@ -188,7 +188,7 @@ spec:
               something changes that matters, so values can lag by a few minutes.
             properties:
               conditions:
-                description: Conditions are Met and Acting.
+                description: Conditions are Met, Acting and at times Limited.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -252,6 +252,14 @@ spec:
                   CPUStatus is the CPU request that a plan chose. The pod template is never
                   written, so the controller applies this size to each new pod.
                 properties:
+                  admitted:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: Admitted is the request of a new pod, if not the
+                      template's.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
                   container:
                     description: Container is the container for which it was chosen.
                     type: string

@@ -43,7 +43,7 @@ type caches struct {
 	intents, profiles                      cache.SharedIndexInformer
 	deployments, replicaSets, statefulSets cache.SharedIndexInformer
 	pods, budgets, horizontals             cache.SharedIndexInformer
-	verticals                              verticals
+	verticals, quotas, limitRanges         optionalInformer
 
 	mu       sync.Mutex
 	handlers []handler

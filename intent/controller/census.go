@@ -1,8 +1,10 @@
 package controller
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -30,6 +32,10 @@ type census struct {
 	// fixedSize is set if a pod shows that its node cannot resize in place.
 	fixedSize   error
 	verticalPod string
+	// unsizedPod names a ready pod whose container has no CPU request.
+	unsizedPod string
+	// unschedulable is the scheduler's reason for a pod that fits no node.
+	unschedulable string
 }
 
 func takeCensus(pods []*corev1.Pod, container string) census {
@@ -42,10 +48,15 @@ func takeCensus(pods []*corev1.Pod, container string) census {
 		}
 		ready := trueCondition(pod, corev1.PodReady)
 		if ready == nil {
+			seen.unschedulable = cmp.Or(seen.unschedulable, whyUnschedulable(pod))
 			continue
 		}
+		size := actuator.PodCPU(pod, container)
+		if size == 0 {
+			seen.unsizedPod = pod.Name
+		}
 		seen.ready++
-		seen.readyCPU += actuator.PodCPU(pod, container)
+		seen.readyCPU += size
 		seen.lastReady = latest(seen.lastReady, ready.LastTransitionTime.Time)
 		if seen.fixedSize == nil && !reportsResources(pod, container) {
 			seen.fixedSize = fmt.Errorf("node %s does not resize pods in place", pod.Spec.NodeName)
@@ -59,6 +70,17 @@ func takeCensus(pods []*corev1.Pod, container string) census {
 		seen.podStart = starts[(len(starts)-1)/2]
 	}
 	return seen
+}
+
+func whyUnschedulable(pod *corev1.Pod) string {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable && pod.Spec.NodeName == "" {
+			// The scheduler's account of preemption is long, and adds nothing.
+			reason, _, _ := strings.Cut(condition.Message, " preemption:")
+			return cmp.Or(strings.TrimSuffix(reason, "."), "no node has room")
+		}
+	}
+	return ""
 }
 
 // sameRevision goes by the ReplicaSet for a Deployment's pods, and by a label for a StatefulSet's.

@@ -31,7 +31,7 @@ func (c *Controller) rival(t *tracked, e *evaluation) string {
 	if name := firstName(indexed[*autoscalingv2.HorizontalPodAutoscaler](c.caches.horizontals, byWorkload, key)); name != "" {
 		return fmt.Sprintf("HorizontalPodAutoscaler %s scales %s", name, key)
 	}
-	name, watched := c.caches.verticals.of(key)
+	name, watched := c.caches.verticalOf(key)
 	if name != "" {
 		return fmt.Sprintf("VerticalPodAutoscaler %s resizes %s", name, key)
 	}

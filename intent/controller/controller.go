@@ -33,7 +33,7 @@ type Controller struct {
 	client    kubernetes.Interface
 	meter     *kpi.Meter
 	planner   planner.Planner
-	actuators []actuator.Actuator
+	actuators []scopedActuator
 	options   Options
 
 	caches   *caches
@@ -45,6 +45,7 @@ type Controller struct {
 	metrics  *metrics
 	recorder record.EventRecorder
 	started  atomic.Bool
+	stepped  sync.Once
 	detached atomic.Bool
 	elected  chan struct{}
 	// heartbeat is when Start last looked for work, and nil unless it is leading.
@@ -68,7 +69,7 @@ func New(client kubernetes.Interface, intents v1alpha1.Interface, source kpi.Sou
 		return nil, err
 	}
 	c := &Controller{
-		client: client, intents: intents, meter: meter, planner: plan, actuators: slices.Clone(actuators),
+		client: client, intents: intents, meter: meter, planner: plan, actuators: withScopes(actuators),
 		options: options, recorder: options.Recorder, elected: make(chan struct{}),
 		schedule: newSchedule(options.Interval),
 		tracked:  map[types.NamespacedName]*tracked{},
@@ -109,6 +110,7 @@ func (c *Controller) Step(ctx context.Context) error {
 	if !c.caches.synced() {
 		return errors.New("the informers have not synced: start Options.Informers before Step")
 	}
+	c.stepped.Do(func() { c.caches.usePolicies(ctx) })
 	c.enqueueDue(ctx)
 	for ctx.Err() == nil && c.schedule.queue.Len() > 0 {
 		next, _ := c.schedule.queue.Get()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
@@ -25,6 +26,7 @@ const (
 	eventReplicasOnly = "ReplicasOnly"
 	eventPlaceholder  = "Placeholder"
 	eventLimitsCut    = "LimitsNarrowed"
+	eventSuspect      = "SuspectMeasurement"
 	eventMemory       = "MemoryUnavailable"
 )
 
@@ -91,7 +93,11 @@ func (c *Controller) narrate(ctx context.Context, t *tracked, e *evaluation) {
 		return fmt.Sprintf("the operator's bounds narrow spec.limits to %d to %d replicas, of %v to %v of CPU",
 			limits.MinReplicas, limits.MaxReplicas, limits.MinCPU, limits.MaxCPU)
 	})
-	for _, each := range e.snapshot.Objectives {
+	limited := meta.FindStatusCondition(t.status.current.Conditions, v1alpha1.ConditionLimited)
+	remind(limited != nil, v1alpha1.ConditionLimited, func() string { return limited.Message })
+	for i, each := range e.snapshot.Objectives {
+		finding := e.readings[i].finding
+		remind(finding.Message != "", eventSuspect, func() string { return each.Name + ": " + finding.Message })
 		remind(each.Value.Placeholder() && each.Value.Type == kpi.Latency, eventPlaceholder, func() string {
 			return each.Name + " has a target of 0, so it is measured but not pursued"
 		})

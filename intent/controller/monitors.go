@@ -25,6 +25,7 @@ func (c *Controller) startMonitors() error {
 		onChange(caches, caches.horizontals, c.horizontalChanged),
 		onChange(caches, caches.deployments, workloadCameOrWent[appsv1.Deployment](c, intent.Deployment)),
 		onChange(caches, caches.replicaSets, workloadCameOrWent[appsv1.ReplicaSet](c, intent.ReplicaSet)),
+		onChange(caches, caches.replicaSets, c.replicaSetChanged),
 		onChange(caches, caches.statefulSets, workloadCameOrWent[appsv1.StatefulSet](c, intent.StatefulSet)),
 	)
 }
@@ -102,6 +103,18 @@ func (c *Controller) horizontalChanged(before, after *autoscalingv2.HorizontalPo
 			c.evaluate(byWorkload, scaledBy(object).String())
 		}
 	}
+}
+
+// replicaSetChanged brings a pass when pods begin to be refused, before nodes are bought for them.
+func (c *Controller) replicaSetChanged(before, after *appsv1.ReplicaSet) {
+	if before == nil || after == nil || createFailure(before) != "" || createFailure(after) == "" {
+		return
+	}
+	target := intent.Workload{Kind: intent.ReplicaSet, Namespace: after.Namespace, Name: after.Name}
+	if owner := metav1.GetControllerOfNoCopy(after); owner != nil {
+		target.Kind, target.Name = intent.Kind(owner.Kind), owner.Name
+	}
+	c.evaluate(byWorkload, target.String())
 }
 
 func workloadCameOrWent[T any, P interface {

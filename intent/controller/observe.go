@@ -11,6 +11,8 @@ import (
 
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/admission"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/diagnose"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
 	"github.com/trimtab-go/trimtab/internal/availability"
 	"github.com/trimtab-go/trimtab/kpi"
@@ -18,10 +20,15 @@ import (
 
 // reading is how to take an objective's value, beyond what planners are told.
 type reading struct {
+	metric kpi.Metric
+	query  *resolution
 	// idle is true for a latency that is missing only because there are no requests.
 	idle bool
 	// unknown is true for any other missing value.
 	unknown bool
+	// problem is why the value is unknown, with what is known of its query.
+	problem string
+	finding diagnose.Finding
 }
 
 // observe fills in the snapshot, or else the mode with the reason why it cannot.
@@ -42,15 +49,26 @@ func (c *Controller) observe(ctx context.Context, t *tracked, e *evaluation) {
 		return
 	}
 	e.measured = true
-	pods := c.caches.podsOf(e.workload)
+	pods, terminating := c.caches.podsOf(e.workload)
 	seen := takeCensus(pods, container.Name)
-	e.verticalPod = seen.verticalPod
-	e.fixedSize = cmp.Or(actuator.Resizable(e.workload.template, container.Name), seen.fixedSize)
+	e.verticalPod, e.unschedulable = seen.verticalPod, seen.unschedulable
+	c.followAdmission(t, e.workload, container.Name, pods, e.now)
+	e.fixedSize = cmp.Or(actuator.Resizable(t.target.admitted.Pod(), container.Name), seen.fixedSize)
+	if e.fixedSize == nil && seen.unsizedPod != "" && !seen.rollingOut {
+		e.fixedSize = fmt.Errorf("container %q has no CPU request in pods that are older than its default", container.Name)
+	}
 	if t.status.current.Version == 0 && e.fixedSize == nil {
-		if size := inheritedSize(pods, container.Name); size != 0 && size != cpuRequest(container) {
+		if size := inheritedSize(pods, container.Name); size != 0 && size != admission.Request(container) {
 			t.status.current.CPU = cpuStatus(e.workload, container.Name, size)
 		}
 	}
+	e.specReplicas = t.target.replicas.read(e.workload, e.now)
+	e.bounds = admission.Narrow(admission.Workload{
+		Limits: t.spec.limits, Settings: intent.Settings{Replicas: e.specReplicas, CPU: c.presentSize(t, e.workload, container)},
+		Resizable: e.fixedSize == nil, Pods: pods, Terminating: terminating,
+		Quotas:        inNamespace[*corev1.ResourceQuota](&c.caches.quotas, e.workload.Namespace),
+		CreateFailure: c.createFailure(ctx, t, e, int32(len(pods)), seen.ready, terminating),
+	}, &t.target.admitted, t.target.resizes, e.now)
 	e.snapshot = c.describeWorkload(t, e, container, seen)
 	e.snapshot.Pods = c.podStates(pods, e.now)
 
@@ -67,27 +85,45 @@ func (c *Controller) observe(ctx context.Context, t *tracked, e *evaluation) {
 		since := t.target.settling.since(*observation, seen, t.status.lastActed())
 		observation.Settled = !observation.RollingOut && e.now.Sub(since) >= c.options.Settle
 	}
+	c.checkMeasurements(ctx, t, e, seen)
+}
+
+// presentSize returns the size that a plan chose, or else the one with which pods are admitted.
+func (c *Controller) presentSize(t *tracked, w workload, container *corev1.Container) intent.MilliCPU {
+	admitted, chosen := t.target.admitted.Request(), t.status.current.CPU
+	switch {
+	case chosen == nil:
+		return admitted
+	case chosen.Workload != w.String() || chosen.Container != container.Name || chosen.Request.Sign() <= 0,
+		admitted == 0 && t.target.admitted.Observed():
+		t.status.current.CPU = nil
+		return admitted
+	case admitted == 0:
+		// Admission may yet give the first pod a request.
+		return 0
+	}
+	noted := admitted
+	if admitted == admission.Request(container) {
+		noted = 0
+	}
+	if noted != milliCPU(chosen.Admitted, 0) {
+		t.status.current.CPU = withAdmitted(*chosen, noted)
+	}
+	// The bounds may have changed since, and a stored size may have been edited or copied.
+	bounds := c.options.Limits
+	return min(max(milliCPU(&chosen.Request, 0), min(bounds.MinCPU, admitted)), max(bounds.MaxCPU, admitted))
 }
 
 // describeWorkload returns the part of a snapshot that comes from Kubernetes objects alone, but for the pods.
 func (c *Controller) describeWorkload(t *tracked, e *evaluation, container *corev1.Container, seen census) intent.Snapshot {
 	w := e.workload
-	settings := intent.Settings{Replicas: t.target.replicas.read(w, e.now), CPU: cpuRequest(container)}
-	if chosen := t.status.current.CPU; chosen != nil {
-		if chosen.Workload == w.String() && chosen.Container == container.Name && settings.CPU > 0 && chosen.Request.Sign() > 0 {
-			// The bounds may have changed since, and a stored size may have been edited or copied.
-			bounds := c.options.Limits
-			settings.CPU = min(max(milliCPU(&chosen.Request, 0), min(bounds.MinCPU, settings.CPU)), max(bounds.MaxCPU, settings.CPU))
-		} else {
-			t.status.current.CPU = nil
-		}
-	}
+	settings := e.bounds.Settings
 	t.target.podStart = cmp.Or(seen.podStart, t.target.podStart)
 	return intent.Snapshot{
 		Subject: intent.Subject{
 			Intent: t.name, Workload: w.Workload, Priority: t.spec.priority,
-			Limits:    withFloor(t.target.ceiling.apply(t.spec.limits, e.now), c.caches.budgetFloor(w), settings.Replicas),
-			Container: container.Name, Selector: w.selector, Template: w.template,
+			Limits:    withFloor(e.bounds.Limits, c.caches.budgetFloor(w), settings.Replicas),
+			Container: container.Name, Selector: w.selector, Template: t.target.admitted.Pod(),
 		},
 		Observation: intent.Observation{
 			Time: e.now, Settings: settings, Ready: seen.ready,
@@ -114,7 +150,7 @@ func (c *Controller) measureObjectives(ctx context.Context, wanted spec, e *eval
 	e.readings = make([]reading, len(wanted.objectives))
 	hasLoad := false
 	for i, each := range wanted.objectives {
-		metric, err := c.metricFor(each.profile)
+		metric, query, err := c.metricFor(each.profile)
 		measured := intent.Objective{Type: metric.Type, Minimize: metric.Minimize, Target: each.Value, Tolerance: each.Tolerance}
 		switch {
 		case err != nil:
@@ -127,6 +163,7 @@ func (c *Controller) measureObjectives(ctx context.Context, wanted spec, e *eval
 		if metric.Type == kpi.Throughput && !hasLoad {
 			snapshot.Load, hasLoad = measured.Value, true
 		}
+		e.readings[i].metric, e.readings[i].query = metric, query
 		snapshot.Objectives[i] = intent.Named[intent.Objective]{Name: each.Name, Value: measured}
 	}
 }
@@ -138,7 +175,7 @@ func (c *Controller) query(ctx context.Context, measure func() kpi.Value) (value
 		return kpi.Unknown(err)
 	}
 	if number, known := value.Get(); known && number < 0 {
-		return kpi.Unknown(fmt.Errorf("the value %v is negative", value))
+		return kpi.Unknown(fmt.Errorf("%w: the value %v is negative", kpi.ErrInvalidQuery, value))
 	}
 	return value
 }
@@ -199,7 +236,7 @@ func judgeReadings(e *evaluation) (anyUnknown bool) {
 // observeSettings has each Observer fill in its own setting, and names those that failed.
 func (c *Controller) observeSettings(ctx context.Context, snapshot *intent.Snapshot) (failed []string, err error) {
 	for _, each := range c.actuators {
-		observer, ok := each.(actuator.Observer)
+		observer, ok := each.Actuator.(actuator.Observer)
 		if !ok {
 			continue
 		}

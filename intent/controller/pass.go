@@ -12,6 +12,7 @@ import (
 
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/admission"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
 	"github.com/trimtab-go/trimtab/planner"
 )
@@ -41,6 +42,11 @@ type evaluation struct {
 	fixedSize error
 	// verticalPod names a pod that a VerticalPodAutoscaler has changed.
 	verticalPod string
+	// unschedulable is why a pod fits no node, or "".
+	unschedulable string
+	// specReplicas are the replicas of the workload's spec, of which some may be refused.
+	specReplicas int32
+	bounds       admission.Bounds
 
 	// planErr is why there is no plan.
 	planErr error
@@ -101,6 +107,9 @@ func (c *Controller) modeOf(t *tracked, e *evaluation) mode {
 	if e.snapshot.Observation.Settings.Replicas == 0 {
 		return mode{v1alpha1.ReasonScaledToZero, "the workload has been scaled to zero, and is left so"}
 	}
+	if e.bounds.NoPods {
+		return mode{v1alpha1.ReasonPodsRefused, e.bounds.MaxReplicas.Name + " allows no pod, so nothing is reserved or changed"}
+	}
 	if c.options.DryRun {
 		return mode{reasonDryRun, "the controller is in a dry run"}
 	}
@@ -119,7 +128,7 @@ func (c *Controller) planAndAct(ctx context.Context, t *tracked, e *evaluation) 
 		e.planErr = c.guard(ctx, "the planner", func() error {
 			plan, err := c.planner.Plan(ctx, current, desired)
 			if err == nil {
-				e.outcome.Plan, e.steps = plan, describe(plan.Actions, e.settings)
+				e.outcome.Plan, e.steps = plan, c.describe(plan.Actions, e.settings)
 			}
 			return err
 		})
@@ -131,8 +140,8 @@ func (c *Controller) planAndAct(ctx context.Context, t *tracked, e *evaluation) 
 		left.Pods, left.Observation.Settings = nil, e.settings
 		t.target.left = &left
 		err := c.maintain(ctx, t, intent.Derive(current, intent.WithSettings(e.settings)))
-		if errors.Is(err, actuator.ErrInfeasible) || errors.Is(err, actuator.ErrDeferred) {
-			c.handleStuckResize(ctx, t, e)
+		if errors.Is(err, actuator.ErrInfeasible) || errors.Is(err, actuator.ErrDeferred) || errors.Is(err, actuator.ErrNotAdmitted) {
+			c.handleStuckResize(ctx, t, e, err)
 		}
 	}
 	c.trace(ctx, Pass{Current: current, Desired: desired, Mode: e.mode.reason, Outcome: e.outcome, Err: e.planErr})
@@ -154,15 +163,21 @@ func (c *Controller) upkeep(ctx context.Context, t *tracked) {
 	}
 	snapshot := *t.target.left
 	snapshot.Observation.Time = c.options.Clock.Now()
-	snapshot.Pods = c.podStates(c.caches.podsOf(w), snapshot.Observation.Time)
+	pods, _ := c.caches.podsOf(w)
+	// This is the only time that a new pod is seen as it was admitted.
+	if c.followAdmission(t, w, snapshot.Subject.Container, pods, snapshot.Observation.Time) {
+		c.schedule.passNow(t.name)
+		return
+	}
+	snapshot.Pods = c.podStates(pods, snapshot.Observation.Time)
 	within(ctx, func(ctx context.Context) { _ = c.maintain(ctx, t, snapshot.State()) })
 }
 
 // maintain has already reported the errors that it returns.
 func (c *Controller) maintain(ctx context.Context, t *tracked, state intent.State) (failures error) {
 	for _, each := range c.actuators {
-		maintainer, ok := each.(actuator.Maintainer)
-		if !ok || slices.Contains(t.target.unobserved, each.Name()) || (each.Name() == actuator.CPUName && !t.ownsSize(state)) {
+		maintainer, ok := each.Actuator.(actuator.Maintainer)
+		if !ok || slices.Contains(t.target.unobserved, each.Name()) || (each.setsCPU && !t.ownsSize(state)) {
 			continue
 		}
 		err := c.guard(ctx, each.Name(), func() error { return maintainer.Maintain(ctx, state) })

@@ -210,3 +210,56 @@ func TestActionOfAnUnknownActuatorFails(t *testing.T) {
 func count(calls []string, call string) int {
 	return len(slices.DeleteFunc(slices.Clone(calls), func(each string) bool { return each != call }))
 }
+
+// renamed is a built-in actuator under another name, which says what settings it changes.
+type renamed struct {
+	actuator.Actuator
+	apply func(from, to intent.Settings) intent.Settings
+}
+
+func (renamed) Name() string { return "mine" }
+
+func (r renamed) Apply(from, to intent.Settings) intent.Settings { return r.apply(from, to) }
+
+func (r renamed) Maintain(ctx context.Context, state intent.State) error {
+	return r.Actuator.(actuator.Maintainer).Maintain(ctx, state)
+}
+
+func TestActuatorIsKnownByItsSettings(t *testing.T) {
+	acts := func(action func(intent.State) actuator.Action) planner.Func {
+		return func(_ context.Context, current, _ intent.State) (planner.Plan, error) {
+			return planner.Plan{Actions: []actuator.Action{action(current)}}, nil
+		}
+	}
+	withCPU := func(w *world) *world {
+		cpu := actuator.NewCPU(w.Client())
+		w.actuators = []actuator.Actuator{renamed{cpu, cpu.(actuator.Applier).Apply}}
+		return w
+	}
+	t.Run("it applies only its own part", func(t *testing.T) {
+		w := withCPU(newWorld(t))
+		w.planner = acts(func(intent.State) actuator.Action {
+			return actuator.Action{Actuator: "mine", Settings: intent.Settings{CPU: 600}}
+		})
+		assert.Equal(t, []string{"cpu 500m→600m"}, w.start().intent("web").Status.LastPlan.Actions)
+		assert.Equal(t, 1, w.last().Outcome.Performed)
+	})
+	t.Run("it keeps up no size that nobody chose", func(t *testing.T) {
+		w := withCPU(newWorld(t)).start()
+		w.stuckRelease("3")
+		w.run(settle)
+		assert.Zero(t, w.resizePatches())
+	})
+	t.Run("removing a pod is shrinking", func(t *testing.T) {
+		w := newWorld(t)
+		w.actuators = []actuator.Actuator{renamed{actuator.NewPodRemoval(w.Client()), func(from, to intent.Settings) intent.Settings {
+			from.Replicas = to.Replicas
+			return from
+		}}}
+		w.source.Unset("p95")
+		w.planner = acts(func(current intent.State) actuator.Action {
+			return actuator.Action{Actuator: "mine", Settings: current.Settings(), Pod: w.Pods()[0].Name}
+		})
+		require.ErrorIs(t, w.start().last().Outcome.Err, controller.ErrRefused)
+	})
+}

@@ -75,16 +75,16 @@ func (p *profiles) unreported() []types.NamespacedName {
 }
 
 // metricFor returns how to measure by a profile, or why that cannot be done.
-func (c *Controller) metricFor(name types.NamespacedName) (kpi.Metric, error) {
+func (c *Controller) metricFor(name types.NamespacedName) (kpi.Metric, *resolution, error) {
 	object, ok := get[*v1alpha1.KPIProfile](c.caches.profiles, name)
 	if !ok {
-		return kpi.Metric{}, fmt.Errorf("KPIProfile %s does not exist", name)
+		return kpi.Metric{}, nil, fmt.Errorf("KPIProfile %s does not exist", name)
 	}
 	resolved := c.profiles.resolve(c.meter, object)
 	if resolved.err != nil {
-		return kpi.Metric{Type: object.Spec.Type}, fmt.Errorf("KPIProfile %s is not resolved: %w", name, resolved.err)
+		return kpi.Metric{Type: object.Spec.Type}, resolved, fmt.Errorf("KPIProfile %s is not resolved: %w", name, resolved.err)
 	}
-	return resolved.metric, nil
+	return resolved.metric, resolved, nil
 }
 
 // reportProfile writes the status of a profile that is in the watched namespace, or that a served intent uses.

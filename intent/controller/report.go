@@ -17,6 +17,7 @@ import (
 
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/admission"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
 	"github.com/trimtab-go/trimtab/kpi"
 )
@@ -33,7 +34,7 @@ func (c *Controller) report(ctx context.Context, t *tracked, e *evaluation) {
 	if routine(e, t.status.current.LastPlan) {
 		e.steps, e.outcome.Performed = nil, 0
 	}
-	t.status.current = nextStatus(t.status.current, t.object.Generation, e)
+	t.status.current = nextStatus(t.status.current, t.object.Generation, t.spec.limits, e)
 	t.summary.Store(summarize(e, t.status.current))
 	logger := klog.FromContext(ctx)
 	if verbose := logger.V(3); verbose.Enabled() {
@@ -64,12 +65,17 @@ func dollars(amount float64) float64 {
 }
 
 // nextStatus shares parts with previous, and modifies none of them.
-func nextStatus(previous v1alpha1.IntentStatus, generation int64, e *evaluation) v1alpha1.IntentStatus {
+func nextStatus(previous v1alpha1.IntentStatus, generation int64, asked intent.Limits, e *evaluation) v1alpha1.IntentStatus {
+	limits := findLimits(e, asked)
 	status := v1alpha1.IntentStatus{
-		Version: statusVersion, ObservedGeneration: generation, Objectives: objectiveStatuses(e),
+		Version: statusVersion, ObservedGeneration: generation, Objectives: objectiveStatuses(e, limits),
 		CPU: previous.CPU, LastPlan: lastPlan(previous.LastPlan, e), Conditions: slices.Clone(previous.Conditions),
 	}
-	for _, condition := range [...]metav1.Condition{metCondition(e), actingCondition(e)} {
+	for _, condition := range [...]metav1.Condition{metCondition(e, limits), actingCondition(e), limits.condition} {
+		if condition.Status == "" {
+			meta.RemoveStatusCondition(&status.Conditions, condition.Type)
+			continue
+		}
 		condition.Message = clip(condition.Message)
 		condition.ObservedGeneration, condition.LastTransitionTime = generation, metav1.NewTime(e.now).Rfc3339Copy()
 		meta.SetStatusCondition(&status.Conditions, condition)
@@ -77,7 +83,7 @@ func nextStatus(previous v1alpha1.IntentStatus, generation int64, e *evaluation)
 	return status
 }
 
-func objectiveStatuses(e *evaluation) []v1alpha1.ObjectiveStatus {
+func objectiveStatuses(e *evaluation, limits limitsReached) []v1alpha1.ObjectiveStatus {
 	var statuses []v1alpha1.ObjectiveStatus
 	for i, each := range e.snapshot.Objectives {
 		status := v1alpha1.ObjectiveStatus{Name: each.Name}
@@ -86,36 +92,59 @@ func objectiveStatuses(e *evaluation) []v1alpha1.ObjectiveStatus {
 		case e.readings[i].idle:
 			status.Reason = "idle: there are no requests"
 		case !known:
-			status.Reason = clip(each.Value.Value.Err().Error())
+			status.Reason = clip(e.readings[i].problem)
 		case each.Value.Placeholder() && each.Value.Type != kpi.Throughput:
 			status.Value, status.Reason = &value, "a target of 0 is a placeholder: it is measured, not pursued"
 		default:
-			status.Value = &value
+			status.Value, status.Reason = &value, e.readings[i].finding.Message
+			if status.Reason == "" && needsCapacity(each.Value) {
+				status.Reason = clip(strings.Join(limits.obstacles, "; "))
+			}
 		}
 		statuses = append(statuses, status)
 	}
 	return statuses
 }
 
-func metCondition(e *evaluation) metav1.Condition {
+func metCondition(e *evaluation, limits limitsReached) metav1.Condition {
+	var unreachable, missed, unknown, notes []string
 	verdict := func(status metav1.ConditionStatus, reason string, parts ...string) metav1.Condition {
-		return metav1.Condition{Type: v1alpha1.ConditionMet, Status: status, Reason: reason, Message: strings.Join(parts, "; ")}
+		return metav1.Condition{Type: v1alpha1.ConditionMet, Status: status, Reason: reason, Message: strings.Join(append(parts, notes...), "; ")}
 	}
 	if !e.measured {
 		return verdict(metav1.ConditionUnknown, e.mode.reason, e.mode.message)
 	}
-	var unreachable, missed, unknown []string
 	idle := false
 	for i, each := range e.snapshot.Objectives {
+		var causes []string
+		if needsCapacity(each.Value) {
+			causes = slices.Clone(limits.obstacles)
+		}
+		if finding := e.readings[i].finding; finding.Message != "" && !finding.Tentative {
+			if each.Value.Missed() {
+				causes = append(causes, finding.Message)
+			} else {
+				notes = append(notes, each.Name+": "+finding.Message)
+			}
+		}
+		byPlanner := slices.Contains(e.outcome.Plan.Unreachable, each.Name)
 		switch {
-		case each.Value.Missed() && slices.Contains(e.outcome.Plan.Unreachable, each.Name):
-			unreachable = append(unreachable, shortfall(each)+", and unreachable: more capacity does not meet it")
+		case each.Value.Missed() && (byPlanner || needsCapacity(each.Value) && limits.exhausted):
+			if cause := e.outcome.Plan.UnreachableCause; byPlanner && cause != "" {
+				causes = append(causes, cause)
+			}
+			unreachable = append(unreachable, shortfall(each)+", and unreachable: "+cmp.Or(strings.Join(causes, "; "), "more capacity does not meet it"))
+		case each.Value.Missed() && len(causes) > 0:
+			missed = append(missed, shortfall(each)+": "+strings.Join(causes, "; "))
 		case each.Value.Missed():
 			missed = append(missed, shortfall(each))
 		case e.readings[i].unknown:
-			unknown = append(unknown, each.Name+" is unknown: "+each.Value.Value.Err().Error())
+			unknown = append(unknown, each.Name+" is unknown: "+e.readings[i].problem)
 		}
 		idle = idle || e.readings[i].idle
+	}
+	if limits.belowMinimum != "" {
+		notes = append(notes, limits.belowMinimum)
 	}
 	switch {
 	case len(unreachable) > 0:
@@ -128,6 +157,65 @@ func metCondition(e *evaluation) metav1.Condition {
 		return verdict(metav1.ConditionTrue, v1alpha1.ReasonIdle, "the service is idle")
 	}
 	return verdict(metav1.ConditionTrue, v1alpha1.ReasonMet, "every objective is met")
+}
+
+// needsCapacity is true for a missed objective that more or larger pods might meet.
+func needsCapacity(objective intent.Objective) bool {
+	return objective.Missed() && objective.Type != kpi.Power
+}
+
+// limitsReached says what keeps a workload from moving, as it was measured.
+type limitsReached struct {
+	// obstacles are what stands in the way of more capacity.
+	obstacles []string
+	// exhausted is true if the workload has settled with all the capacity that it may have.
+	exhausted bool
+	// belowMinimum says why minReplicas cannot be met, or is "".
+	belowMinimum string
+	// condition is Limited, without a status if it is absent.
+	condition metav1.Condition
+}
+
+func findLimits(e *evaluation, asked intent.Limits) limitsReached {
+	reached := limitsReached{condition: metav1.Condition{Type: v1alpha1.ConditionLimited}}
+	if !e.measured {
+		return reached
+	}
+	seen, limits, bounds := e.snapshot.Observation, e.snapshot.Subject.Limits, e.bounds
+	var limited []string
+	byAdmission := func(cause admission.Cause, effect string) string {
+		reached.condition.Reason = cmp.Or(reached.condition.Reason, cause.Reason)
+		limited = append(limited, cause.Name+effect)
+		return cause.Name + effect
+	}
+	atMostReplicas, atMostCPU := seen.Settings.Replicas >= limits.MaxReplicas, seen.Resizable && seen.Settings.CPU >= limits.MaxCPU
+	switch none := (admission.Cause{}); {
+	case bounds.MaxReplicas != none && limits.MinReplicas < asked.MinReplicas && !atMostReplicas:
+		byAdmission(bounds.MaxReplicas, " allows fewer pods than minReplicas")
+	case bounds.MaxReplicas != none && atMostReplicas:
+		reached.obstacles = append(reached.obstacles, byAdmission(bounds.MaxReplicas, " allows no more pods"))
+	case atMostReplicas:
+		reached.obstacles = append(reached.obstacles, fmt.Sprintf("maxReplicas is %d", limits.MaxReplicas))
+	}
+	if limits.MinReplicas < asked.MinReplicas {
+		reached.belowMinimum = fmt.Sprintf("minReplicas is %d, but %s allows fewer pods", asked.MinReplicas, bounds.MaxReplicas.Name)
+	}
+	switch {
+	case atMostCPU && bounds.MaxCPU != admission.Cause{}:
+		reached.obstacles = append(reached.obstacles, byAdmission(bounds.MaxCPU, " allows no larger pods"))
+	case atMostCPU && atMostReplicas:
+		reached.obstacles = append(reached.obstacles, fmt.Sprintf("maxCPU is %v", limits.MaxCPU))
+	case seen.Resizable && seen.Settings.CPU <= limits.MinCPU && bounds.MinCPU != admission.Cause{}:
+		byAdmission(bounds.MinCPU, " allows no smaller pods")
+	}
+	if e.unschedulable != "" {
+		reached.obstacles = append(reached.obstacles, "pods are unschedulable ("+e.unschedulable+")")
+	}
+	reached.exhausted = seen.Settled && atMostReplicas && (atMostCPU || !seen.Resizable) && seen.Ready >= seen.Settings.Replicas
+	if len(limited) > 0 {
+		reached.condition.Status, reached.condition.Message = metav1.ConditionTrue, strings.Join(limited, "; ")
+	}
+	return reached
 }
 
 func shortfall(objective intent.Named[intent.Objective]) string {

@@ -2,32 +2,17 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/admission"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
 )
-
-// ceilingTime is how long plans stay below a size for which a node had no room.
-const ceilingTime = 15 * time.Minute
-
-// ceiling keeps a planner from asking again and again for a size that pods cannot get.
-type ceiling struct {
-	size  intent.MilliCPU
-	until time.Time
-}
-
-func (c ceiling) apply(limits intent.Limits, now time.Time) intent.Limits {
-	if now.Before(c.until) {
-		limits.MaxCPU = max(min(limits.MaxCPU, c.size), limits.MinCPU)
-	}
-	return limits
-}
 
 // ownsSize reports whether the pods' size is ours to keep up, because one was chosen or a
 // failed resize must be undone. Otherwise a release's request would reach the pods that it has yet to replace.
@@ -43,7 +28,7 @@ func inheritedSize(pods []*corev1.Pod, container string) (size intent.MilliCPU) 
 		}
 		own := actuator.PodCPU(pod, container)
 		// A pod of its first generation has the size of its template, which may be an older one.
-		if pod.Generation <= 1 || (size != 0 && own != size) {
+		if !admission.Resized(pod) || (size != 0 && own != size) {
 			return 0
 		}
 		size = own
@@ -55,10 +40,37 @@ func cpuStatus(w workload, container string, size intent.MilliCPU) *v1alpha1.CPU
 	return &v1alpha1.CPUStatus{Workload: w.String(), Container: container, Request: *resource.NewMilliQuantity(int64(size), resource.DecimalSI)}
 }
 
-// handleStuckResize follows an infeasible or long deferred resize. Plans may go no
-// higher for a while, so they add replicas instead. If at least half the ready pods
-// are stuck the size is given up; fewer are no reason to shrink all the others.
-func (c *Controller) handleStuckResize(ctx context.Context, t *tracked, e *evaluation) {
+// withAdmitted returns a copy of the status that notes an admitted request, or none if it is 0.
+func withAdmitted(status v1alpha1.CPUStatus, admitted intent.MilliCPU) *v1alpha1.CPUStatus {
+	if status.Admitted = nil; admitted > 0 {
+		status.Admitted = resource.NewMilliQuantity(int64(admitted), resource.DecimalSI)
+	}
+	return &status
+}
+
+// learnFromResize bounds the size after a refusal, and plans again at once so that replicas are added instead.
+func (c *Controller) learnFromResize(ctx context.Context, t *tracked, from, to intent.MilliCPU, err error) {
+	switch resizes := &t.target.resizes; {
+	case err == nil:
+		resizes.Succeeded()
+	case ctx.Err() == nil && (errors.Is(err, actuator.ErrNotAdmitted) || resizes.Failed()):
+		c.refuseSize(t, from, to, refusedResize(to, err))
+	}
+}
+
+func (c *Controller) refuseSize(t *tracked, from, to intent.MilliCPU, cause admission.Cause) {
+	t.target.resizes.Refused(from, to, cause, c.options.Clock.Now())
+	c.schedule.passForError(t.name, c.options.Clock.Now())
+}
+
+func refusedResize(size intent.MilliCPU, err error) admission.Cause {
+	return admission.Cause{Reason: v1alpha1.ReasonResizeRefused, Name: fmt.Sprintf("a failed resize to %v (%v)", size, err)}
+}
+
+// handleStuckResize follows pods that cannot get the chosen size. Plans may go no
+// further for a while, so they add replicas instead. If at least half the ready pods
+// are too small the size is given up; fewer are no reason to shrink all the others.
+func (c *Controller) handleStuckResize(ctx context.Context, t *tracked, e *evaluation, err error) {
 	subject, chosen := e.snapshot.Subject, e.settings.CPU
 	smallest, stuck := chosen, int32(0)
 	for _, pod := range e.snapshot.Pods {
@@ -72,8 +84,13 @@ func (c *Controller) handleStuckResize(ctx context.Context, t *tracked, e *evalu
 		_ = c.recordCPU(ctx, t, e, fallback)
 		e.settings.CPU, t.target.left.Observation.Settings.CPU = fallback, fallback
 		c.tell(ctx, t, corev1.EventTypeWarning, eventResizeUndone,
-			fmt.Sprintf("cpu %v→%v: the nodes of %d of %d ready pods have no room for more", chosen, fallback, stuck, observation.Ready))
+			fmt.Sprintf("cpu %v→%v: %d of %d ready pods cannot get more: %v", chosen, fallback, stuck, observation.Ready, err))
 		c.schedule.now(task{name: t.name})
 	}
-	t.target.ceiling = ceiling{size: e.settings.CPU, until: e.now.Add(ceilingTime)}
+	// Pods start at the admitted size, so a smaller one that they are refused is a floor.
+	beyond := e.settings.CPU + 1
+	if stuck == 0 && chosen < t.target.admitted.Request() && errors.Is(err, actuator.ErrNotAdmitted) {
+		beyond = chosen - 1
+	}
+	t.target.resizes.Refused(e.settings.CPU, beyond, refusedResize(chosen, err), e.now)
 }

@@ -53,7 +53,7 @@ func (c *Controller) lead(ctx context.Context) error {
 	logger := klog.FromContext(ctx)
 	var running sync.WaitGroup
 	if c.caches.waitForSync(ctx) {
-		c.caches.verticals.watch(ctx, c.options, &running)
+		c.watchOptional(ctx, &running)
 		logger.V(1).Info("Serving intents", "interval", c.options.Interval, "namespace", c.options.WatchNamespace,
 			"selector", c.options.Selector.String(), "dryRun", c.options.DryRun)
 		c.enqueueDue(ctx)

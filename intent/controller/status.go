@@ -138,7 +138,8 @@ func sameCPU(a, b *v1alpha1.CPUStatus) bool {
 	if a == nil || b == nil {
 		return a == b
 	}
-	return a.Workload == b.Workload && a.Container == b.Container && a.Request.MilliValue() == b.Request.MilliValue()
+	return a.Workload == b.Workload && a.Container == b.Container && a.Request.MilliValue() == b.Request.MilliValue() &&
+		milliCPU(a.Admitted, 0) == milliCPU(b.Admitted, 0)
 }
 
 // writeStatus stores the current status, in an annotation if the CRD has no place for it.

@@ -117,11 +117,12 @@ type tracedPod struct {
 }
 
 type tracedPlan struct {
-	Actions     []tracedAction `json:"actions"`
-	Reason      string         `json:"reason,omitempty"`
-	HourlyCost  *float64       `json:"hourlyCost"`
-	Unreachable []string       `json:"unreachable,omitempty"`
-	Error       string         `json:"error,omitempty"`
+	Actions          []tracedAction `json:"actions"`
+	Reason           string         `json:"reason,omitempty"`
+	HourlyCost       *float64       `json:"hourlyCost"`
+	Unreachable      []string       `json:"unreachable,omitempty"`
+	UnreachableCause string         `json:"unreachableCause,omitempty"`
+	Error            string         `json:"error,omitempty"`
 }
 
 type tracedAction struct {
@@ -143,7 +144,7 @@ func newTraceLine(pass Pass) traceLine {
 		Current: traceState(pass.Current), Desired: tracedDesired{objectiveValues(pass.Desired)},
 		Plan: tracedPlan{
 			Actions: []tracedAction{}, Reason: plan.Reason, HourlyCost: number(kpi.Known(plan.HourlyCost)),
-			Unreachable: plan.Unreachable, Error: errorText(pass.Err),
+			Unreachable: plan.Unreachable, UnreachableCause: plan.UnreachableCause, Error: errorText(pass.Err),
 		},
 		Outcome: tracedOutcome{Performed: pass.Outcome.Performed, Error: errorText(pass.Outcome.Err)},
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/admission"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
 )
 
@@ -58,7 +59,11 @@ type target struct {
 	revision    revision
 	settling    settling
 	replicas    replicaLedger
-	ceiling     ceiling
+	admitted    admission.Template
+	resizes     admission.Resizes
+	stall       stall
+	release     release
+	checks      []objectiveCheck
 	podStart    time.Duration
 	lastUnknown time.Time
 }
@@ -118,6 +123,7 @@ func (c *Controller) follow(ctx context.Context, t *tracked, object *v1alpha1.In
 		if t.target != nil {
 			// An edit is the user's way to say that a conflict has been dealt with.
 			t.target.replicas.forgive()
+			t.target.resizes = admission.Resizes{}
 		}
 	}
 	t.object = object
@@ -176,7 +182,7 @@ func (c *Controller) release(ctx context.Context, t *tracked) {
 	}
 	var err error
 	for _, each := range c.actuators {
-		if forgetter, ok := each.(actuator.Forgetter); ok {
+		if forgetter, ok := each.Actuator.(actuator.Forgetter); ok {
 			err = errors.Join(err, c.guard(ctx, each.Name(), func() error { return forgetter.Forget(ctx, *t.held) }))
 		}
 	}

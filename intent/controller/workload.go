@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/admission"
 )
 
 const defaultContainerAnnotation = "kubectl.kubernetes.io/default-container"
@@ -25,6 +26,7 @@ type workload struct {
 	replicas int32
 	selector *metav1.LabelSelector
 	template *corev1.PodTemplateSpec
+	object   metav1.Object
 }
 
 // workload finds a workload that exists and is not being deleted.
@@ -34,34 +36,49 @@ func (c *caches) workload(target intent.Workload) (workload, bool) {
 	switch target.Kind {
 	case intent.Deployment:
 		if o, ok := get[*appsv1.Deployment](c.deployments, name); ok {
-			found = workload{target, &o.ObjectMeta, ptr.Deref(o.Spec.Replicas, 1), o.Spec.Selector, &o.Spec.Template}
+			found = workload{target, &o.ObjectMeta, ptr.Deref(o.Spec.Replicas, 1), o.Spec.Selector, &o.Spec.Template, o}
 		}
 	case intent.ReplicaSet:
 		if o, ok := get[*appsv1.ReplicaSet](c.replicaSets, name); ok {
-			found = workload{target, &o.ObjectMeta, ptr.Deref(o.Spec.Replicas, 1), o.Spec.Selector, &o.Spec.Template}
+			found = workload{target, &o.ObjectMeta, ptr.Deref(o.Spec.Replicas, 1), o.Spec.Selector, &o.Spec.Template, o}
 		}
 	case intent.StatefulSet:
 		if o, ok := get[*appsv1.StatefulSet](c.statefulSets, name); ok {
-			found = workload{target, &o.ObjectMeta, ptr.Deref(o.Spec.Replicas, 1), o.Spec.Selector, &o.Spec.Template}
+			found = workload{target, &o.ObjectMeta, ptr.Deref(o.Spec.Replicas, 1), o.Spec.Selector, &o.Spec.Template, o}
 		}
 	}
 	return found, found.meta != nil && found.meta.DeletionTimestamp == nil
 }
 
-// podsOf returns a workload's live pods in order of name. It goes by ownership, so
-// a stranger with the same labels is never counted or touched.
-func (c *caches) podsOf(w workload) []*corev1.Pod {
-	var pods []*corev1.Pod
+// podsOf returns a workload's live pods in order of name, and counts those that are terminating.
+// It goes by ownership, so a stranger with the same labels is never counted or touched.
+func (c *caches) podsOf(w workload) (pods []*corev1.Pod, terminating int32) {
 	if w.Kind == intent.Deployment {
-		for _, set := range indexed[*appsv1.ReplicaSet](c.replicaSets, byOwner, string(w.meta.UID)) {
+		for _, set := range c.replicaSetsOf(w) {
 			pods = append(pods, indexed[*corev1.Pod](c.pods, byOwner, string(set.UID))...)
 		}
 	} else {
 		pods = indexed[*corev1.Pod](c.pods, byOwner, string(w.meta.UID))
 	}
-	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !live(pod) || pod.Namespace != w.Namespace })
+	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
+		if pod.Namespace != w.Namespace || finished(pod) {
+			return true
+		}
+		if pod.DeletionTimestamp != nil {
+			terminating++
+		}
+		return pod.DeletionTimestamp != nil
+	})
 	slices.SortFunc(pods, func(a, b *corev1.Pod) int { return cmp.Compare(a.Name, b.Name) })
-	return pods
+	return pods, terminating
+}
+
+// replicaSetsOf returns the ReplicaSets that make a workload's pods.
+func (c *caches) replicaSetsOf(w workload) []*appsv1.ReplicaSet {
+	if set, isSet := w.object.(*appsv1.ReplicaSet); isSet {
+		return []*appsv1.ReplicaSet{set}
+	}
+	return indexed[*appsv1.ReplicaSet](c.replicaSets, byOwner, string(w.meta.UID))
 }
 
 // workloadsOf returns a pod's owner, and the owner's own if it is a ReplicaSet that has one.
@@ -120,7 +137,7 @@ func plannedContainer(template *corev1.PodTemplateSpec, name string) (*corev1.Co
 		if each.Name == wanted {
 			return each, nil
 		}
-		if largest == nil || cpuRequest(each) > cpuRequest(largest) {
+		if largest == nil || admission.Request(each) > admission.Request(largest) {
 			largest = each
 		}
 	}
@@ -130,18 +147,11 @@ func plannedContainer(template *corev1.PodTemplateSpec, name string) (*corev1.Co
 	return largest, nil
 }
 
-// cpuRequest is what a pod made from the container requests: Kubernetes takes the limit if there is no request.
-func cpuRequest(container *corev1.Container) intent.MilliCPU {
-	request, ok := container.Resources.Requests[corev1.ResourceCPU]
-	if !ok {
-		request = container.Resources.Limits[corev1.ResourceCPU]
-	}
-	return intent.MilliCPU(request.MilliValue())
-}
-
 // live is false for a pod that is terminating or finished.
-func live(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
+func live(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil && !finished(pod) }
+
+func finished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
 // trueCondition returns a pod's condition if it is True, and otherwise nil.

@@ -16,7 +16,7 @@ const (
 	ReasonIdle = "Idle"
 	// ReasonMissed goes with False.
 	ReasonMissed = "Missed"
-	// ReasonUnreachable goes with False: more capacity would not meet the objective.
+	// ReasonUnreachable goes with False: more capacity would not meet the objective, or cannot be had.
 	ReasonUnreachable = "Unreachable"
 	// ReasonNotMeasured goes with Unknown: an objective has no value.
 	ReasonNotMeasured = "NotMeasured"
@@ -40,7 +40,22 @@ const (
 	ReasonActionFailed = "ActionFailed"
 )
 
-// Reasons that both conditions share. Met is then Unknown, and Acting is False.
+// ConditionLimited is present, and True, while the cluster keeps the workload from
+// going where its limits would let it. Its message names the cause.
+const ConditionLimited = "Limited"
+
+// Reasons of the Limited condition.
+const (
+	ReasonResourceQuota = "ResourceQuota"
+	ReasonLimitRange    = "LimitRange"
+	// ReasonPodsRefused means that the API server refuses to create pods. It is also
+	// the reason of the Acting condition while not even one pod can exist.
+	ReasonPodsRefused = "PodsRefused"
+	// ReasonResizeRefused means that the API server or a node has refused a size.
+	ReasonResizeRefused = "ResizeRefused"
+)
+
+// Reasons that Met and Acting share. Met is then Unknown, and Acting is False.
 const (
 	// ReasonInvalid means that the intent's spec cannot be used.
 	ReasonInvalid = "Invalid"
@@ -63,7 +78,7 @@ type IntentStatus struct {
 	CPU      *CPUStatus  `json:"cpu,omitempty"`
 	LastPlan *PlanStatus `json:"lastPlan,omitempty"`
 
-	// Conditions are Met and Acting.
+	// Conditions are Met, Acting and at times Limited.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
@@ -88,6 +103,8 @@ type CPUStatus struct {
 	Container string `json:"container"`
 	// Request is the chosen size.
 	Request resource.Quantity `json:"request"`
+	// Admitted is the request of a new pod, if not the template's.
+	Admitted *resource.Quantity `json:"admitted,omitempty"`
 }
 
 // PlanStatus is the last plan that had actions, or the present one until any has.

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/trimtab-go/trimtab/fake/internal/store"
+	"github.com/trimtab-go/trimtab/internal/podpolicy"
 )
 
 func invalid(obj store.Object, path, reason string) error {
@@ -41,26 +42,9 @@ func (s *Server) setDefaults(obj store.Object) {
 	if class := store.Get[*schedulingv1.PriorityClass](s.priorities, "", spec.PriorityClassName); class != nil && spec.Priority == nil {
 		spec.Priority = new(class.Value)
 	}
-	requestLimits(spec.InitContainers)
-	requestLimits(spec.Containers)
+	podpolicy.ApplyDefaults(spec, nil)
 	pod.Status.Phase = cmp.Or(pod.Status.Phase, corev1.PodPending)
 	pod.Status.QOSClass = cmp.Or(pod.Status.QOSClass, qosClass(spec))
-}
-
-// requestLimits makes a limit with no request its own request.
-func requestLimits(containers []corev1.Container) {
-	for i := range containers {
-		resources := &containers[i].Resources
-		for name, limit := range resources.Limits {
-			if _, ok := resources.Requests[name]; ok {
-				continue
-			}
-			if resources.Requests == nil {
-				resources.Requests = corev1.ResourceList{}
-			}
-			resources.Requests[name] = limit
-		}
-	}
 }
 
 func qosClass(spec *corev1.PodSpec) corev1.PodQOSClass {
@@ -100,7 +84,7 @@ func validateUpdate(old, next store.Object) error {
 	return nil
 }
 
-func resized(old, sent *corev1.Pod) (store.Object, error) {
+func (s *Server) resized(old, sent *corev1.Pod) (store.Object, error) {
 	sameName := func(a, b corev1.Container) bool { return a.Name == b.Name }
 	if !slices.EqualFunc(old.Spec.Containers, sent.Spec.Containers, sameName) {
 		return nil, invalid(old, "spec.containers", "containers may not be added, removed or reordered on resize")
@@ -118,7 +102,7 @@ func resized(old, sent *corev1.Pod) (store.Object, error) {
 	if qosClass(&next.Spec) != qosClass(&old.Spec) {
 		return nil, invalid(old, "spec", "Pod QOS Class may not change as a result of resizing")
 	}
-	return &next, nil
+	return &next, s.admitPod(old, &next)
 }
 
 // scalable is the part of a workload behind its scale subresource.

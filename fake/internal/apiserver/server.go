@@ -25,9 +25,11 @@ type Server struct {
 	*store.Store
 	Pods, Nodes, Budgets, Events                       *store.Table
 	Deployments, ReplicaSets, StatefulSets, DaemonSets *store.Table
+	// Webhook is nil unless a test has set one.
+	Webhook Webhook
 
-	priorities *store.Table
-	scheme     *runtime.Scheme
+	priorities, limitRanges, quotas *store.Table
+	scheme                          *runtime.Scheme
 
 	hooksMu sync.Mutex
 	hooks   [2][]*func(Request) error // by Moment
@@ -62,6 +64,8 @@ func New(clk clock.PassiveClock, scheme *runtime.Scheme) *Server {
 		StatefulSets: s.Table(apps.WithResource("statefulsets")),
 		DaemonSets:   s.Table(apps.WithResource("daemonsets")),
 		priorities:   s.Table(schedulingv1.SchemeGroupVersion.WithResource("priorityclasses")),
+		limitRanges:  s.Table(core.WithResource("limitranges")),
+		quotas:       s.Table(core.WithResource("resourcequotas")),
 		scheme:       scheme,
 	}
 }

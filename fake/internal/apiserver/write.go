@@ -71,6 +71,11 @@ func (s *Server) create(t target, obj store.Object, dry bool) (store.Object, err
 	if status := part(obj, "Status"); status.IsValid() && t.table != s.Nodes {
 		status.SetZero()
 	}
+	if pod, isPod := obj.(*corev1.Pod); isPod {
+		if err := s.admitPod(nil, pod); err != nil {
+			return nil, err
+		}
+	}
 	if dry {
 		s.prepare(obj)
 	} else {
@@ -100,6 +105,9 @@ func (s *Server) update(t target, sent store.Object, dry bool) (store.Object, er
 	default:
 		t.table.Put(next)
 	}
+	if t.subresource == "resize" {
+		s.SyncQuotas()
+	}
 	if t.subresource == "scale" {
 		return scaleOf(next)
 	}
@@ -120,7 +128,7 @@ func (s *Server) merge(t target, old, sent store.Object) (store.Object, error) {
 	case "scale":
 		return scaled(old, sent)
 	case "resize":
-		return resized(old.(*corev1.Pod), sent.(*corev1.Pod))
+		return s.resized(old.(*corev1.Pod), sent.(*corev1.Pod))
 	}
 	return nil, apierrors.NewMethodNotSupported(t.table.Resource.GroupResource(), "update "+t.subresource)
 }

@@ -43,7 +43,7 @@ func (c *Controllers) syncDaemonSet(set *appsv1.DaemonSet, pods []*corev1.Pod) {
 			pod = newPod(set, "DaemonSet", &set.Spec.Template)
 			pod.Labels = with(pod.Labels, appsv1.ControllerRevisionHashLabelKey, revision)
 			pod.Spec.NodeName, pod.Spec.Tolerations = node.Name, tolerations
-			c.api.Insert(c.api.Pods, pod)
+			_ = c.createPod(pod) // An Event records a refusal.
 		case pod != nil && (!selected || apiserver.IsTerminal(pod) || isOutdated(pod, revision)):
 			c.api.Delete(c.api.Pods, pod, nil)
 		}

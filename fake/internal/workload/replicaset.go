@@ -14,9 +14,15 @@ import (
 func (c *Controllers) syncReplicaSet(set *appsv1.ReplicaSet, pods []*corev1.Pod) {
 	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !apiserver.IsActive(pod) })
 	want := int(*set.Spec.Replicas)
+	var conditions []appsv1.ReplicaSetCondition
 	for len(pods) < want {
 		pod := newPod(set, "ReplicaSet", &set.Spec.Template)
-		c.api.Insert(c.api.Pods, pod)
+		if err := c.createPod(pod); err != nil {
+			conditions = append(conditions, appsv1.ReplicaSetCondition{
+				Type: appsv1.ReplicaSetReplicaFailure, Status: corev1.ConditionTrue, Reason: failedCreate, Message: err.Error(),
+			})
+			break
+		}
 		pods = append(pods, pod)
 	}
 	if surplus := len(pods) - want; surplus > 0 {
@@ -27,12 +33,13 @@ func (c *Controllers) syncReplicaSet(set *appsv1.ReplicaSet, pods []*corev1.Pod)
 		pods = pods[surplus:]
 	}
 	n := count(pods, "")
-	if old := &set.Status; old.ObservedGeneration != set.Generation || old.Replicas != n.active || old.ReadyReplicas != n.ready {
+	if old := &set.Status; old.ObservedGeneration != set.Generation || old.Replicas != n.active || old.ReadyReplicas != n.ready ||
+		!slices.Equal(old.Conditions, conditions) {
 		next := *set
 		next.Status = appsv1.ReplicaSetStatus{
 			ObservedGeneration: set.Generation,
 			Replicas:           n.active, FullyLabeledReplicas: n.active,
-			ReadyReplicas: n.ready, AvailableReplicas: n.ready,
+			ReadyReplicas: n.ready, AvailableReplicas: n.ready, Conditions: conditions,
 		}
 		c.api.ReplicaSets.Put(&next)
 	}

@@ -58,7 +58,9 @@ func (c *Controllers) fillOrdinals(set *appsv1.StatefulSet, revision string, pod
 			pod.Name = name
 			pod.Labels = with(pod.Labels, appsv1.ControllerRevisionHashLabelKey, revision)
 			pod.Labels[appsv1.StatefulSetPodNameLabel] = name
-			c.api.Insert(c.api.Pods, pod)
+			if c.createPod(pod) != nil {
+				return false
+			}
 		case pod != nil && apiserver.IsTerminal(pod):
 			c.api.Delete(c.api.Pods, pod, nil)
 		}

@@ -52,6 +52,7 @@ func (c *Controllers) Sync() {
 		c.syncDaemonSet(set, pods[set.UID])
 	}
 	c.api.SyncBudgets()
+	c.api.SyncQuotas()
 }
 
 func byOwner[T store.Object](table *store.Table) map[types.UID][]T {
@@ -96,6 +97,23 @@ func newPod(owner store.Object, kind string, template *corev1.PodTemplateSpec) *
 		},
 		Spec: template.Spec,
 	}
+}
+
+// failedCreate is the reason of the condition and the Event that report a refused pod.
+const failedCreate = "FailedCreate"
+
+// createPod stores a pod, or else records why it was refused in one Event on its owner.
+func (c *Controllers) createPod(pod *corev1.Pod) error {
+	err := c.api.CreatePod(pod)
+	if err != nil {
+		owner := metav1.GetControllerOfNoCopy(pod)
+		c.api.Replace(c.api.Events, &corev1.Event{
+			ObjectMeta:     metav1.ObjectMeta{Namespace: pod.Namespace, Name: owner.Name + ".failed-create"},
+			InvolvedObject: corev1.ObjectReference{Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name, UID: owner.UID},
+			Type:           corev1.EventTypeWarning, Reason: failedCreate, Message: err.Error(), LastTimestamp: c.api.Now(),
+		})
+	}
+	return err
 }
 
 // with returns a copy of set that also has one entry.

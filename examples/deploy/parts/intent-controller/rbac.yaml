@@ -13,6 +13,9 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+  # What admission will allow, and why a StatefulSet's pods are refused. It works without these, but learns only from refusals.
+  - {apiGroups: [""], resources: [resourcequotas, limitranges], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [events], verbs: [list]}
   # Other scalers of the same workload.
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
   - {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: [list, watch]}
