@@ -20,7 +20,8 @@ import (
 func requireResult(t *testing.T, expr, at, want string, series map[string]string) {
 	t.Helper()
 	var file strings.Builder
-	file.WriteString("tests:\n- interval: 10s\n  input_series:\n")
+	// promtool loads samples only up to its last evaluation of the rules.
+	file.WriteString("evaluation_interval: 5s\ntests:\n- interval: 10s\n  input_series:\n")
 	for name, values := range series {
 		fmt.Fprintf(&file, "  - {series: %q, values: %q}\n", name, values)
 	}
@@ -34,6 +35,9 @@ func requireResult(t *testing.T, expr, at, want string, series map[string]string
 	require.NoError(t, err, "%s", output)
 }
 
+// gap stands for places without a sample.
+func gap(places int) string { return strings.Repeat("_ ", places) }
+
 func TestCPUUseLeavesOutADeadContainer(t *testing.T) {
 	meter, source := newMeter(t, kpi.Config{})
 	meter.CPUUse(t.Context(), web, "app", []string{"a", "b"})
@@ -41,7 +45,7 @@ func TestCPUUseLeavesOutADeadContainer(t *testing.T) {
 		return fmt.Sprintf(`container_cpu_usage_seconds_total{namespace="shop",pod=%q,container="app",id=%q}`, pod, id)
 	}
 	// Pod a uses two cores until its container dies at 300 s. The next one uses an eighth, like pod b.
-	samples := map[string]string{series("a", "dead"): "0+20x30", series("a", "new"): "_x31 0+1.25x60", series("b", "only"): "0+1.25x90"}
+	samples := map[string]string{series("a", "dead"): "0+20x30", series("a", "new"): gap(31) + "0+1.25x60", series("b", "only"): "0+1.25x90"}
 	for at, cores := range map[string]string{"300s": "2.125", "310s": "0.25", "330s": "0.25", "450s": "0.25", "800s": "0.25"} {
 		requireResult(t, source.queries[0].Expr, at, cores, samples)
 	}
@@ -53,13 +57,13 @@ func TestRangeCheckFindsOnlySeriesThatAreScrapedTooSeldom(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, meter.CheckRange(t.Context(), metric, web))
 	for name, c := range map[string]struct{ samples, want string }{
-		"every minute":              {strings.Repeat("1 _x5 ", 21), "1"},
-		"every two minutes":         {strings.Repeat("1 _x11 ", 11), "1"},
-		"every 30 seconds":          {strings.Repeat("1 _x2 ", 41), ""},
-		"a target that went":        {strings.Repeat("1 _x2 ", 30) + "stale", ""},
-		"a target that just came":   {"_x120 1", ""},
-		"a target that just woke":   {"1x100 stale _x18 1", ""},
-		"a seldom target that went": {strings.Repeat("1 _x5 ", 18) + "stale", ""},
+		"every minute":              {strings.Repeat("1 "+gap(5), 21), "1"},
+		"every two minutes":         {strings.Repeat("1 "+gap(11), 11), "1"},
+		"every 30 seconds":          {strings.Repeat("1 "+gap(2), 41), ""},
+		"a target that went":        {strings.Repeat("1 "+gap(2), 30) + "stale", ""},
+		"a target that just came":   {gap(120) + "1", ""},
+		"a target that just woke":   {"1+0x100 stale " + gap(18) + "1", ""},
+		"a seldom target that went": {strings.Repeat("1 "+gap(5), 18) + "stale", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			requireResult(t, source.queries[0].Expr, "1205s", c.want, map[string]string{`requests{app="web"}`: c.samples})
