@@ -124,6 +124,15 @@ background: [{name: cache, replicas: 2, cpu: 1700m}]
 	assert.Positive(t, results[0].Evictions)
 }
 
+func TestAPlannerThatRunsAwayGetsItsBill(t *testing.T) {
+	w := scenarioOf(t, "{days: 0.01, services: [{name: web, load: {shape: flat, peak: 1}, cpu: 3600m}]}")
+	results, err := Compare(t.Context(), w, scripted(func(context.Context, intent.State, intent.State) (planner.Plan, error) {
+		return planner.Plan{Actions: []actuator.Action{{Actuator: actuator.ReplicasName, Settings: intent.Settings{Replicas: 300, CPU: 3600}}}}, nil
+	}))
+	require.NoError(t, err)
+	assert.Equal(t, world.MaxNodes, results[0].Minutes[len(results[0].Minutes)-1].Nodes)
+}
+
 // BenchmarkSharedCluster shows what a day of eight services costs, without a baseline.
 func BenchmarkSharedCluster(b *testing.B) {
 	w, err := scenario.Load("../../examples/simulate/scenarios/shared-cluster.yaml", scenario.Options{Days: new(1.0)})

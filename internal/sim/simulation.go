@@ -15,6 +15,7 @@ import (
 	"github.com/trimtab-go/trimtab/internal/sim/rig"
 	"github.com/trimtab-go/trimtab/internal/sim/world"
 	"github.com/trimtab-go/trimtab/nodegroup"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler"
 	"github.com/trimtab-go/trimtab/nodegroup/lke"
 	"github.com/trimtab-go/trimtab/pool"
 )
@@ -68,7 +69,7 @@ func newSimulation(w *world.World, setup Setup) (*simulation, error) {
 	s.Cloud.AddPool(pool.Spec{Type: world.FirstNode().Name})
 	s.workloads.create()
 	isPending := func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" }
-	for s.Cluster.Step(); slices.ContainsFunc(s.Cluster.Pods(), isPending) && len(s.Cluster.Nodes()) < world.MaxGroupSize; s.Cluster.Step() {
+	for s.Cluster.Step(); slices.ContainsFunc(s.Cluster.Pods(), isPending) && len(s.Cluster.Nodes()) < world.MaxNodes; s.Cluster.Step() {
 		s.Cloud.AddPool(pool.Spec{Type: world.FirstNode().Name})
 	}
 	s.Cluster.Advance(time.Hour)
@@ -85,7 +86,9 @@ func newSimulation(w *world.World, setup Setup) (*simulation, error) {
 	}
 	var err error
 	s.process, err = s.Launch(rig.Config{
-		Cloud:      lke.Config{Groups: groups},
+		Cloud: lke.Config{Groups: groups},
+		// A refused order would end the run, and a planner that runs away should get its bill.
+		Autoscaler: autoscaler.Options{MaxNodesTotal: world.MaxNodes},
 		Controller: controller.Options{Limits: intent.Limits{MaxReplicas: world.MaxReplicas}, Tracer: s},
 		NewPlanner: setup.NewPlanner,
 	})

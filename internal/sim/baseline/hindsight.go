@@ -70,13 +70,12 @@ type evidence struct {
 	// since is the first step that counts, and before the minutes violated until then.
 	since, before int
 	// waits sums the queueing at each dependency over the steps that the service missed.
-	waits     []float64
-	overspent bool
+	waits []float64
 }
 
 // try returns a run if every budget was kept. Otherwise it lowers targets and returns nil.
-// A run goes on past an overspent budget while other services have yet to fail, with
-// the target lowered and the count started again, so that one run rules out many targets.
+// A scenario has many targets to rule out, so its run goes on past an overspent budget,
+// with the target lowered and the count started again.
 func (s *search) try(ctx context.Context) *world.Run {
 	all := make([]evidence, len(s.targets))
 	for i := range all {
@@ -85,20 +84,15 @@ func (s *search) try(ctx context.Context) *world.Run {
 	}
 	lowered := false
 	run := s.simulate(ctx, s.targets, func(run *world.Run, measured []service.Measurement) bool {
-		undecided := false
 		for i := range all {
-			if s.unreachable[i] {
-				continue
-			}
-			if all[i].observe(run, i, measured) {
+			if !s.unreachable[i] && all[i].observe(run, i, measured) {
 				lowered = true
 				if !s.lower(all, i, run.Step()) {
 					return false
 				}
 			}
-			undecided = undecided || !all[i].overspent
 		}
-		return undecided || !lowered
+		return !lowered || s.world.IsScenario()
 	})
 	if lowered {
 		return nil
@@ -125,7 +119,6 @@ func (e *evidence) observe(run *world.Run, i int, measured []service.Measurement
 // again and returns false.
 func (s *search) lower(all []evidence, failed, step int) bool {
 	e := &all[failed]
-	e.overspent = true
 	cause := e.dependencies[slices.Index(e.waits, slices.Max(e.waits))]
 	if s.targets[cause] == targetStep {
 		s.unreachable[failed] = true

@@ -43,7 +43,8 @@ func parseDocument(text []byte) (value, error) {
 		case errors.Is(err, io.EOF):
 			return value{node: top, line: top.Line, problems: &problems{}}, nil
 		case err != nil:
-			return value{}, fmt.Errorf("not YAML: %s", strings.TrimPrefix(err.Error(), "yaml: "))
+			return value{}, fmt.Errorf("not YAML: %s (look there for a tab, a no-break space, a code fence, or a schedule without quotes)",
+				strings.TrimPrefix(err.Error(), "yaml: "))
 		case isNull(document.Content[0]):
 		case top != nil:
 			return value{}, fmt.Errorf("line %d: a second document; a file holds one scenario", document.Line)
@@ -179,7 +180,7 @@ func bounded[T int | float64 | time.Duration](v value, def, low, high T, want, u
 }
 
 func (v value) text() string {
-	return scalar(v, "", "a text", func(text string) (string, error) {
+	return scalar(v, "", "a value", func(text string) (string, error) {
 		if text == "" {
 			return "", errors.New("empty")
 		}

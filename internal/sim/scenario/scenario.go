@@ -114,6 +114,7 @@ func (r *reader) readName(v value) string {
 	const longest = 40
 	if len(name) > longest || len(validation.IsDNS1123Label(name)) > 0 {
 		v.failf("%.60q is not a name: use at most %d lower-case letters, digits and inner hyphens", name, longest)
+		return ""
 	}
 	if line, taken := r.names[name]; taken {
 		v.failf("%q is also the name on line %d", name, line)

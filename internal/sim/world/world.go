@@ -32,6 +32,9 @@ const (
 // MaxGroupSize is the most nodes of one type, as in the default cloud-config.
 const MaxGroupSize = 254
 
+// MaxNodes is the most that LKE allows in a cluster.
+const MaxNodes = 250
+
 // MaxPodsPerNode includes the DaemonSet's.
 const MaxPodsPerNode = 110
 
