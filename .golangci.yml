@@ -69,6 +69,12 @@ linters:
           files: ["**/planner/**", "!**/plannertest/**", "!$test"]
           deny:
             - { pkg: github.com/trimtab-go/trimtab/intent/controller, desc: *order }
+        decisions:
+          files: ["**/intent/controller/internal/{admission,diagnose,mode,safety,sizing,spec,workload}/**", "!$test"]
+          deny:
+            - { pkg: context, desc: &values "these packages decide from values, and do no I/O" }
+            - { pkg: k8s.io/client-go, desc: *values }
+            - { pkg: github.com/trimtab-go/trimtab/intent/controller/internal/cluster, desc: *values }
         intent-half:
           files: ["**/kpi/**", "**/intent/**", "**/actuator/*.go", "**/planner/**", "!**/plannertest/**", "!$test"]
           deny:

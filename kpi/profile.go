@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/trimtab-go/trimtab/internal/kpitype"
 	"github.com/trimtab-go/trimtab/internal/promql"
 )
 
@@ -47,13 +48,11 @@ func (m Metric) Expr(workload Workload) string {
 // Resolve finds the query for a profile, or says why there is none. It does no I/O.
 func (m *Meter) Resolve(profile Profile) (Metric, error) {
 	metric := Metric{Type: Type(strings.ToLower(strings.TrimSpace(string(profile.Type)))), name: profile.Name}
-	switch metric.Type {
-	case Latency, Power:
-		metric.Minimize = profile.Minimize == nil || *profile.Minimize
-	case Throughput, Availability:
-	default:
-		return Metric{}, fmt.Errorf("type %q is not latency, throughput, availability or power", profile.Type)
+	traits := kpitype.Of(metric.Type)
+	if traits == (kpitype.Traits{}) {
+		return Metric{}, fmt.Errorf("type %q is not %s", profile.Type, kpitype.Names())
 	}
+	metric.Minimize = traits.LowerIsBetter && (profile.Minimize == nil || *profile.Minimize)
 	if err := m.findQuery(&metric, profile); err != nil {
 		return Metric{}, err
 	}
@@ -81,7 +80,7 @@ func (m *Meter) findQuery(metric *Metric, profile Profile) error {
 		}
 		metric.query, metric.endpoint = promql.Literal(profile.Query), endpoint
 		metric.Reason = "measured by its own query"
-	case metric.Type == Availability:
+	case kpitype.Of(metric.Type).FromPods:
 		metric.FromPods = true
 		metric.Reason = "measured from pod failures"
 		return nil

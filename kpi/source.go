@@ -30,7 +30,7 @@ const CPUUseName = "cpu-use"
 // does not understand PromQL answers it with no series.
 const RangeCheckName = "range-check"
 
-// Query is one question to a Source.
+// Query is one request to a Source.
 type Query struct {
 	// Name is a profile's namespace/name, a telemetry query's name, CPUUseName or RangeCheckName.
 	Name string

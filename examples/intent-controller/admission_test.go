@@ -97,7 +97,9 @@ func TestAdmission(t *testing.T) {
 	}
 
 	awaitLimited("quota", "many", "ResourceQuota team (pods: 2)")
-	r.awaitPods(t, "many", 2)
+	for _, pod := range r.awaitPods(t, "many", 2) {
+		assert.EqualValues(t, 1, pod.Generation, "only a resize makes a running pod look resized")
+	}
 
 	// The template has no request, and a limit of one and a half times 333m is the most that is admitted.
 	awaitLimited("ranged", "bare", "LimitRange sizes (max cpu per Container: 500m)")

@@ -2,21 +2,27 @@ package controller
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/record"
+	"k8s.io/klog/v2"
 
 	"github.com/trimtab-go/trimtab/actuator"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/cluster"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/events"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/measure"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/memorystore"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/metrics"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/plugin"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/reconcile"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/safety"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/schedule"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/spec"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/status"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
 	"github.com/trimtab-go/trimtab/internal/availability"
 	"github.com/trimtab-go/trimtab/kpi"
@@ -26,33 +32,28 @@ import (
 // component names the controller in its Lease, its Events and its writes.
 const component = "trimtab-intent-controller"
 
+// ErrRefused is wrapped by the Outcome's error when the controller, and not an actuator, stopped a plan.
+var ErrRefused = safety.ErrRefused
+
 // Controller keeps workloads at the objectives of their intents. Run it once, with
 // Start, or drive it from a test with Step and Stop.
 type Controller struct {
-	intents   v1alpha1.Interface
-	client    kubernetes.Interface
-	meter     *kpi.Meter
-	planner   planner.Planner
-	actuators []scopedActuator
-	options   Options
+	client  kubernetes.Interface
+	options Options
 
-	caches   *caches
-	schedule *schedule
-	health   availability.Tracker
-	profiles profiles
-	// memory is nil unless the planner is a planner.Memory.
-	memory   *memoryStore
-	metrics  *metrics
-	recorder record.EventRecorder
-	started  atomic.Bool
-	stepped  sync.Once
-	detached atomic.Bool
-	elected  chan struct{}
+	caches     *cluster.Caches
+	queue      *schedule.Queue
+	reconciler *reconcile.Reconciler
+	profiles   *measure.Profiles
+	events     *events.Sender
+	metrics    *metrics.Metrics
+	guard      plugin.Guard
+
+	started, detached atomic.Bool
+	stepped           sync.Once
+	elected           chan struct{}
 	// heartbeat is when Start last looked for work, and nil unless it is leading.
 	heartbeat atomic.Pointer[time.Time]
-
-	mu      sync.Mutex
-	tracked map[types.NamespacedName]*tracked
 }
 
 // New returns a controller that measures through source, plans with plan and acts
@@ -65,72 +66,72 @@ func New(client kubernetes.Interface, intents v1alpha1.Interface, source kpi.Sou
 	}
 	options = options.withDefaults()
 	meter, err := kpi.NewMeter(source, options.KPI)
-	if err := errors.Join(err, options.validate(), validateActuators(actuators)); err != nil {
+	if err := errors.Join(err, options.validate(), plugin.Validate(actuators)); err != nil {
 		return nil, err
 	}
 	c := &Controller{
-		client: client, intents: intents, meter: meter, planner: plan, actuators: withScopes(actuators),
-		options: options, recorder: options.Recorder, elected: make(chan struct{}),
-		schedule: newSchedule(options.Interval),
-		tracked:  map[types.NamespacedName]*tracked{},
+		client: client, options: options, elected: make(chan struct{}),
+		queue: schedule.New(options.Interval), profiles: measure.NewProfiles(meter),
+		events: &events.Sender{Recorder: options.Recorder, DryRun: options.DryRun},
 	}
-	if memory, ok := plan.(planner.Memory); ok {
-		c.memory = &memoryStore{planner: memory, configMaps: client.CoreV1().ConfigMaps(options.Namespace)}
-	}
-	if c.caches, err = newCaches(client, intents, options); err != nil {
+	c.metrics = metrics.New(c.queue.Len)
+	c.guard = plugin.Guard{OnPanic: c.metrics.CountPanic}
+	if c.caches, err = cluster.New(client, intents, options.cluster()); err != nil {
 		return nil, err
 	}
-	if c.metrics, err = newMetrics(c); err != nil {
-		return nil, err
+	health := &availability.Tracker{}
+	learner, _ := plan.(planner.Memory)
+	c.reconciler = reconcile.New(reconcile.Parts{
+		Caches: c.caches, Health: health, Planner: plan, Actuators: plugin.NewActuators(actuators, c.guard),
+		Measurer: &measure.Measurer{
+			Meter: meter, Profiles: c.profiles, Lookup: c.caches.Profile, HasTelemetry: len(options.KPI.Telemetry.Queries) > 0, Guard: c.guard,
+		},
+		Store: &memorystore.Store{
+			Planner: learner, ConfigMaps: client.CoreV1().ConfigMaps(options.Namespace), Namespace: options.Namespace,
+			FieldManager: component, DryRun: options.DryRun, Guard: c.guard,
+		},
+		Statuses: status.Writer{Client: intents, FieldManager: component},
+		Events:   c.events, Metrics: c.metrics, Queue: c.queue, Trace: c.trace, Guard: c.guard, Clock: options.Clock,
+		Policy: spec.Policy{Limits: options.Limits, AllowCrossNamespace: options.AllowCrossNamespace},
+		Settle: options.Settle, DryRun: options.DryRun,
+	})
+	if options.Registerer != nil {
+		if err := options.Registerer.Register(c.metrics); err != nil {
+			return nil, fmt.Errorf("register the intent controller's metrics: %w", err)
+		}
 	}
-	if err := c.startMonitors(); err != nil {
+	if err := c.caches.AddHandlers(monitors{c.caches, c.queue, health, options.Clock}.handlers()); err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
-func validateActuators(actuators []actuator.Actuator) error {
-	names := map[string]bool{}
-	for i, each := range actuators {
-		if each == nil {
-			return fmt.Errorf("actuator %d is nil", i)
-		}
-		if names[each.Name()] {
-			return fmt.Errorf("two actuators are named %q", each.Name())
-		}
-		names[each.Name()] = true
-	}
-	return nil
-}
-
 // Step does all the work that is due at the clock's time, one intent after another
 // in a fixed order, and takes no Lease. Options.Informers must have synced, as those
-// of the fake cluster always have. What goes wrong with an intent is in its status.
+// of the fake cluster always have. The first Step adds ResourceQuotas and LimitRanges to
+// them, which run until its ctx ends. What goes wrong with an intent is in its status.
 func (c *Controller) Step(ctx context.Context) error {
-	if !c.caches.synced() {
+	if !c.caches.Synced() {
 		return errors.New("the informers have not synced: start Options.Informers before Step")
 	}
-	c.stepped.Do(func() { c.caches.usePolicies(ctx) })
+	c.stepped.Do(func() { c.caches.UsePolicies(ctx) })
 	c.enqueueDue(ctx)
-	for ctx.Err() == nil && c.schedule.queue.Len() > 0 {
-		next, _ := c.schedule.queue.Get()
-		c.work(ctx, next)
-	}
+	c.queue.Drain(ctx, c.work)
 	return ctx.Err()
 }
 
 // Stop saves what the planner has learned, and detaches the controller from its
 // informers and its Registerer. It ends a controller that was stepped; Start calls it itself.
 func (c *Controller) Stop(ctx context.Context) error {
-	c.schedule.queue.ShutDown()
-	return errors.Join(c.detach(), c.saveAll(ctx))
+	c.queue.ShutDown()
+	return errors.Join(c.detach(), c.reconciler.SaveAll(ctx, c.options.Workers))
 }
 
 func (c *Controller) detach() error {
 	if c.options.Registerer != nil && !c.detached.Swap(true) {
 		c.options.Registerer.Unregister(c.metrics)
 	}
-	return c.caches.removeHandlers()
+	return c.caches.RemoveHandlers()
 }
 
 // Healthy returns an error if the controller leads but has stopped handing out work.
@@ -145,23 +146,23 @@ func (c *Controller) Healthy() error {
 	return nil
 }
 
-// serves reports whether an intent is in this controller's share of the cluster.
-func (c *Controller) serves(object *v1alpha1.Intent) bool {
-	return object.DeletionTimestamp == nil && c.watches(object.Namespace) && matches(c.options.Selector, object.Labels)
+// enqueueDue queues a pass for every intent if the interval is over or events have asked for it.
+func (c *Controller) enqueueDue(ctx context.Context) {
+	if ctx.Err() == nil && c.queue.Advance(c.options.Clock.Now()) {
+		c.queue.Sweep(c.reconciler.Sweep(ctx), c.profiles.Unreported())
+	}
 }
 
-func (c *Controller) watches(namespace string) bool {
-	return c.options.WatchNamespace == "" || c.options.WatchNamespace == namespace
-}
-
-func (c *Controller) allTracked() []*tracked {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.SortedFunc(maps.Values(c.tracked), func(a, b *tracked) int { return compareNames(a.name, b.name) })
-}
-
-// digest is a short name for data, which is valid in an object's name.
-func digest(data []byte) string {
-	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:10])
+func (c *Controller) work(ctx context.Context, task schedule.Task, wholePass bool) {
+	err := c.guard.Call(ctx, "controller", func() error {
+		if task.Profile {
+			c.reconciler.Profile(ctx, task.Name)
+		} else {
+			c.reconciler.Intent(ctx, task.Name, wholePass)
+		}
+		return nil
+	})
+	if err != nil {
+		klog.FromContext(ctx).Error(err, "Task abandoned", "name", task.Name)
+	}
 }

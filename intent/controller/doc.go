@@ -6,5 +6,9 @@
 //
 // The controller keeps a plan safe, whoever made it. It refuses an action that passes
 // a limit or a disruption budget, or that takes capacity away while an objective is
-// unknown. It only observes a workload that something else scales.
+// unknown. It narrows the limits to what quotas and other admission allow, and it
+// only observes a workload that something else scales.
+//
+// This package wires the parts together. Each decision is a package under internal,
+// and internal/reconcile runs them in order.
 package controller

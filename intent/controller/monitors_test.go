@@ -53,7 +53,7 @@ func TestEventEvaluatesItsIntentAtOnceAndTheOthersSoon(t *testing.T) {
 	}
 }
 
-func TestStormOfPodErrorsIsCoalesced(t *testing.T) {
+func TestBurstOfPodErrorsIsCoalesced(t *testing.T) {
 	w := newWorld(t)
 	w.scale(25)
 	withBystander(w)

@@ -26,9 +26,9 @@ func TestPlannerIsGivenTheWorkloadAsItStands(t *testing.T) {
 	w.options.KPI.Telemetry.Queries = map[string]string{"heat": `heat{instance=~"%s"}`}
 	w.source.SetByHost("heat", "instance", map[string]float64{"node-a": 61})
 	w.source.Set(kpi.CPUUseName, 1.25)
-	stranger := fake.Pod("stranger", "1", "")
-	stranger.Labels = map[string]string{"app": "web"}
-	w.Add(stranger)
+	unowned := fake.Pod("unowned", "1", "")
+	unowned.Labels = map[string]string{"app": "web"}
+	w.Add(unowned)
 	w.edit(func(i *v1alpha1.Intent) {
 		i.Spec.Priority, i.Spec.Objectives[0].Tolerance = 0.5, 0.1
 		i.Spec.Limits = v1alpha1.Limits{MinReplicas: new(int32(2)), MaxCPU: new(resource.MustParse("1500m"))}

@@ -16,6 +16,8 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/cluster"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/names"
 	"github.com/trimtab-go/trimtab/kpi"
 )
 
@@ -109,10 +111,18 @@ func (o Options) validate() error {
 	return problems.ErrorOrNil()
 }
 
+func (o Options) cluster() cluster.Options {
+	options := cluster.Options{Factory: o.Informers, Dynamic: o.Dynamic, IntentNamespace: o.WatchNamespace, Selector: o.Selector}
+	if !o.AllowCrossNamespace {
+		options.WorkloadNamespace = o.WatchNamespace
+	}
+	return options
+}
+
 // leaseName is the same for every controller that serves the same intents.
 func (o Options) leaseName() string {
 	if o.WatchNamespace == "" && o.Selector.Empty() {
 		return component
 	}
-	return component + "-" + digest([]byte(o.WatchNamespace+"/"+o.Selector.String()))
+	return component + "-" + names.Digest([]byte(o.WatchNamespace+"/"+o.Selector.String()))
 }

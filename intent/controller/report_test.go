@@ -27,7 +27,7 @@ import (
 	"github.com/trimtab-go/trimtab/planner"
 )
 
-func TestStatusAndEventsTellTheStory(t *testing.T) {
+func TestStatusAndEventsSayWhatHappened(t *testing.T) {
 	w := newWorld(t)
 	w.source.Set("p95", 350)
 	w.planner = wantsReplicas(6)

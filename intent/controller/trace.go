@@ -12,6 +12,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/status"
 	"github.com/trimtab-go/trimtab/kpi"
 	"github.com/trimtab-go/trimtab/planner"
 )
@@ -42,11 +43,12 @@ type Pass struct {
 	Err error
 }
 
-func (c *Controller) trace(ctx context.Context, pass Pass) {
+func (c *Controller) trace(ctx context.Context, current, desired intent.State, result *status.Result) {
 	if c.options.Tracer == nil {
 		return
 	}
-	if err := c.guard(ctx, "the tracer", func() error { return c.options.Tracer.Trace(ctx, pass) }); err != nil {
+	pass := Pass{Current: current, Desired: desired, Mode: result.Mode.Reason, Outcome: result.Outcome, Err: result.PlanErr}
+	if err := c.guard.Call(ctx, "the tracer", func() error { return c.options.Tracer.Trace(ctx, pass) }); err != nil {
 		klog.FromContext(ctx).Error(err, "Cannot trace the pass")
 	}
 }

@@ -18,7 +18,7 @@ const (
 	provenRun = time.Minute
 )
 
-// outage is a span of which down was lost. Only outages that were merged have less than all of it.
+// outage is a span of time, for down of which the pod did not work. That is the whole span, unless several outages were merged into it.
 type outage struct {
 	start, end time.Time
 	down       time.Duration
@@ -33,8 +33,8 @@ type history struct {
 	crashing              bool
 }
 
-// newHistory rebuilds what a pod's status still tells of its past, so that a
-// restart of the controller does not make a failing pod look sound.
+// newHistory rebuilds as much of a pod's past as its status shows, so that a
+// restart of the controller does not make a failing pod look healthy.
 func newHistory(pod *corev1.Pod, now time.Time) *history {
 	h := &history{uid: pod.UID, restarts: restarts(pod), crashing: Crashing(pod)}
 	ready, since := readiness(pod)
@@ -113,7 +113,7 @@ func (h *history) record(start, end, now time.Time) {
 	h.outages = append(h.outages, outage{start: start, end: end, down: end.Sub(start)})
 }
 
-// mergeClosest makes room without losing downtime, where that blurs its timing least.
+// mergeClosest makes room by merging two neighbouring outages. Their downtime is kept, and it chooses the pair whose timing is blurred least.
 func (h *history) mergeClosest() {
 	span := func(i int) time.Duration { return h.outages[i+1].end.Sub(h.outages[i].start) }
 	best := 0

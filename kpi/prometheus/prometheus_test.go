@@ -231,8 +231,8 @@ func TestTLS(t *testing.T) {
 
 	trusting := newSource(t, prometheus.Options{Endpoint: server.URL, CAFile: ca})
 	assert.Equal(t, kpi.Known(7), first(t.Context(), trusting, kpi.Query{Expr: "up"}))
-	stranger := newSource(t, prometheus.Options{Endpoint: server.URL})
-	assert.ErrorContains(t, first(t.Context(), stranger, kpi.Query{Expr: "up"}).Err(), "certificate")
+	distrustful := newSource(t, prometheus.Options{Endpoint: server.URL})
+	assert.ErrorContains(t, first(t.Context(), distrustful, kpi.Query{Expr: "up"}).Err(), "certificate")
 }
 
 func TestBadOptions(t *testing.T) {

@@ -70,8 +70,8 @@ func (r *replies) claim(q question) (shared *reply, mine bool) {
 	return r.known[q], true
 }
 
-// fill asks on the caller's goroutine. If the caller gives up or panics, one of
-// those that wait asks again, so that one intent's fate is not another's.
+// fill sends the query on the caller's goroutine. If the caller is cancelled or panics, a
+// caller that waits for the same reply sends it again, and so does not fail with the first.
 func (r *replies) fill(ctx context.Context, q question, shared *reply, ask func() ([]kpi.Series, error)) (series []kpi.Series, err error) {
 	valid := false
 	defer func() {

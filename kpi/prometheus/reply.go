@@ -50,7 +50,7 @@ func seriesOf(value model.Value) ([]kpi.Series, error) {
 	return nil, fmt.Errorf("the result is a %s, %w", value.Type(), errResultType)
 }
 
-// isQueryAtFault tells an error that only another query can cure from one of the server or the network.
+// isQueryAtFault is true for an error in the query itself, and false for one of the server or the network.
 func isQueryAtFault(err error) bool {
 	var refusal *promv1.Error
 	return errors.Is(err, errResultType) || errors.As(err, &refusal) && refusal.Type == promv1.ErrBadData
@@ -72,8 +72,8 @@ func (c wholeReplies) Do(ctx context.Context, request *http.Request) (*http.Resp
 	return response, body, nil
 }
 
-// incomplete reports a warning that a store did not answer. A load summed over the rest would read
-// as a fall in traffic. The engine's own remarks on a query come as warnings too, under its name.
+// incomplete returns an error for a warning that a store did not answer, since a load summed over the
+// rest would read as a fall in traffic. Warnings that begin with "PromQL" are only advice on the query.
 func incomplete(warnings []string) error {
 	for _, warning := range warnings {
 		if !strings.HasPrefix(warning, "PromQL ") {

@@ -69,7 +69,8 @@ func readToken(file string) (string, error) {
 
 type tokenKey struct{}
 
-// withToken hands guard the token of one query, so that an error can be cleared of the very token that was sent.
+// withToken passes one query's token to guard. The caller reads the file only once, so the
+// token that it removes from an error's text is the one that was sent, even after a rotation.
 func withToken(ctx context.Context, token string) context.Context {
 	return context.WithValue(ctx, tokenKey{}, token)
 }

@@ -1,14 +1,16 @@
 package admission
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/intent/v1alpha1"
 )
 
 const (
 	// holdTime is how long a size that the pods could not get bounds the plans. Nothing
-	// tells when a webhook or a node would allow it, so it is then tried again.
+	// signals when a webhook or a node would allow it, so it is then tried again.
 	holdTime = 15 * time.Minute
 	// maxFailures is how many resizes in a row may fail for other reasons before that counts as a refusal.
 	maxFailures = 3
@@ -27,6 +29,11 @@ type refusal struct {
 	from, to intent.MilliCPU
 	at       time.Time
 	cause    Cause
+}
+
+// FailedResize returns the cause of a bound that an error sets.
+func FailedResize(size intent.MilliCPU, err error) Cause {
+	return Cause{v1alpha1.ReasonResizeRefused, fmt.Sprintf("a failed resize to %v (%v)", size, err)}
 }
 
 // Refused notes that the pods could not go from one size to another.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/kpi"
 )
 
 // Sample is one measurement of an objective, with its circumstances.
@@ -16,8 +17,9 @@ type Sample struct {
 	Observation intent.Observation
 	// Pressure is the load on each unit of capacity. Only its changes matter, and 0 is unknown.
 	Pressure float64
-	// Expr returns the objective's query. It is called seldom.
-	Expr func() string
+	// Metric and Workload give the objective's query.
+	Metric   *kpi.Metric
+	Workload kpi.Workload
 }
 
 // Finding is what looks wrong. The zero Finding is nothing.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/trimtab-go/trimtab/kpi"
+	"github.com/trimtab-go/trimtab/internal/kpitype"
 )
 
 const (
@@ -43,7 +43,7 @@ func (s span) with(number float64) span {
 func (s span) exceeds(factor float64) bool { return s.high > factor*s.low }
 
 func (f *flatCheck) observe(sample Sample, value float64) {
-	if sample.Objective.Type != kpi.Latency {
+	if !kpitype.Of(sample.Objective.Type).PerRequest {
 		return
 	}
 	if f.value = f.value.with(value); f.since.IsZero() || f.value.exceeds(flatBand) {
@@ -65,7 +65,7 @@ func (f *flatCheck) judge(sample Sample, value float64) Finding {
 	if suspect := missed && moved || pinned && (missed || moved); !suspect {
 		return Finding{}
 	}
-	isHistogram := strings.Contains(sample.Expr(), "histogram_quantile")
+	isHistogram := strings.Contains(sample.Metric.Expr(sample.Workload), "histogram_quantile")
 	switch {
 	case isHistogram && pinned:
 		return Finding{Message: fmt.Sprintf(

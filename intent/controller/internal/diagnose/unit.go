@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/trimtab-go/trimtab/kpi"
+	"github.com/trimtab-go/trimtab/internal/kpitype"
 )
 
 const (
@@ -29,7 +29,7 @@ func (u *unitCheck) observe(sample Sample, value float64) {
 	if u.agreed {
 		return
 	}
-	agrees, suspicion := compareUnits(sample.Objective.Type, sample.Objective.Target, value)
+	agrees, suspicion := compareUnits(kpitype.Of(sample.Objective.Type), sample.Objective.Target, value)
 	switch {
 	case agrees:
 		*u = unitCheck{agreed: true}
@@ -42,15 +42,15 @@ func (u *unitCheck) observe(sample Sample, value float64) {
 	}
 }
 
-func compareUnits(kind kpi.Type, target, value float64) (agrees bool, suspicion string) {
+func compareUnits(kind kpitype.Traits, target, value float64) (agrees bool, suspicion string) {
 	const advice = "is the target in another unit than the query? Seconds and milliseconds are 1,000 times apart"
 	switch {
-	case kind == kpi.Throughput:
+	case kind.IsLoad:
 		// A load may be any distance from its target.
 		return true, ""
-	case kind == kpi.Availability && target > 1 && value <= 1:
+	case kind.IsShare && target > 1 && value <= 1:
 		return false, fmt.Sprintf("the target of %g looks like a percentage, but the value is a share of 1", target)
-	case kind == kpi.Availability && target <= 1 && value > nearTarget:
+	case kind.IsShare && target <= 1 && value > nearTarget:
 		return false, fmt.Sprintf("the target of %g looks like a share of 1, but the value is a percentage", target)
 	case target >= looseTarget*value:
 		return false, fmt.Sprintf("the target of %g is about %s times the value: %s", target, roughly(target/value), advice)

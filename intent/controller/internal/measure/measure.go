@@ -1,0 +1,149 @@
+// Package measure asks the KPI source for an intent's objectives and telemetry, and decides
+// whether a missing value means that the service is idle or that it is unknown.
+package measure
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/diagnose"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/plugin"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/spec"
+	"github.com/trimtab-go/trimtab/intent/v1alpha1"
+	"github.com/trimtab-go/trimtab/internal/availability"
+	"github.com/trimtab-go/trimtab/internal/kpitype"
+	"github.com/trimtab-go/trimtab/kpi"
+)
+
+const theSource = "the KPI source"
+
+// Measurer queries the KPI source. It is safe for concurrent use.
+type Measurer struct {
+	Meter    *kpi.Meter
+	Profiles *Profiles
+	// Lookup finds a KPIProfile.
+	Lookup func(types.NamespacedName) (*v1alpha1.KPIProfile, bool)
+	// HasTelemetry is true if the operator has configured telemetry queries.
+	HasTelemetry bool
+	Guard        plugin.Guard
+}
+
+// Reading holds what the status needs to know of an objective, and planners do not.
+type Reading struct {
+	// Idle is true for a value that is missing only because there are no requests.
+	Idle bool
+	// Unknown is true for any other missing value. Explain sets Problem to the reason.
+	Unknown bool
+	Problem string
+	// Finding is set by Explain.
+	Finding diagnose.Finding
+
+	// profile is nil if it does not exist.
+	profile *Profile
+}
+
+// Measure returns the snapshot with its objectives, load and telemetry filled in, and a Reading for each objective.
+func (m *Measurer) Measure(ctx context.Context, snapshot intent.Snapshot, objectives []spec.Objective) (intent.Snapshot, []Reading) {
+	snapshot.Objectives = make([]intent.Named[intent.Objective], len(objectives))
+	readings := make([]Reading, len(objectives))
+	hasLoad := false
+	for i, each := range objectives {
+		if object, ok := m.Lookup(each.Profile); ok {
+			readings[i].profile = m.Profiles.Resolve(object)
+		}
+		measured := m.objective(ctx, &snapshot, each, readings[i].profile)
+		if kpitype.Of(measured.Type).IsLoad && !hasLoad {
+			snapshot.Load, hasLoad = measured.Value, true
+		}
+		snapshot.Objectives[i] = intent.Named[intent.Objective]{Name: each.Name, Value: measured}
+	}
+	snapshot.Observation.CPUUse, snapshot.Data = m.telemetry(ctx, &snapshot)
+
+	load, known := snapshot.Load.Get()
+	snapshot.Observation.Idle = known && load == 0
+	for i, each := range snapshot.Objectives {
+		readings[i].Idle = isIdle(each.Value, snapshot.Observation)
+		readings[i].Unknown = each.Value.Value.Err() != nil && !readings[i].Idle
+	}
+	return snapshot, readings
+}
+
+// isIdle is true if a lack of requests explains a missing value. With no pod ready, that lack is an outage instead.
+func isIdle(objective intent.Objective, observation intent.Observation) bool {
+	err := objective.Value.Err()
+	return observation.Idle && observation.Ready > 0 && kpitype.Of(objective.Type).PerRequest &&
+		(errors.Is(err, kpi.ErrNaN) || errors.Is(err, kpi.ErrNoSeries))
+}
+
+func (m *Measurer) objective(ctx context.Context, snapshot *intent.Snapshot, wanted spec.Objective, profile *Profile) intent.Objective {
+	measured := intent.Objective{Target: wanted.Value, Tolerance: wanted.Tolerance}
+	switch {
+	case profile == nil:
+		measured.Value = kpi.Unknown(fmt.Errorf("KPIProfile %s does not exist", wanted.Profile))
+		return measured
+	case profile.Err != nil:
+		measured.Type = profile.Object.Spec.Type
+		measured.Value = kpi.Unknown(fmt.Errorf("KPIProfile %s is not resolved: %w", wanted.Profile, profile.Err))
+		return measured
+	case profile.Metric.FromPods:
+		measured.Value = workloadAvailability(snapshot.Pods)
+	default:
+		measured.Value = m.query(ctx, func() kpi.Value { return m.Meter.Measure(ctx, profile.Metric, measuredWorkload(snapshot)) })
+	}
+	measured.Type, measured.Minimize = profile.Metric.Type, profile.Metric.Minimize
+	return measured
+}
+
+// query guards a call to the KPI source. No KPI is negative, and one that seems
+// to be would pass for an excellent latency.
+func (m *Measurer) query(ctx context.Context, measure func() kpi.Value) (value kpi.Value) {
+	if err := m.Guard.Call(ctx, theSource, func() error { value = measure(); return nil }); err != nil {
+		return kpi.Unknown(err)
+	}
+	if number, known := value.Get(); known && number < 0 {
+		return kpi.Unknown(fmt.Errorf("%w: the value %v is negative", kpi.ErrInvalidQuery, value))
+	}
+	return value
+}
+
+func workloadAvailability(pods []intent.Named[intent.PodState]) kpi.Value {
+	each := make([]float64, len(pods))
+	for i := range pods {
+		each[i] = pods[i].Value.Availability
+	}
+	return kpi.Known(availability.Workload(each))
+}
+
+func (m *Measurer) telemetry(ctx context.Context, snapshot *intent.Snapshot) (cpuUse kpi.Value, data map[string]intent.Telemetry) {
+	target := measuredWorkload(snapshot)
+	ready := make([]string, 0, snapshot.Observation.Ready)
+	var nodes []string
+	for i := range snapshot.Pods {
+		pod := &snapshot.Pods[i]
+		if pod.Value.Ready {
+			ready = append(ready, pod.Name)
+		}
+		if m.HasTelemetry {
+			nodes = append(nodes, pod.Value.Node)
+		}
+	}
+	cpuUse = m.query(ctx, func() kpi.Value { return m.Meter.CPUUse(ctx, target, snapshot.Subject.Container, ready) })
+	m.Guard.Notify(ctx, theSource, func() {
+		for name, byHost := range m.Meter.Telemetry(ctx, target, nodes) {
+			if data == nil {
+				data = map[string]intent.Telemetry{}
+			}
+			data[name] = byHost
+		}
+	})
+	return cpuUse, data
+}
+
+func measuredWorkload(snapshot *intent.Snapshot) kpi.Workload {
+	w := snapshot.Subject.Workload
+	return kpi.Workload{Kind: string(w.Kind), Namespace: w.Namespace, Name: w.Name}
+}

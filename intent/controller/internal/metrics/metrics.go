@@ -1,0 +1,148 @@
+// Package metrics publishes the intent controller's Prometheus metrics.
+package metrics
+
+import (
+	"errors"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/safety"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/status"
+	"github.com/trimtab-go/trimtab/intent/v1alpha1"
+)
+
+const prefix = "trimtab_intent_"
+
+// Metrics is one collector. The gauges of each intent are read from its summary
+// at each scrape, so that they cost a pass little and go when the intent does.
+type Metrics struct {
+	queueDepth func() int
+	// summaries maps each intent's name to its *summary.
+	summaries sync.Map
+
+	passes, actions *prometheus.CounterVec
+	panics          prometheus.Counter
+	duration        prometheus.Histogram
+
+	queued, condition, value, target, replicas, cpu, cost *prometheus.Desc
+}
+
+// summary is what the metrics show of an intent's last pass.
+type summary struct {
+	status     v1alpha1.IntentStatus
+	measured   bool
+	objectives []intent.Named[intent.Objective]
+	settings   intent.Settings
+}
+
+// New returns metrics that have yet to be registered.
+func New(queueDepth func() int) *Metrics {
+	perIntent := func(name, help string, labels ...string) *prometheus.Desc {
+		return prometheus.NewDesc(prefix+name, help, append([]string{"namespace", "intent"}, labels...), nil)
+	}
+	return &Metrics{
+		queueDepth: queueDepth,
+		passes: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: prefix + "passes_total", Help: "Passes, by the reason of the Acting condition.",
+		}, []string{"mode"}),
+		actions: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: prefix + "actions_total", Help: "Actions, by actuator and by result: performed, refused or failed.",
+		}, []string{"actuator", "result"}),
+		panics: prometheus.NewCounter(prometheus.CounterOpts{
+			Name: prefix + "panics_total", Help: "Panics that were recovered from.",
+		}),
+		duration: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: prefix + "pass_duration_seconds", Help: "How long a pass for one intent takes.",
+			Buckets: prometheus.ExponentialBuckets(0.001, 4, 9),
+		}),
+		queued:    prometheus.NewDesc(prefix+"queue_depth", "Tasks that wait for a worker.", nil, nil),
+		condition: perIntent("condition", "1 for the present status and reason of each condition.", "condition", "status", "reason"),
+		value:     perIntent("objective_value", "An objective's value. It is absent while unknown.", "objective"),
+		target:    perIntent("objective_target", "An objective's target.", "objective"),
+		replicas:  perIntent("replicas", "The workload's replicas."),
+		cpu:       perIntent("cpu_cores", "The CPU request of the planned container."),
+		cost:      perIntent("hourly_cost_dollars", "What the workload costs, by the planner's estimate."),
+	}
+}
+
+// ObservePass counts a pass, and keeps what it found for the intent's gauges.
+func (m *Metrics) ObservePass(name types.NamespacedName, result *status.Result, current v1alpha1.IntentStatus, took time.Duration) {
+	m.summaries.Store(name, &summary{status: current, measured: result.Measured, objectives: result.Snapshot.Objectives, settings: result.Settings})
+	m.passes.WithLabelValues(meta.FindStatusCondition(current.Conditions, v1alpha1.ConditionActing).Reason).Inc()
+	m.duration.Observe(took.Seconds())
+}
+
+// Forget drops an intent's gauges.
+func (m *Metrics) Forget(name types.NamespacedName) { m.summaries.Delete(name) }
+
+// CountPanic counts a panic that was recovered from.
+func (m *Metrics) CountPanic() { m.panics.Inc() }
+
+// CountAction counts an action by the error that it ended with.
+func (m *Metrics) CountAction(actuator string, err error) {
+	result := "performed"
+	if errors.Is(err, safety.ErrRefused) {
+		result = "refused"
+	} else if err != nil {
+		result = "failed"
+	}
+	m.actions.WithLabelValues(actuator, result).Inc()
+}
+
+func (m *Metrics) counters() []prometheus.Collector {
+	return []prometheus.Collector{m.passes, m.actions, m.panics, m.duration}
+}
+
+// Describe implements prometheus.Collector.
+func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
+	for _, each := range m.counters() {
+		each.Describe(out)
+	}
+	for _, each := range []*prometheus.Desc{m.queued, m.condition, m.value, m.target, m.replicas, m.cpu, m.cost} {
+		out <- each
+	}
+}
+
+// Collect implements prometheus.Collector.
+func (m *Metrics) Collect(out chan<- prometheus.Metric) {
+	for _, each := range m.counters() {
+		each.Collect(out)
+	}
+	out <- prometheus.MustNewConstMetric(m.queued, prometheus.GaugeValue, float64(m.queueDepth()))
+	for key, last := range m.summaries.Range {
+		name := key.(types.NamespacedName)
+		m.collectIntent(last.(*summary), func(desc *prometheus.Desc, value float64, labels ...string) {
+			metric, err := prometheus.NewConstMetric(desc, prometheus.GaugeValue, value, append([]string{name.Namespace, name.Name}, labels...)...)
+			// One intent's odd label must not fail the scrape.
+			if err == nil {
+				out <- metric
+			}
+		})
+	}
+}
+
+func (m *Metrics) collectIntent(last *summary, gauge func(desc *prometheus.Desc, value float64, labels ...string)) {
+	for _, each := range last.status.Conditions {
+		gauge(m.condition, 1, each.Type, strings.ToLower(string(each.Status)), each.Reason)
+	}
+	if !last.measured {
+		return
+	}
+	for _, each := range last.objectives {
+		gauge(m.target, each.Value.Target, each.Name)
+		if value, known := each.Value.Value.Get(); known {
+			gauge(m.value, value, each.Name)
+		}
+	}
+	gauge(m.replicas, float64(last.settings.Replicas))
+	gauge(m.cpu, float64(last.settings.CPU)/1000)
+	if plan := last.status.LastPlan; plan != nil {
+		gauge(m.cost, plan.HourlyCost)
+	}
+}

@@ -1,0 +1,103 @@
+// Package mode decides whether an intent may act or only observes, chiefly by whether
+// anything else scales its workload. It does no I/O.
+package mode
+
+import (
+	"cmp"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/admission"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/names"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/spec"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/workload"
+	"github.com/trimtab-go/trimtab/intent/v1alpha1"
+)
+
+// ReasonDryRun stands in for a reason of the Acting condition, which a dry run never writes.
+const ReasonDryRun = "DryRun"
+
+// Mode says whether an intent may act, in the terms of the Acting condition.
+type Mode struct{ Reason, Message string }
+
+// Acting reports whether plans are performed.
+func (m Mode) Acting() bool { return m.Reason == v1alpha1.ReasonActive }
+
+// Facts are what the mode of a valid intent with a workload depends on.
+type Facts struct {
+	// NewerStatus is set if a later release wrote the intent's status.
+	NewerStatus    error
+	Active, DryRun bool
+	// Conflict is the result of the function of that name.
+	Conflict string
+	Bounds   *admission.Bounds
+}
+
+// Decide returns the first reason not to act, or else the active mode.
+func Decide(facts Facts) Mode {
+	switch {
+	case facts.NewerStatus != nil:
+		return Mode{v1alpha1.ReasonConflict, facts.NewerStatus.Error()}
+	case !facts.Active:
+		return Mode{v1alpha1.ReasonInactive, "spec.active is false, so plans are not performed"}
+	case facts.Conflict != "":
+		return Mode{v1alpha1.ReasonConflict, facts.Conflict + ", so this intent only observes"}
+	case facts.Bounds.Settings.Replicas == 0:
+		return Mode{v1alpha1.ReasonScaledToZero, "the workload has been scaled to zero, and is left so"}
+	case facts.Bounds.NoPods:
+		return Mode{v1alpha1.ReasonPodsRefused, facts.Bounds.MaxReplicas.Name + " allows no pod, so nothing is reserved or changed"}
+	case facts.DryRun:
+		return Mode{ReasonDryRun, "the controller is in a dry run"}
+	}
+	return Mode{v1alpha1.ReasonActive, "plans are performed"}
+}
+
+// Scalers are the things that target one workload.
+type Scalers struct {
+	// Horizontal and Vertical name an autoscaler of each kind, or are empty.
+	Horizontal, Vertical string
+	// VerticalsWatched is false if VerticalPodAutoscalers cannot be listed. VerticalPod,
+	// a pod that one has changed, is then the only sign of them.
+	VerticalsWatched bool
+	VerticalPod      string
+	// Intents include those that other controllers serve.
+	Intents []*v1alpha1.Intent
+	// RevertedTo is the result of ReplicaWrites.RevertedTo.
+	RevertedTo *int32
+}
+
+// Conflict says what else scales an intent's workload, or returns "".
+func Conflict(ours *v1alpha1.Intent, w workload.Workload, scalers Scalers, policy spec.Policy) string {
+	switch manager, owner := metav1.GetControllerOfNoCopy(w.Object), owningIntent(ours, scalers.Intents, policy); {
+	case manager != nil && w.Kind == intent.ReplicaSet:
+		return fmt.Sprintf("%s %s manages %s", manager.Kind, manager.Name, w.Workload)
+	case scalers.Horizontal != "":
+		return fmt.Sprintf("HorizontalPodAutoscaler %s scales %s", scalers.Horizontal, w.Workload)
+	case scalers.Vertical != "":
+		return fmt.Sprintf("VerticalPodAutoscaler %s resizes %s", scalers.Vertical, w.Workload)
+	case !scalers.VerticalsWatched && scalers.VerticalPod != "":
+		return "a VerticalPodAutoscaler has resized pod " + scalers.VerticalPod
+	case owner != ours:
+		return fmt.Sprintf("Intent %s was first to target %s", names.Of(owner), w.Workload)
+	case scalers.RevertedTo != nil:
+		return fmt.Sprintf("another writer keeps setting the replicas of %s back to %d", w.Workload, *scalers.RevertedTo)
+	}
+	return ""
+}
+
+// owningIntent returns the oldest intent that is valid and active, or ours if none is older.
+func owningIntent(ours *v1alpha1.Intent, others []*v1alpha1.Intent, policy spec.Policy) *v1alpha1.Intent {
+	owner := ours
+	for _, other := range others {
+		order := cmp.Or(other.CreationTimestamp.Compare(owner.CreationTimestamp.Time), names.Compare(names.Of(other), names.Of(owner)))
+		if order >= 0 || other.DeletionTimestamp != nil {
+			continue
+		}
+		if parsed, err := spec.Parse(other, policy); err == nil && parsed.Active {
+			owner = other
+		}
+	}
+	return owner
+}

@@ -1,0 +1,151 @@
+package reconcile
+
+import (
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/klog/v2"
+
+	"github.com/trimtab-go/trimtab/actuator"
+	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/events"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/mode"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/sizing"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/status"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/workload"
+	"github.com/trimtab-go/trimtab/intent/v1alpha1"
+	"github.com/trimtab-go/trimtab/planner"
+)
+
+// pass is one evaluation of one intent. Its stages fill in the result.
+type pass struct {
+	*tracked
+	result status.Result
+
+	workload  workload.Workload
+	pods      workload.Summary
+	container sizing.Container
+	// specReplicas are the replicas of the workload's spec, of which some may be refused.
+	specReplicas int32
+}
+
+func (t *tracked) pass(ctx context.Context, object *v1alpha1.Intent) {
+	p := &pass{tracked: t, result: status.Result{Time: t.parts.Clock.Now()}}
+	within(ctx, func(ctx context.Context) {
+		t.update(ctx, object, p.result.Time)
+		if p.result.Measured = p.observe(ctx); p.result.Measured {
+			p.measure(ctx)
+		}
+	})
+	// Queries that a shutdown cut short say nothing about the workload.
+	if ctx.Err() != nil {
+		return
+	}
+	within(ctx, func(ctx context.Context) {
+		if p.result.Measured {
+			p.result.Mode = p.chooseMode()
+		}
+		if !p.result.Mode.Acting() {
+			t.release(ctx)
+		}
+		if p.result.Measured {
+			p.planAndAct(ctx)
+		}
+	})
+	if ctx.Err() != nil {
+		return
+	}
+	within(ctx, func(ctx context.Context) {
+		p.report(ctx)
+		p.saveIfDue(ctx)
+	})
+	t.parts.Metrics.ObservePass(t.name, &p.result, t.status.Current, t.parts.Clock.Since(p.result.Time))
+}
+
+func (p *pass) chooseMode() mode.Mode {
+	facts := mode.Facts{NewerStatus: status.CheckVersion(p.object), Active: p.spec.Active, DryRun: p.parts.DryRun, Bounds: &p.result.Bounds}
+	if facts.Active {
+		scalers := p.parts.Caches.Scalers(p.spec.Workload)
+		scalers.VerticalPod, scalers.RevertedTo = p.pods.VerticalPod, p.target.writes.RevertedTo(p.result.Time)
+		facts.Conflict = mode.Conflict(p.object, p.workload, scalers, p.parts.Policy)
+	}
+	return mode.Decide(facts)
+}
+
+func (p *pass) planAndAct(ctx context.Context) {
+	result := &p.result
+	subject := result.Snapshot.Subject
+	current, desired := result.Snapshot.State(), result.Snapshot.Desired()
+	result.Settings = current.Settings()
+	var actions []actuator.Action
+	if result.PlanErr == nil {
+		actions, result.PlanErr = p.plan(ctx, &subject, current, desired)
+	}
+	if result.Mode.Acting() {
+		p.held = &subject
+		result.Outcome.Err = p.perform(ctx, current, actions)
+		applied := result.Snapshot
+		applied.Pods, applied.Observation.Settings = nil, result.Settings
+		p.target.applied = &applied
+		if stuck := p.maintain(ctx, intent.Derive(current, intent.WithSettings(result.Settings))); stuck != nil {
+			p.fallBack(ctx, stuck)
+		}
+	}
+	p.parts.Trace(ctx, current, desired, result)
+	if reviewer, ok := p.parts.Planner.(planner.Reviewer); ok && result.PlanErr == nil {
+		p.parts.Guard.Notify(ctx, thePlanner, func() { reviewer.Review(ctx, current, result.Outcome) })
+	}
+}
+
+// plan asks the planner, and returns its actions with the settings that each will really leave.
+func (p *pass) plan(ctx context.Context, subject *intent.Subject, current, desired intent.State) (actions []actuator.Action, err error) {
+	warning, err := p.parts.Store.Restore(ctx, &p.stored, *subject, p.result.Time)
+	if err != nil {
+		return nil, err
+	}
+	if warning != "" {
+		p.warn(ctx, events.MemoryUnavailable, warning)
+	}
+	p.target.planned = subject
+	err = p.parts.Guard.Call(ctx, thePlanner, func() error {
+		plan, err := p.parts.Planner.Plan(ctx, current, desired)
+		if err == nil {
+			actions = p.parts.Actuators.Resolve(plan.Actions, current.Settings())
+			p.result.Outcome.Plan, p.result.Steps = plan, status.Describe(actions, current.Settings())
+		}
+		return err
+	})
+	return actions, err
+}
+
+// report sends what the pass found to the log, to Events and, if it matters, to the status.
+func (p *pass) report(ctx context.Context) {
+	result, stored := &p.result, &p.status
+	if status.IsRoutine(result, stored.Current.LastPlan) {
+		result.Steps, result.Outcome.Performed = nil, 0
+	}
+	stored.Current = status.Next(stored.Current, p.object.Generation, result)
+	logger := klog.FromContext(ctx)
+	if verbose := logger.V(3); verbose.Enabled() {
+		verbose.Info("Pass ended", "mode", result.Mode.Reason, "settings", result.Settings.String(),
+			"met", meta.FindStatusCondition(stored.Current.Conditions, v1alpha1.ConditionMet).Message, "plan", result.Outcome.Plan.Reason)
+	}
+	p.parts.Events.Send(ctx, p.object, p.events.AfterPass(result, stored.Current.Conditions, p.parts.DryRun)...)
+	if p.parts.DryRun || status.CheckVersion(p.object) != nil || !stored.Due(p.object, result.Time) {
+		return
+	}
+	// After a conflict the cache is about to catch up, and the next pass writes.
+	err := p.parts.Statuses.Write(ctx, p.object, stored, result.Time)
+	if err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) && ctx.Err() == nil {
+		logger.Error(err, "Cannot write the intent's status")
+	}
+}
+
+func (p *pass) saveIfDue(ctx context.Context) {
+	if subject := p.planned(); subject != nil {
+		if err := p.parts.Store.SaveIfDue(ctx, &p.stored, *subject, p.result.Time); err != nil && ctx.Err() == nil {
+			p.warn(ctx, events.MemoryUnavailable, "cannot save what the planner has learned: "+err.Error())
+		}
+	}
+}

@@ -1,0 +1,174 @@
+// Package reconcile runs the passes. It holds what is remembered of each intent, hands that
+// and the caches' objects to the packages that decide, and carries out what they return.
+//
+// A pass is observe, measure, choose the mode, plan, perform, maintain and report: see pass.go.
+package reconcile
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
+
+	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/cluster"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/events"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/measure"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/memorystore"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/metrics"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/names"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/plugin"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/schedule"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/spec"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/status"
+	"github.com/trimtab-go/trimtab/intent/v1alpha1"
+	"github.com/trimtab-go/trimtab/internal/availability"
+	"github.com/trimtab-go/trimtab/planner"
+)
+
+const (
+	// stageTime bounds each stage of a pass: measuring, planning and acting, and reporting.
+	stageTime = time.Minute
+	// cleanupTime is how long the controller keeps trying to clean up after an intent.
+	cleanupTime = time.Hour
+
+	thePlanner = "the planner"
+)
+
+// Parts are what a Reconciler reads from and writes to.
+type Parts struct {
+	Caches    *cluster.Caches
+	Health    *availability.Tracker
+	Measurer  *measure.Measurer
+	Planner   planner.Planner
+	Actuators *plugin.Actuators
+	Store     *memorystore.Store
+	Statuses  status.Writer
+	Events    *events.Sender
+	Metrics   *metrics.Metrics
+	Queue     *schedule.Queue
+	// Trace is given each pass that measured a workload.
+	Trace func(ctx context.Context, current, desired intent.State, result *status.Result)
+	Guard plugin.Guard
+	Clock clock.PassiveClock
+
+	Policy spec.Policy
+	Settle time.Duration
+	DryRun bool
+}
+
+// Reconciler keeps what is remembered of each intent. It is safe for concurrent use, for different intents.
+type Reconciler struct {
+	parts     Parts
+	preloaded sync.Once
+
+	mu      sync.Mutex
+	intents map[types.NamespacedName]*tracked
+}
+
+// New returns a Reconciler that tracks no intent yet.
+func New(parts Parts) *Reconciler {
+	return &Reconciler{parts: parts, intents: map[types.NamespacedName]*tracked{}}
+}
+
+// Intent brings one intent up to date, with a whole pass or only with upkeep.
+func (r *Reconciler) Intent(ctx context.Context, name types.NamespacedName, wholePass bool) {
+	ctx = klog.NewContext(ctx, klog.LoggerWithValues(klog.FromContext(ctx), "intent", name))
+	object, exists := r.parts.Caches.Intent(name)
+	served := exists && r.parts.Caches.Serves(object)
+	r.mu.Lock()
+	t := r.intents[name]
+	r.mu.Unlock()
+	if t != nil && (!served || t.object.UID != object.UID || !t.removedAt.IsZero()) {
+		handedOver := exists && t.object.UID == object.UID && object.DeletionTimestamp == nil
+		// A new intent of the same name cannot wait for the old one's cleanup to succeed.
+		if done := t.cleanUp(ctx, handedOver); done || served {
+			r.mu.Lock()
+			delete(r.intents, name)
+			r.mu.Unlock()
+		}
+		t = nil
+	}
+	if !served {
+		return
+	}
+	if t == nil {
+		t, wholePass = r.track(object), true
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if wholePass {
+		t.pass(ctx, object)
+	} else if spec.Same(t.object, object) {
+		t.upkeep(ctx)
+	}
+}
+
+func (r *Reconciler) track(object *v1alpha1.Intent) *tracked {
+	t := newTracked(&r.parts, object)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.intents[t.name] = t
+	return t
+}
+
+func (r *Reconciler) all() []*tracked {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.SortedFunc(maps.Values(r.intents), func(a, b *tracked) int { return names.Compare(a.name, b.name) })
+}
+
+// Sweep names the intents that are due in a sweep: first those that are no longer served but
+// have yet to be cleaned up after, and then the served ones.
+func (r *Reconciler) Sweep(ctx context.Context) (due []types.NamespacedName) {
+	caches := r.parts.Caches
+	served := caches.Served()
+	r.preloaded.Do(func() { within(ctx, func(ctx context.Context) { r.preload(ctx, served) }) })
+	for _, t := range r.all() {
+		if object, ok := caches.Intent(t.name); !ok || !caches.Serves(object) {
+			due = append(due, t.name)
+		}
+	}
+	return append(due, served...)
+}
+
+// preload also tracks the intents that were deleted while no controller ran, so that they are cleaned up like any other.
+func (r *Reconciler) preload(ctx context.Context, served []types.NamespacedName) {
+	for _, owner := range r.parts.Store.Preload(ctx, served) {
+		if _, exists := r.parts.Caches.Intent(names.Of(owner)); !exists && !r.parts.DryRun && r.parts.Caches.Watches(owner.Namespace) {
+			r.track(owner).assumeHeld()
+		}
+	}
+}
+
+// SaveAll saves what the planner has learned. It skips an intent whose pass is stuck, since the planner may be in the middle of it.
+func (r *Reconciler) SaveAll(ctx context.Context, workers int) error {
+	var group errgroup.Group
+	group.SetLimit(workers)
+	for _, t := range r.all() {
+		group.Go(func() error {
+			if !t.mu.TryLock() {
+				return fmt.Errorf("the pass for %s has not ended", t.name)
+			}
+			defer t.mu.Unlock()
+			if err := t.save(ctx); err != nil {
+				return fmt.Errorf("save what the planner learned of %s: %w", t.name, err)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+func within(ctx context.Context, stage func(context.Context)) {
+	ctx, cancel := context.WithTimeout(ctx, stageTime)
+	defer cancel()
+	stage(ctx)
+}
