@@ -13,10 +13,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/trimtab-go/trimtab/fake"
-	"github.com/trimtab-go/trimtab/internal/pack"
-	"github.com/trimtab-go/trimtab/internal/pack/packtest"
+	"github.com/trimtab-go/trimtab/internal/podmix"
+	"github.com/trimtab-go/trimtab/nodegroup"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler"
+	"github.com/trimtab-go/trimtab/nodegroup/lke"
 )
 
 var drawSeed = flag.Uint64("draw", 1, "the seed with which the pods are drawn from the mix")
@@ -25,10 +28,10 @@ var drawSeed = flag.Uint64("draw", 1, "the seed with which the pods are drawn fr
 const quiet = 15 * time.Second
 
 // draw picks pods at random from those of a mix that some type can host.
-func draw(mix []packtest.Size, pods int, seed uint64) []packtest.Size {
+func draw(mix []podmix.Size, pods int, seed uint64) []podmix.Size {
 	var urn []int
 	for i, size := range mix {
-		if one := (packtest.Size{MilliCPU: size.MilliCPU, MiB: size.MiB, Count: 1}); packtest.Cheapest([]packtest.Size{one}, packtest.Options(), pack.Unlimited).Left == nil {
+		if size.Hostable() {
 			urn = append(urn, slices.Repeat([]int{i}, size.Count)...)
 		}
 		mix[i].Count = 0
@@ -36,23 +39,52 @@ func draw(mix []packtest.Size, pods int, seed uint64) []packtest.Size {
 	for _, i := range rand.New(rand.NewPCG(seed, 0)).Perm(len(urn))[:pods] {
 		mix[urn[i]].Count++
 	}
-	return slices.DeleteFunc(mix, func(size packtest.Size) bool { return size.Count == 0 })
+	return slices.DeleteFunc(mix, func(size podmix.Size) bool { return size.Count == 0 })
+}
+
+func deploymentOf(i int, size podmix.Size) *appsv1.Deployment {
+	return fake.Deployment(fmt.Sprint("app-", i), int32(size.Count), fmt.Sprint(size.MilliCPU, "m"), fmt.Sprint(size.MiB, "Mi"))
+}
+
+// bestPacking is the hourly cost of what one scan buys for all of the pods at once, in an empty fake cluster.
+func bestPacking(t *testing.T, sizes []podmix.Size, prices map[string]float64) (cost float64) {
+	clock := fake.NewClock()
+	cloud := fake.NewLKE(fake.LKEOptions{Clock: clock})
+	cluster := fake.NewCluster(fake.ClusterOptions{Clock: clock, LKE: cloud})
+	cluster.Add(fake.DaemonSet("agent", "350m", "100Mi"))
+	for i, size := range sizes {
+		cluster.Add(deploymentOf(i, size))
+	}
+	cluster.Step()
+	config := lke.Config{Groups: map[string]lke.GroupConfig{}}
+	for name := range prices {
+		config.Groups[name] = lke.GroupConfig{Limits: nodegroup.Limits{Max: 100}}
+	}
+	provider, err := cloud.Provider(config)
+	require.NoError(t, err)
+	scaler, err := autoscaler.New(cluster.Client(), provider, autoscaler.Options{Clock: clock, Informers: cluster.Informers()})
+	require.NoError(t, err)
+	require.NoError(t, scaler.Scan(t.Context()))
+	for _, machine := range cloud.Machines() {
+		cost += prices[machine.Type]
+	}
+	return cost
 }
 
 func TestMixedPodsSettleNearTheBestPacking(t *testing.T) {
 	t.Parallel()
 	const pods = 100
-	sizes, prices := draw(packtest.Mix(t, "ibm-code-engine"), pods, *drawSeed), map[string]float64{}
-	for _, option := range packtest.Options() {
-		prices[option.Group] = option.Template.HourlyCost
+	sizes, prices := draw(podmix.Read(t, "ibm-code-engine"), pods, *drawSeed), map[string]float64{}
+	for _, plan := range podmix.Types() {
+		prices[plan.Name] = plan.HourlyCost
 	}
-	best := packtest.Cheapest(sizes, packtest.Options(), pack.Unlimited).HourlyCost
+	best := bestPacking(t, sizes, prices)
 	r := newRig(t, 3*time.Second, 0, slices.Sorted(maps.Keys(prices))...)
 	r.run(hurried...).awaitFirstScan(t)
 
 	began := time.Now()
 	for i, size := range sizes {
-		r.deploy(t, fake.Deployment(fmt.Sprint("app-", i), int32(size.Count), fmt.Sprint(size.MilliCPU, "m"), fmt.Sprint(size.MiB, "Mi")))
+		r.deploy(t, deploymentOf(i, size))
 	}
 	var cost, firstCost float64
 	changed, revision := began, r.cloud.Revision()

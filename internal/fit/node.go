@@ -17,7 +17,7 @@ type Node struct {
 	taints      []corev1.Taint // only those that keep pods off
 	allocatable Resources
 	requested   Resources
-	residents   []resident
+	shapes      []shapeCount
 	extended    map[corev1.ResourceName]int64 // requested
 	ports       map[hostPort]int
 	volumes     *nodeVolumes // nil until a pod with a volume is tried or placed
@@ -25,8 +25,8 @@ type Node struct {
 	volumeLimits map[string]int
 }
 
-// resident is the pods of one shape on a node. It stays when its count falls to 0.
-type resident struct {
+// shapeCount is the pods of one shape on a node. It stays when its count falls to 0.
+type shapeCount struct {
 	state *shapeState
 	count int
 }
@@ -51,7 +51,7 @@ func (n *Node) FreeExtended(name corev1.ResourceName) int64 {
 // Pods yields the node's shapes and their counts, in the order of first placement.
 func (n *Node) Pods() iter.Seq2[*Shape, int] {
 	return func(yield func(*Shape, int) bool) {
-		for _, r := range n.residents {
+		for _, r := range n.shapes {
 			if r.count > 0 && !yield(r.state.shape, r.count) {
 				return
 			}
@@ -61,14 +61,14 @@ func (n *Node) Pods() iter.Seq2[*Shape, int] {
 
 // Count is how many pods of the shape are on the node.
 func (n *Node) Count(shape *Shape) int {
-	if i := n.residentIndex(shape); i >= 0 {
-		return n.residents[i].count
+	if i := n.shapeIndex(shape); i >= 0 {
+		return n.shapes[i].count
 	}
 	return 0
 }
 
-func (n *Node) residentIndex(shape *Shape) int {
-	for i, r := range slices.Backward(n.residents) {
+func (n *Node) shapeIndex(shape *Shape) int {
+	for i, r := range slices.Backward(n.shapes) {
 		if r.state.shape == shape {
 			return i
 		}
@@ -76,7 +76,7 @@ func (n *Node) residentIndex(shape *Shape) int {
 	return -1
 }
 
-// take books what count pods need of the node itself. A negative count gives it back.
+// take counts what count pods need of the node itself. A negative count gives it back.
 func (n *Node) take(needs *podNeeds, count int) {
 	n.requested = n.requested.Plus(needs.requests, count)
 	for _, a := range needs.extended {

@@ -15,7 +15,7 @@ import (
 type Shapes struct {
 	mu       sync.Mutex
 	key      fingerprint
-	declared table[podNeeds] // by requests as the pod states them, which spares adding them up
+	declared table[podNeeds] // by requests as the pod states them, which saves adding them up
 	needs    table[podNeeds] // by the sum of the requests
 	shapes   table[Shape]
 	lastID   uint64

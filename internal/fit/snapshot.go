@@ -17,7 +17,7 @@ type Snapshot struct {
 	nodes    []*Node
 	states   map[*Shape]*shapeState
 	known    []*shapeState // in order of arrival
-	last     *shapeState   // spares a look-up for a run of calls about one shape
+	last     *shapeState   // saves a look-up for a run of calls about one shape
 	topology topologyIndex
 	// exclusive counts the users of each volume that only one pod may use.
 	exclusive map[string]int
@@ -28,7 +28,7 @@ type Snapshot struct {
 // shapeState is a shape in one snapshot.
 type shapeState struct {
 	shape   *Shape
-	hosts   []*Node        // the nodes that have a resident of it
+	hosts   []*Node        // the nodes that have an entry for it
 	volumes *podVolumes    // nil if it has none
 	links   *shapeTopology // nil while no rule about other pods touches it
 }
@@ -116,29 +116,29 @@ func (s *Snapshot) Place(node *Node, shape *Shape, count int) {
 	if count <= 0 || node.removed {
 		return
 	}
-	i := node.residentIndex(shape)
+	i := node.shapeIndex(shape)
 	if i < 0 {
-		i = len(node.residents)
+		i = len(node.shapes)
 		state := s.state(shape)
-		node.residents = append(node.residents, resident{state: state})
+		node.shapes = append(node.shapes, shapeCount{state: state})
 		state.hosts = append(state.hosts, node)
-		s.record(change{kind: addedResident, node: node})
+		s.record(change{kind: addedShape, node: node})
 	}
 	s.adjust(node, i, count)
-	s.record(change{kind: adjusted, node: node, resident: int32(i), count: count})
+	s.record(change{kind: adjusted, node: node, index: int32(i), count: count})
 }
 
 // Remove takes up to count pods of the shape off a node.
 func (s *Snapshot) Remove(node *Node, shape *Shape, count int) {
-	if i := node.residentIndex(shape); i >= 0 && count > 0 {
-		count = min(count, node.residents[i].count)
+	if i := node.shapeIndex(shape); i >= 0 && count > 0 {
+		count = min(count, node.shapes[i].count)
 		s.adjust(node, i, -count)
-		s.record(change{kind: adjusted, node: node, resident: int32(i), count: -count})
+		s.record(change{kind: adjusted, node: node, index: int32(i), count: -count})
 	}
 }
 
-func (s *Snapshot) adjust(node *Node, resident, count int) {
-	r := &node.residents[resident]
+func (s *Snapshot) adjust(node *Node, index, count int) {
+	r := &node.shapes[index]
 	r.count += count
 	node.take(r.state.shape.needs, count)
 	if r.state.volumes != nil {
@@ -172,15 +172,15 @@ const (
 	addedNode changeKind = iota
 	removedNode
 	tainted
-	addedResident
+	addedShape
 	adjusted
 )
 
 type change struct {
-	node     *Node
-	count    int
-	resident int32
-	kind     changeKind
+	node  *Node
+	count int
+	index int32
+	kind  changeKind
 }
 
 // Mark returns the present point. Marks nest, and one that is not needed can be dropped.
@@ -209,12 +209,12 @@ func (s *Snapshot) Undo(mark Mark) {
 			s.topology.enter(node, 1)
 		case tainted:
 			s.setTaints(node, node.taints[:len(node.taints)-1])
-		case addedResident:
-			state := node.residents[len(node.residents)-1].state
+		case addedShape:
+			state := node.shapes[len(node.shapes)-1].state
 			state.hosts = state.hosts[:len(state.hosts)-1]
-			node.residents = node.residents[:len(node.residents)-1]
+			node.shapes = node.shapes[:len(node.shapes)-1]
 		case adjusted:
-			s.adjust(node, int(c.resident), -c.count)
+			s.adjust(node, int(c.index), -c.count)
 		}
 	}
 	s.journal = s.journal[:mark]

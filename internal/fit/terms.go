@@ -36,7 +36,7 @@ type spreadRule struct {
 // podFilter matches the pods that all its selectors match.
 type podFilter struct {
 	selectors []podSelector
-	// anchor is a label that every match has, or zero. It spares trying each filter on each shape.
+	// anchor is a label that every match has, or zero. It avoids trying each filter on each shape.
 	anchor label
 }
 

@@ -125,7 +125,7 @@ func (x *topologyIndex) retaint(node *Node, sign int) {
 			s.addNode(node, sign)
 		}
 	}
-	for _, r := range node.residents {
+	for _, r := range node.shapes {
 		if r.state.links == nil {
 			continue
 		}

@@ -170,7 +170,7 @@ func (s *Snapshot) volumesOf(node *Node) *nodeVolumes {
 	return node.volumes
 }
 
-// attach books the volumes of count pods. A negative count gives them back.
+// attach counts the volumes of count pods. A negative count gives them back.
 func (s *Snapshot) attach(node *Node, volumes *podVolumes, count int) {
 	slots := s.volumesOf(node)
 	for _, a := range volumes.shared {

@@ -11,48 +11,36 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 	"k8s.io/klog/v2"
 
-	"github.com/trimtab-go/trimtab/internal/census"
-	"github.com/trimtab-go/trimtab/internal/scale"
 	"github.com/trimtab-go/trimtab/nodegroup"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/census"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/decide"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/marks"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/scaleup"
 )
 
 // act carries out a scan's decisions, and goes on after a failure.
-func (a *Autoscaler) act(ctx context.Context, d *scale.Decisions) error {
-	ordered, buyErr := a.buy(ctx, d.Purchases)
-	a.reporter.notify(d.Notices, ordered)
-	yieldErr := inParallel(a.options.Workers, d.Yields, func(pod *corev1.Pod) error {
+func (a *Autoscaler) act(ctx context.Context, d *decide.Decisions) error {
+	orders, buyErr := a.buy(ctx, d.Purchases)
+	a.record(decide.Outcome{Orders: orders})
+	a.reporter.notify(d.Notices, orders)
+	spareErr := inParallel(a.options.Workers, d.SpareEvictions, func(_ int, pod *corev1.Pod) error {
 		return a.evict(ctx, pod, "SpareEvicted", "this spare pod gives way to another workload")
 	})
-	steerErr := inParallel(a.options.Workers, d.Steering, func(steer scale.Steer) error {
+	steerErr := inParallel(a.options.Workers, d.Steering, func(_ int, steer marks.Steer) error {
 		return a.updateNode(ctx, steer.Node, func(node *corev1.Node) error {
 			steer.Mark(node)
 			return nil
 		})
 	})
-	// Every taint goes on before any pod is evicted, or the pod could land on the next node to go.
-	removals, begun := d.Removals, make([]bool, len(d.Removals))
-	indexes := make([]int, len(removals))
-	for i := range indexes {
-		indexes[i] = i
-	}
-	markErr := inParallel(a.options.Workers, indexes, func(i int) error {
-		err := a.mark(ctx, removals[i])
-		begun[i] = err == nil
-		return err
-	})
-	removeErr := inParallel(a.options.Workers, indexes, func(i int) error {
-		if !begun[i] {
-			return nil
-		}
-		return a.remove(ctx, removals[i])
-	})
-	return errors.Join(buyErr, yieldErr, steerErr, markErr, removeErr)
+	return errors.Join(buyErr, spareErr, steerErr, a.removeAll(ctx, d.Removals))
 }
 
 // inParallel returns every error, in the order of the items. With one worker it starts no goroutine.
-func inParallel[T any](workers int, items []T, do func(T) error) error {
+func inParallel[T any](workers int, items []T, do func(int, T) error) error {
 	if len(items) == 0 {
 		return nil
 	}
@@ -61,46 +49,35 @@ func inParallel[T any](workers int, items []T, do func(T) error) error {
 	group.SetLimit(workers)
 	for i, item := range items {
 		if workers == 1 || len(items) == 1 {
-			errs[i] = do(item)
+			errs[i] = do(i, item)
 			continue
 		}
 		group.Go(func() error {
-			errs[i] = do(item)
+			errs[i] = do(i, item)
 			return nil
 		})
 	}
 	return errors.Join(group.Wait(), errors.Join(errs...))
 }
 
-// buy returns the groups that grew.
-func (a *Autoscaler) buy(ctx context.Context, purchases []scale.Purchase) (grown []string, err error) {
+// buy returns a result for each purchase that it sent.
+func (a *Autoscaler) buy(ctx context.Context, purchases []scaleup.Purchase) (results []scaleup.Result, err error) {
 	if len(purchases) == 0 {
 		return nil, nil
 	}
-	a.remember(func(m *scale.Memory) { m.BeginOrders(a.options.Clock.Now()) })
-	defer a.remember((*scale.Memory).EndOrders)
 	// The write also proves that the API server is there. Caches go on answering
 	// during an outage, with pods that may have gone and without nodes that have come.
 	if err = a.save(ctx); a.keepStored {
-		_, _, err = a.store().read(ctx, memoryName, memoryKey)
+		_, _, err = a.store().read(ctx, stateName, stateKey)
 	}
 	if err != nil {
-		a.remember(func(*scale.Memory) {
-			for _, p := range purchases {
-				p.Withdraw(0)
-			}
-		})
 		return nil, fmt.Errorf("buying nothing: %w", err)
 	}
-	err = inParallel(a.options.Workers, purchases, func(p scale.Purchase) error {
-		ordered := a.options.Clock.Now()
+	results = make([]scaleup.Result, len(purchases))
+	err = inParallel(a.options.Workers, purchases, func(i int, p scaleup.Purchase) error {
+		sent := a.options.Clock.Now()
 		made, err := a.group(p.Group).Grow(ctx, p.Count)
-		a.remember(func(m *scale.Memory) {
-			m.Bought(ordered, p, made, errors.Join(err, ctx.Err()))
-			if len(made) > 0 {
-				grown = append(grown, p.Group)
-			}
-		})
+		results[i] = scaleup.Result{Group: p.Group, At: sent, Made: made, Err: errors.Join(err, ctx.Err())}
 		a.metrics.bought(len(made), err)
 		a.reporter.bought(ctx, p, len(made), err)
 		if err != nil {
@@ -109,7 +86,7 @@ func (a *Autoscaler) buy(ctx context.Context, purchases []scale.Purchase) (grown
 		}
 		return nil
 	})
-	return grown, err
+	return results, err
 }
 
 // group finds one of the groups that the decisions were made from.
@@ -145,25 +122,25 @@ func (a *Autoscaler) evict(ctx context.Context, pod *corev1.Pod, reason, message
 }
 
 // updateNode changes the live node, as a cached one may be trimmed or old.
-func (a *Autoscaler) updateNode(ctx context.Context, seen *corev1.Node, change func(*corev1.Node) error) (err error) {
-	nodes := a.client.CoreV1().Nodes()
-	for range 3 {
-		var node *corev1.Node
-		if node, err = a.liveNode(ctx, seen); err != nil {
-			break
+func (a *Autoscaler) updateNode(ctx context.Context, seen *corev1.Node, change func(*corev1.Node) error) error {
+	// Each try reads the node again, so there is nothing to wait for between them.
+	err := retry.RetryOnConflict(wait.Backoff{Steps: 3}, func() error {
+		node, err := a.liveNode(ctx, seen)
+		if err != nil {
+			return err
 		}
-		if err = change(node); err != nil {
-			break
+		if err := change(node); err != nil {
+			return err
 		}
-		if node, err = nodes.Update(ctx, node, metav1.UpdateOptions{}); err == nil {
+		if node, err = a.client.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{}); err == nil {
 			a.writes.wroteNode(a.options.Clock.Now(), node)
-			return nil
 		}
-		if !apierrors.IsConflict(err) {
-			break
-		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("updating node %s: %w", seen.Name, err)
 	}
-	return fmt.Errorf("updating node %s: %w", seen.Name, err)
+	return nil
 }
 
 func (a *Autoscaler) liveNode(ctx context.Context, seen *corev1.Node) (*corev1.Node, error) {

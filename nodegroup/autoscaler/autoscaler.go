@@ -13,16 +13,17 @@ import (
 
 	"github.com/trimtab-go/trimtab/internal/fit"
 	"github.com/trimtab-go/trimtab/internal/kube"
-	"github.com/trimtab-go/trimtab/internal/scale"
 	"github.com/trimtab-go/trimtab/nodegroup"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/decide"
 )
 
 const (
 	// leaseName is the cluster-autoscaler's, so that the two can never act at once.
 	leaseName = "cluster-autoscaler"
-	// A scan that a pod brings forward waits for a lull, so that pods made together are packed together.
-	lull     = 750 * time.Millisecond
-	maxLulls = 4
+	// A scan that a pod brings forward waits until no more pods arrive, so that pods made together are packed together.
+	quietWait     = 750 * time.Millisecond
+	maxQuietWaits = 4
 	// scanTimeout ends a scan that a silent server holds up.
 	scanTimeout = 5 * time.Minute
 )
@@ -33,7 +34,7 @@ type Autoscaler struct {
 	client   kubernetes.Interface
 	provider nodegroup.Provider
 	options  Options
-	settings scale.Settings
+	settings cluster.Settings
 	lease    kube.Lease
 	shapes   *fit.Shapes
 	metrics  *metrics
@@ -48,16 +49,15 @@ type Autoscaler struct {
 	watcher   *watcher
 	inventory *nodegroup.Inventory // nil until the cloud has been read
 	restored  bool
-	// keepStored is set if the stored memory is of a newer version.
+	// keepStored is set if the stored state is of a newer version.
 	keepStored bool
 	groups     storedGroups
 	writes     *recentWrites
 	reporter   *reporter
 
-	// deciding is never held during I/O. It also guards the watcher's census, which the book reads.
+	// deciding is never held during I/O. It also guards the watcher's census, which quotes read.
 	deciding sync.Mutex
-	memory   *scale.Memory
-	book     *scale.Book
+	decider  *decide.Decider
 }
 
 var _ nodegroup.Capacity = (*Autoscaler)(nil)
@@ -81,7 +81,7 @@ func New(client kubernetes.Interface, provider nodegroup.Provider, options Optio
 		wake:     make(chan struct{}, 1),
 		writes:   newRecentWrites(),
 		reporter: newReporter(options),
-		memory:   scale.NewMemory(),
+		decider:  decide.New(),
 	}
 	a.ledger = newLedger(a.store(), a.shapes)
 	var err error
@@ -151,7 +151,7 @@ func (a *Autoscaler) watch(ctx context.Context) (stop func(), err error) {
 }
 
 func (a *Autoscaler) run(ctx context.Context) error {
-	defer a.resign()
+	defer a.stopLeading()
 	for ctx.Err() == nil {
 		scanCtx, cancel := context.WithTimeout(ctx, scanTimeout)
 		again, err := a.scan(scanCtx)
@@ -170,8 +170,8 @@ func (a *Autoscaler) run(ctx context.Context) error {
 // pause waits for the next scan to be due, or for ctx to end.
 func (a *Autoscaler) pause(ctx context.Context, interval time.Duration) {
 	woken := a.sleep(ctx, interval, a.wake)
-	for i := 0; woken && i < maxLulls; i++ {
-		a.sleep(ctx, min(interval, lull), nil)
+	for i := 0; woken && i < maxQuietWaits; i++ {
+		a.sleep(ctx, min(interval, quietWait), nil)
 		woken = a.woken()
 	}
 }
@@ -206,13 +206,13 @@ func (a *Autoscaler) scanSoon() {
 	}
 }
 
-// resign stops quotes and reservations, and forgets all that another leader may change.
-func (a *Autoscaler) resign() {
+// stopLeading stops quotes and reservations, and forgets all that another leader may change.
+func (a *Autoscaler) stopLeading() {
 	a.ledger.close()
 	a.restored, a.keepStored, a.inventory, a.reporter.statusTime = false, false, nil, time.Time{}
 	a.deciding.Lock()
 	defer a.deciding.Unlock()
-	a.book, a.memory = nil, scale.NewMemory()
+	a.decider = decide.New()
 }
 
 // Scan observes, decides and acts once, as Start does at each interval, but without

@@ -22,10 +22,11 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/trimtab-go/trimtab/fake"
-	"github.com/trimtab-go/trimtab/internal/pack/packtest"
-	"github.com/trimtab-go/trimtab/internal/scale"
+	"github.com/trimtab-go/trimtab/internal/podmix"
 	"github.com/trimtab-go/trimtab/nodegroup"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/marks"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/pack/packtest"
 	"github.com/trimtab-go/trimtab/pool"
 )
 
@@ -219,9 +220,9 @@ func (r *rig) status() string {
 
 func (r *rig) undoDrains() (count int) {
 	for _, node := range r.cluster.Nodes() {
-		if scale.HasTaint(node, scale.DrainTaint) {
+		if marks.HasTaint(node, marks.DrainTaint) {
 			node = node.DeepCopy()
-			scale.Unmark(node)
+			marks.Unmark(node)
 			r.cluster.Add(node)
 			count++
 		}
@@ -239,7 +240,7 @@ func BenchmarkMixes(b *testing.B) {
 				r.cloud = append(r.cloud, &plainGroup{id: option.Group, template: option.Template, now: r.cluster.Clock().Now()})
 			}
 			r.cluster.Add(fake.DaemonSet("agent", "350m", "100Mi"))
-			for i, size := range packtest.Mix(b, name) {
+			for i, size := range podmix.Read(b, name) {
 				for j := range size.Count {
 					r.addPod(size.Pod(), fmt.Sprintf("pod-%d-%d", i, j), "owner"+strconv.Itoa(i), "")
 				}

@@ -17,10 +17,10 @@ func (a *Autoscaler) Quote(_ context.Context, demand nodegroup.Demand) (nodegrou
 	}
 	a.deciding.Lock()
 	defer a.deciding.Unlock()
-	if a.book == nil {
-		return nodegroup.Quote{}, nodegroup.ErrUnavailable
+	quote, err := a.decider.Quote(workload)
+	if err != nil {
+		return nodegroup.Quote{}, err
 	}
-	quote := a.book.Quote(workload)
 	quote.Held = held
 	return quote, nil
 }

@@ -14,14 +14,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
-	"github.com/trimtab-go/trimtab/internal/census"
 	"github.com/trimtab-go/trimtab/internal/fit"
-	"github.com/trimtab-go/trimtab/internal/scale"
 	"github.com/trimtab-go/trimtab/nodegroup"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/census"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/decide"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/placement"
 )
 
 const (
-	// unreadHold is how long a newer version's reservation is honoured if it does not say.
+	// unreadHold is how long a newer version's reservation is honoured if it has no expiry.
 	unreadHold = time.Hour
 	// maxSwept bounds the expired reservations that one scan deletes.
 	maxSwept = 50
@@ -43,11 +44,11 @@ type ledger struct {
 }
 
 type entry struct {
-	// reservation is nil if all that may exist is a ConfigMap, whose write or deletion seemed to fail.
-	reservation *scale.Reservation
+	// reservation is nil if the entry only stands for a ConfigMap that may be left after a failed write or deletion.
+	reservation *placement.ReservationSpec
 	selector    *metav1.LabelSelector
 	expires     time.Time
-	// stored is the expiry in the ConfigMap, or zero if what that holds is in doubt.
+	// stored is the expiry in the ConfigMap, or zero if a failed write has left its contents unknown.
 	stored time.Time
 }
 
@@ -70,7 +71,7 @@ func (l *ledger) load(ctx context.Context, now time.Time) error {
 			entries[e.reservation.Owner] = e
 			continue
 		}
-		if errors.Is(err, scale.ErrNewerVersion) {
+		if errors.Is(err, decide.ErrNewerVersion) {
 			newer[object.Name] = cmp.Or(e.expires, now.Add(unreadHold))
 		}
 		klog.FromContext(ctx).Error(err, "A stored reservation cannot be read, and is left as it is", "configMap", klog.KObj(object))
@@ -104,7 +105,7 @@ func (l *ledger) close() {
 }
 
 // current lists the reservations in force, from the highest priority down, and names one that cannot be read.
-func (l *ledger) current(now time.Time) (reservations []*scale.Reservation, unread string) {
+func (l *ledger) current(now time.Time) (reservations []*placement.ReservationSpec, unread string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, e := range l.entries {
@@ -112,7 +113,7 @@ func (l *ledger) current(now time.Time) (reservations []*scale.Reservation, unre
 			reservations = append(reservations, e.reservation)
 		}
 	}
-	slices.SortFunc(reservations, func(a, b *scale.Reservation) int {
+	slices.SortFunc(reservations, func(a, b *placement.ReservationSpec) int {
 		return cmp.Or(cmp.Compare(b.Priority, a.Priority), strings.Compare(a.Owner, b.Owner))
 	})
 	for name, expires := range l.newer {
@@ -159,7 +160,7 @@ func (l *ledger) storeFor(name string) store {
 }
 
 // lookUp parses a demand, and finds what its owner holds.
-func (l *ledger) lookUp(demand nodegroup.Demand, now time.Time) (workload scale.Workload, held nodegroup.Claim, err error) {
+func (l *ledger) lookUp(demand nodegroup.Demand, now time.Time) (workload placement.Workload, held nodegroup.Claim, err error) {
 	if err := checkDemand(demand); err != nil {
 		return workload, held, err
 	}

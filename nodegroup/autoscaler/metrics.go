@@ -6,8 +6,10 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/trimtab-go/trimtab/internal/scale"
 	"github.com/trimtab-go/trimtab/nodegroup"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/decide"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/marks"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/scaledown"
 )
 
 // metrics have the cluster-autoscaler's names and labels where it has them, for the sake of existing dashboards.
@@ -92,7 +94,7 @@ func (m *metrics) scanned(began, ended time.Time, err error) {
 	}
 }
 
-func (m *metrics) observe(d *scale.Decisions) {
+func (m *metrics) observe(d *decide.Decisions) {
 	health := d.Health
 	m.ready.Set(float64(health.Ready))
 	m.unready.Set(float64(health.Unready))
@@ -124,11 +126,11 @@ func (m *metrics) bought(made int, err error) {
 	}
 }
 
-func (m *metrics) removed(r scale.Removal) {
+func (m *metrics) removed(r scaledown.Removal) {
 	switch {
-	case r.Drain.Cause == scale.CauseFailed:
+	case r.Drain.Cause == marks.CauseFailed:
 		m.failedScaleUps.WithLabelValues(failedTimeout).Inc()
-	case r.Drain.Cause == scale.CauseUnready:
+	case r.Drain.Cause == marks.CauseUnready:
 		m.scaledDown.WithLabelValues(removedUnready).Inc()
 	case r.Drain.Empty:
 		m.scaledDown.WithLabelValues(removedEmpty).Inc()

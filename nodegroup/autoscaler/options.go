@@ -14,7 +14,7 @@ import (
 	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
 
-	"github.com/trimtab-go/trimtab/internal/scale"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
 )
 
 // maxCores is above what any cluster has, and keeps sums of millicores from overflowing.
@@ -109,9 +109,10 @@ func (o Options) withDefaults() Options {
 	return o
 }
 
-func (o Options) settings() scale.Settings {
+func (o Options) settings() cluster.Settings {
 	down := o.ScaleDown
-	return scale.Settings{
+	return cluster.Settings{
+		DryRun:            o.DryRun,
 		ScanInterval:      o.ScanInterval,
 		ProvisionTime:     o.MaxNodeProvisionTime,
 		MaxNodes:          o.MaxNodesTotal,

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -11,12 +12,42 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/klog/v2"
 
-	"github.com/trimtab-go/trimtab/internal/scale"
 	"github.com/trimtab-go/trimtab/nodegroup"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/decide"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/marks"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/scaledown"
 )
 
+// removeAll takes each removal's next steps, and records the deletions that the provider refused.
+func (a *Autoscaler) removeAll(ctx context.Context, removals []scaledown.Removal) error {
+	// Every taint goes on before any pod is evicted, or the pod could land on the next node to go.
+	marked, refusals := make([]bool, len(removals)), make([][]decide.Refusal, len(removals))
+	markErr := inParallel(a.options.Workers, removals, func(i int, r scaledown.Removal) error {
+		err := a.mark(ctx, r)
+		marked[i] = err == nil
+		return err
+	})
+	removeErr := inParallel(a.options.Workers, removals, func(i int, r scaledown.Removal) error {
+		if !marked[i] {
+			return nil
+		}
+		refusal, err := a.remove(ctx, r)
+		if refusal == "" {
+			return err
+		}
+		refusals[i] = []decide.Refusal{{Instance: r.Instance, At: a.options.Clock.Now(), Why: refusal}}
+		if r.Node == nil {
+			return nil
+		}
+		return a.undo(ctx, r.Node, refusal)
+	})
+	a.record(decide.Outcome{Refusals: slices.Concat(refusals...)})
+	return errors.Join(markErr, removeErr)
+}
+
 // mark begins or undoes a drain, if the removal calls for either.
-func (a *Autoscaler) mark(ctx context.Context, r scale.Removal) error {
+func (a *Autoscaler) mark(ctx context.Context, r scaledown.Removal) error {
 	switch {
 	case r.Undo != "":
 		return a.undo(ctx, r.Node, r.Undo)
@@ -24,7 +55,7 @@ func (a *Autoscaler) mark(ctx context.Context, r scale.Removal) error {
 		return nil
 	}
 	err := a.updateNode(ctx, r.Node, func(node *corev1.Node) error {
-		if _, marking := scale.ReadDrain(node); scale.IsKept(node) || marking == scale.MarkedByNewer {
+		if _, marking := marks.ReadDrain(node); marks.IsKept(node) || marking == marks.MarkedByNewer {
 			return errors.New("it has just been annotated")
 		}
 		return r.Drain.Mark(node)
@@ -37,7 +68,7 @@ func (a *Autoscaler) mark(ctx context.Context, r scale.Removal) error {
 
 func (a *Autoscaler) undo(ctx context.Context, node *corev1.Node, why string) error {
 	err := a.updateNode(ctx, node, func(node *corev1.Node) error {
-		scale.Unmark(node)
+		marks.Unmark(node)
 		return nil
 	})
 	if err == nil {
@@ -48,41 +79,36 @@ func (a *Autoscaler) undo(ctx context.Context, node *corev1.Node, why string) er
 	return nil
 }
 
-// remove evicts a node's next pods, or deletes its machine.
-func (a *Autoscaler) remove(ctx context.Context, r scale.Removal) error {
+// remove evicts a node's next pods, or deletes its machine. If the provider will not delete it, it returns why.
+func (a *Autoscaler) remove(ctx context.Context, r scaledown.Removal) (refusal string, err error) {
 	var errs []error
 	for _, pod := range r.Evict {
 		errs = append(errs, a.evict(ctx, pod, "ScaleDown", "evicted from node "+r.Node.Name+", which is "+string(r.Drain.Cause)))
 	}
 	if err := errors.Join(errs...); err != nil || !r.Delete {
-		return err
+		return "", err
 	}
-	objection, err := a.objection(ctx, r)
+	inUse, err := a.stillInUse(ctx, r)
 	if err != nil {
-		return fmt.Errorf("keeping machine %s, as the API server does not confirm that it is unused: %w", r.Instance, err)
+		return "", fmt.Errorf("keeping machine %s, as the API server does not confirm that it is unused: %w", r.Instance, err)
 	}
-	if objection != "" {
-		klog.FromContext(ctx).V(1).Info("A machine is not deleted yet", "instance", r.Instance, "because", objection)
-		return nil
+	if inUse != "" {
+		klog.FromContext(ctx).V(1).Info("A machine is not deleted yet", "instance", r.Instance, "because", inUse)
+		return "", nil
 	}
-	err = a.group(r.Group).Remove(ctx, r.Instance)
-	switch {
-	case err == nil:
-		a.metrics.removed(r)
-		a.reporter.removed(ctx, r)
-		return nil
-	case !errors.Is(err, nodegroup.ErrSpared) && !errors.Is(err, nodegroup.ErrNotFound):
-		return fmt.Errorf("deleting machine %s: %w", r.Instance, err)
+	switch err := a.group(r.Group).Remove(ctx, r.Instance); {
+	case errors.Is(err, nodegroup.ErrSpared) || errors.Is(err, nodegroup.ErrNotFound):
+		return err.Error(), nil
+	case err != nil:
+		return "", fmt.Errorf("deleting machine %s: %w", r.Instance, err)
 	}
-	a.remember(func(m *scale.Memory) { m.NotRemoved(a.options.Clock.Now(), r.Instance, err.Error()) })
-	if r.Node == nil {
-		return nil
-	}
-	return a.undo(ctx, r.Node, err.Error())
+	a.metrics.removed(r)
+	a.reporter.removed(ctx, r)
+	return "", nil
 }
 
-// objection asks the API server itself whether a machine is still in use, for a cache may be behind.
-func (a *Autoscaler) objection(ctx context.Context, r scale.Removal) (string, error) {
+// stillInUse returns why a machine must not be deleted yet, or nothing. It asks the API server, since a cache may be behind.
+func (a *Autoscaler) stillInUse(ctx context.Context, r scaledown.Removal) (string, error) {
 	if r.Node == nil {
 		return a.registered(ctx, r.Instance)
 	}
@@ -90,7 +116,7 @@ func (a *Autoscaler) objection(ctx context.Context, r scale.Removal) (string, er
 	if err != nil {
 		return "", err
 	}
-	if _, marking := scale.ReadDrain(node); marking != scale.Marked || scale.IsKept(node) {
+	if _, marking := marks.ReadDrain(node); marking != marks.Marked || marks.IsKept(node) {
 		return "its node is no longer marked for removal", nil
 	}
 	pods, err := a.client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{
@@ -100,7 +126,7 @@ func (a *Autoscaler) objection(ctx context.Context, r scale.Removal) (string, er
 		return "", err
 	}
 	for i := range pods.Items {
-		if pod := &pods.Items[i]; pod.Spec.NodeName == node.Name && r.Drain.WaitsFor(pod, scale.IsReady(node), a.options.Clock.Now()) {
+		if pod := &pods.Items[i]; pod.Spec.NodeName == node.Name && r.Drain.WaitsFor(pod, cluster.IsReady(node), a.options.Clock.Now()) {
 			return "pod " + pod.Namespace + "/" + pod.Name + " is still on it", nil
 		}
 	}

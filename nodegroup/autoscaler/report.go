@@ -14,14 +14,17 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
-	"github.com/trimtab-go/trimtab/internal/scale"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/decide"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/scaledown"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/scaleup"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/verdict"
 )
 
 const (
 	// maxNotices bounds a scan's Events about waiting pods. The other pods are told by later scans.
 	maxNotices = 100
-	// retell is when a pod that still waits is told again, well before Kubernetes drops the Event.
-	retell = 30 * time.Minute
+	// repeatNotice is when a pod that still waits is told again, well before Kubernetes drops the Event.
+	repeatNotice = 30 * time.Minute
 )
 
 // reporter tells the operator what is done and why: in the log, in Events and in the status.
@@ -32,26 +35,26 @@ type reporter struct {
 	// subject stands for the autoscaler in Events that have no pod or node.
 	subject *corev1.ObjectReference
 
-	told       map[types.UID]told
-	explained  []scale.Verdict
-	rehearsed  []string
-	unsafe     bool
-	groupless  bool
-	status     status
-	statusTime time.Time
+	notified    map[types.UID]sentNotice
+	explained   []verdict.Node
+	dryRunLines []string
+	unsafe      bool
+	groupless   bool
+	status      status
+	statusTime  time.Time
 }
 
-type told struct {
+type sentNotice struct {
 	message string
 	at      time.Time
 }
 
 func newReporter(options Options) *reporter {
 	r := &reporter{
-		clock:   options.Clock,
-		dryRun:  options.DryRun,
-		subject: &corev1.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: options.Namespace, Name: statusName},
-		told:    map[types.UID]told{},
+		clock:    options.Clock,
+		dryRun:   options.DryRun,
+		subject:  &corev1.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: options.Namespace, Name: statusName},
+		notified: map[types.UID]sentNotice{},
 	}
 	if !options.DryRun {
 		r.recorder = options.Recorder
@@ -66,7 +69,7 @@ func (r *reporter) event(object runtime.Object, kind, reason, message string) {
 }
 
 // explain logs what has changed in the cluster's health and in the nodes' reasons to stay.
-func (r *reporter) explain(ctx context.Context, d *scale.Decisions) {
+func (r *reporter) explain(ctx context.Context, d *decide.Decisions) {
 	log := klog.FromContext(ctx)
 	if unsafe := !d.Health.Safe(); unsafe != r.unsafe {
 		if r.unsafe = unsafe; unsafe {
@@ -88,7 +91,7 @@ func (r *reporter) explain(ctx context.Context, d *scale.Decisions) {
 	if !log.Enabled() || slices.Equal(d.Verdicts, r.explained) {
 		return
 	}
-	before := make(map[string]scale.Reason, len(r.explained))
+	before := make(map[string]verdict.Reason, len(r.explained))
 	for _, v := range r.explained {
 		before[v.Name] = v.Reason
 	}
@@ -100,13 +103,13 @@ func (r *reporter) explain(ctx context.Context, d *scale.Decisions) {
 	r.explained = d.Verdicts
 }
 
-// rehearse logs each thing that a dry run would do, once for as long as it would.
-func (r *reporter) rehearse(ctx context.Context, d *scale.Decisions) {
+// logDryRun logs what a dry run would do. A line is not repeated while it stays true.
+func (r *reporter) logDryRun(ctx context.Context, d *decide.Decisions) {
 	var lines []string
 	for _, p := range d.Purchases {
 		lines = append(lines, fmt.Sprintf("would order %d of %s %s", p.Count, p.Group, p.Why))
 	}
-	for _, pod := range d.Yields {
+	for _, pod := range d.SpareEvictions {
 		lines = append(lines, fmt.Sprintf("would evict spare pod %s/%s", pod.Namespace, pod.Name))
 	}
 	for _, removal := range d.Removals {
@@ -126,25 +129,26 @@ func (r *reporter) rehearse(ctx context.Context, d *scale.Decisions) {
 		}
 	}
 	for _, line := range lines {
-		if _, repeated := slices.BinarySearch(r.rehearsed, line); !repeated {
+		if _, repeated := slices.BinarySearch(r.dryRunLines, line); !repeated {
 			klog.FromContext(ctx).Info("Dry run: " + line)
 		}
 	}
 	slices.Sort(lines)
-	r.rehearsed = lines
+	r.dryRunLines = lines
 }
 
 // notify tells waiting pods that a node is coming, or why none is.
-func (r *reporter) notify(notices []scale.Notice, grown []string) {
-	if r.recorder == nil || len(notices)+len(r.told) == 0 {
+func (r *reporter) notify(notices []verdict.Notice, orders []scaleup.Result) {
+	if r.recorder == nil || len(notices)+len(r.notified) == 0 {
 		return
 	}
 	now, sent := r.clock.Now(), 0
-	maps.DeleteFunc(r.told, func(_ types.UID, t told) bool { return now.Sub(t.at) > retell })
+	maps.DeleteFunc(r.notified, func(_ types.UID, t sentNotice) bool { return now.Sub(t.at) > repeatNotice })
 	for _, notice := range notices {
 		reason := "NotTriggerScaleUp"
 		if notice.Group != "" {
-			if reason = "TriggeredScaleUp"; !slices.Contains(grown, notice.Group) {
+			grew := func(order scaleup.Result) bool { return order.Group == notice.Group && len(order.Made) > 0 }
+			if reason = "TriggeredScaleUp"; !slices.ContainsFunc(orders, grew) {
 				continue
 			}
 		}
@@ -152,8 +156,8 @@ func (r *reporter) notify(notices []scale.Notice, grown []string) {
 			if sent == maxNotices {
 				return
 			}
-			if r.told[pod.UID].message != notice.Message {
-				r.told[pod.UID] = told{notice.Message, now}
+			if r.notified[pod.UID].message != notice.Message {
+				r.notified[pod.UID] = sentNotice{notice.Message, now}
 				r.event(pod, corev1.EventTypeNormal, reason, notice.Message)
 				sent++
 			}
@@ -161,7 +165,7 @@ func (r *reporter) notify(notices []scale.Notice, grown []string) {
 	}
 }
 
-func (r *reporter) bought(ctx context.Context, p scale.Purchase, made int, err error) {
+func (r *reporter) bought(ctx context.Context, p scaleup.Purchase, made int, err error) {
 	if made > 0 {
 		klog.FromContext(ctx).Info("Ordered nodes", "group", p.Group, "count", made, "why", p.Why)
 		r.event(r.subject, corev1.EventTypeNormal, "ScaledUpGroup", fmt.Sprintf("ordered %d of %s %s", made, p.Group, p.Why))
@@ -171,7 +175,7 @@ func (r *reporter) bought(ctx context.Context, p scale.Purchase, made int, err e
 	}
 }
 
-func (r *reporter) draining(ctx context.Context, removal scale.Removal) {
+func (r *reporter) draining(ctx context.Context, removal scaledown.Removal) {
 	klog.FromContext(ctx).Info("Draining a node", "node", removal.Node.Name, "group", removal.Group, "cause", removal.Drain.Cause)
 	r.event(removal.Node, corev1.EventTypeNormal, "ScaleDown", "draining the node, which is "+string(removal.Drain.Cause))
 }
@@ -181,7 +185,7 @@ func (r *reporter) kept(ctx context.Context, node *corev1.Node, why string) {
 	r.event(node, corev1.EventTypeWarning, "ScaleDownFailed", "the node is back in service: "+why)
 }
 
-func (r *reporter) removed(ctx context.Context, removal scale.Removal) {
+func (r *reporter) removed(ctx context.Context, removal scaledown.Removal) {
 	if removal.Node == nil {
 		klog.FromContext(ctx).Info("Deleted a machine that has no node", "instance", removal.Instance, "group", removal.Group)
 		r.event(r.subject, corev1.EventTypeWarning, "DeleteUnregistered", fmt.Sprintf("deleted machine %s of %s, which has no node", removal.Instance, removal.Group))

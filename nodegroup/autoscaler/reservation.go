@@ -14,10 +14,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/trimtab-go/trimtab/internal/census"
 	"github.com/trimtab-go/trimtab/internal/fit"
-	"github.com/trimtab-go/trimtab/internal/scale"
 	"github.com/trimtab-go/trimtab/nodegroup"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/census"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/decide"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/placement"
 )
 
 const (
@@ -69,13 +70,13 @@ func encodeReservation(r nodegroup.Reservation, expires time.Time) (string, erro
 	return string(data), err
 }
 
-// decodeReservation gives the time of expiry even with scale.ErrNewerVersion.
+// decodeReservation gives the time of expiry even with decide.ErrNewerVersion.
 func decodeReservation(data string) (nodegroup.Reservation, time.Time, error) {
 	var s storedReservation
 	err := json.Unmarshal([]byte(data), &s.storedHeader)
 	switch {
 	case s.Version > reservationVersion:
-		return nodegroup.Reservation{}, s.Expires, scale.ErrNewerVersion
+		return nodegroup.Reservation{}, s.Expires, decide.ErrNewerVersion
 	case err == nil && s.Version != reservationVersion:
 		err = errors.New("it has no version")
 	case err == nil:
@@ -134,27 +135,27 @@ func checkDemand(d nodegroup.Demand) error {
 
 // parseDemand takes a demand that checkDemand has passed, and its selector if that has
 // been parsed before. It keeps nothing that the caller may change.
-func parseDemand(d nodegroup.Demand, selector *census.Selector, shapes *fit.Shapes) (scale.Workload, error) {
+func parseDemand(d nodegroup.Demand, selector *census.Selector, shapes *fit.Shapes) (placement.Workload, error) {
 	if selector == nil {
 		parsed, err := census.NewSelector(d.Namespace, d.Selector)
 		if err != nil {
-			return scale.Workload{}, fmt.Errorf("the demand's Selector: %w", err)
+			return placement.Workload{}, fmt.Errorf("the demand's Selector: %w", err)
 		}
 		selector = &parsed
 	}
 	if !selector.Matches(d.Template.Labels) {
-		return scale.Workload{}, errors.New("the demand's Selector does not match its Template's labels")
+		return placement.Workload{}, errors.New("the demand's Selector does not match its Template's labels")
 	}
-	workload := scale.Workload{Owner: d.Owner, Selector: selector.OwnedBy(d.WorkloadKind, d.WorkloadName), Template: shapes.OfTemplate(d.Namespace, schedulingPart(d.Template))}
+	workload := placement.Workload{Owner: d.Owner, Selector: selector.OwnedBy(d.WorkloadKind, d.WorkloadName), Template: shapes.OfTemplate(d.Namespace, schedulingPart(d.Template))}
 	for _, containers := range [][]corev1.Container{d.Template.Spec.InitContainers, d.Template.Spec.Containers} {
 		for i := range containers {
-			workload.Containers = append(workload.Containers, scale.NewContainer(&containers[i]))
+			workload.Containers = append(workload.Containers, placement.NewContainer(&containers[i]))
 		}
 	}
 	return workload, nil
 }
 
-func newReservation(r nodegroup.Reservation, workload scale.Workload) (*scale.Reservation, error) {
+func newReservation(r nodegroup.Reservation, workload placement.Workload) (*placement.ReservationSpec, error) {
 	switch {
 	case r.Pods < 0 || r.Pods > maxReservedPods:
 		return nil, fmt.Errorf("it has %d Pods; the range is 0 to %d", r.Pods, maxReservedPods)
@@ -166,7 +167,7 @@ func newReservation(r nodegroup.Reservation, workload scale.Workload) (*scale.Re
 		return nil, fmt.Errorf("its Priority is %v; it must be a finite number", r.Priority)
 	}
 	r.Release = slices.Clone(r.Release)
-	return &scale.Reservation{Workload: workload, Claim: r.Claim, Priority: r.Priority, MinPods: r.MinPods}, nil
+	return &placement.ReservationSpec{Workload: workload, Claim: r.Claim, Priority: r.Priority, MinPods: r.MinPods}, nil
 }
 
 func sameSelector(a, b *metav1.LabelSelector) bool {
@@ -177,7 +178,7 @@ func sameSelector(a, b *metav1.LabelSelector) bool {
 }
 
 // sameTerms compares all but the label selectors.
-func sameTerms(a, b *scale.Reservation) bool {
+func sameTerms(a, b *placement.ReservationSpec) bool {
 	return a.Template == b.Template && a.Selector.SameOwner(b.Selector) &&
 		slices.Equal(a.Containers, b.Containers) && a.Pods == b.Pods && a.MilliCPU == b.MilliCPU &&
 		slices.Equal(a.Release, b.Release) && a.Handover == b.Handover && a.Priority == b.Priority && a.MinPods == b.MinPods

@@ -8,12 +8,13 @@ import (
 
 	"k8s.io/klog/v2"
 
-	"github.com/trimtab-go/trimtab/internal/scale"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/decide"
 )
 
 const (
-	memoryName = "trimtab-autoscaler-state"
-	memoryKey  = "state.json"
+	stateName = "trimtab-autoscaler-state"
+	stateKey  = "state.json"
 )
 
 // scan returns how soon another would be of use, or zero if there is no hurry.
@@ -36,7 +37,7 @@ func (a *Autoscaler) scan(ctx context.Context) (again time.Duration, err error) 
 	a.reporter.explain(ctx, decisions)
 	var actErr error
 	if a.options.DryRun {
-		a.reporter.rehearse(ctx, decisions)
+		a.reporter.logDryRun(ctx, decisions)
 	} else {
 		actErr = a.act(ctx, decisions)
 	}
@@ -61,43 +62,45 @@ func (a *Autoscaler) refresh(ctx context.Context) error {
 	return nil
 }
 
-func (a *Autoscaler) decide(ctx context.Context, cloudUnreachable bool) *scale.Decisions {
-	in := &scale.Input{
+func (a *Autoscaler) decide(ctx context.Context, cloudUnreachable bool) *decide.Decisions {
+	in := &decide.Input{Input: cluster.Input{
 		Settings:           a.settings,
 		Now:                a.options.Clock.Now(),
-		Groups:             make([]scale.Group, len(a.inventory.Groups)),
+		GroupInfos:         make([]cluster.GroupInfo, len(a.inventory.Groups)),
 		Ignored:            a.inventory.Ignored,
 		CloudStartupTaints: a.inventory.StartupTaints,
 		CloudUnreachable:   cloudUnreachable,
 		Shapes:             a.shapes,
-	}
+	}}
 	for i, g := range a.inventory.Groups {
-		in.Groups[i] = scale.Group{ID: g.ID(), Limits: g.Limits(), Template: g.Template(), Instances: g.Instances()}
+		in.GroupInfos[i] = cluster.GroupInfo{ID: g.ID(), Limits: g.Limits(), Template: g.Template(), Instances: g.Instances()}
 	}
 	in.Reservations, in.UnreadReservation = a.ledger.current(in.Now)
 	a.writes.expire(in.Now)
 	nodes := a.watcher.listNodes()
-	in.Nodes = make([]scale.Node, len(nodes))
+	in.NodeInfos = make([]cluster.NodeInfo, len(nodes))
 	for i, node := range nodes {
-		in.Nodes[i].Object = a.writes.latest(node)
+		in.NodeInfos[i].Object = a.writes.latest(node)
 		if id, ok := a.provider.Identify(node); ok {
-			in.Nodes[i].Instance = id
+			in.NodeInfos[i].Instance = id
 		}
 	}
 
 	a.deciding.Lock()
 	defer a.deciding.Unlock()
-	a.watcher.observe(ctx, in)
-	decisions := scale.Decide(in, a.memory)
-	a.book = decisions.Book
-	return decisions
+	a.watcher.observe(ctx, &in.Input)
+	return a.decider.Decide(in)
 }
 
-// remember changes the memory, which quotes read too.
-func (a *Autoscaler) remember(change func(*scale.Memory)) {
+// withDecider keeps quotes out while it uses the decider.
+func (a *Autoscaler) withDecider(use func(*decide.Decider)) {
 	a.deciding.Lock()
 	defer a.deciding.Unlock()
-	change(a.memory)
+	use(a.decider)
+}
+
+func (a *Autoscaler) record(outcome decide.Outcome) {
+	a.withDecider(func(d *decide.Decider) { d.Record(outcome) })
 }
 
 // restore loads what earlier leaders stored. Until it has, nothing is decided.
@@ -105,14 +108,14 @@ func (a *Autoscaler) restore(ctx context.Context) error {
 	if a.restored {
 		return nil
 	}
-	data, found, err := a.store().read(ctx, memoryName, memoryKey)
+	data, found, err := a.store().read(ctx, stateName, stateKey)
 	if err != nil {
 		return err
 	}
 	if found {
-		a.remember(func(m *scale.Memory) { err = m.Restore([]byte(data)) })
-		if a.keepStored = errors.Is(err, scale.ErrNewerVersion); err != nil {
-			klog.FromContext(ctx).Error(err, "Starting without the stored state", "configMap", klog.KRef(a.options.Namespace, memoryName), "leftIntact", a.keepStored)
+		a.withDecider(func(d *decide.Decider) { err = d.Restore([]byte(data)) })
+		if a.keepStored = errors.Is(err, decide.ErrNewerVersion); err != nil {
+			klog.FromContext(ctx).Error(err, "Starting without the stored state", "configMap", klog.KRef(a.options.Namespace, stateName), "leftIntact", a.keepStored)
 		}
 	}
 	if err := a.ledger.load(ctx, a.options.Clock.Now()); err != nil {
@@ -123,18 +126,17 @@ func (a *Autoscaler) restore(ctx context.Context) error {
 }
 
 func (a *Autoscaler) save(ctx context.Context) (err error) {
+	if a.keepStored {
+		return nil
+	}
 	var data []byte
-	a.remember(func(m *scale.Memory) {
-		if m.Unsaved && !a.keepStored {
-			data, err = m.Marshal()
-		}
-	})
+	a.withDecider(func(d *decide.Decider) { data, err = d.State() })
 	if data == nil {
 		return err
 	}
-	if err := a.store().write(ctx, document{name: memoryName, key: memoryKey, data: string(data)}); err != nil {
+	if err := a.store().write(ctx, document{name: stateName, key: stateKey, data: string(data)}); err != nil {
 		return err
 	}
-	a.remember(func(m *scale.Memory) { m.Unsaved = false })
+	a.withDecider((*decide.Decider).MarkSaved)
 	return nil
 }

@@ -11,13 +11,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/trimtab-go/trimtab/fake"
-	"github.com/trimtab-go/trimtab/internal/pack"
-	"github.com/trimtab-go/trimtab/internal/pack/packtest"
+	"github.com/trimtab-go/trimtab/internal/podmix"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/pack"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/pack/packtest"
 )
 
 // settle runs a Deployment for each size until the cluster has been quiet for a time, and
 // returns the hourly cost over that of the best packing.
-func settle(t *testing.T, w *world, sizes []packtest.Size, quiet time.Duration) float64 {
+func settle(t *testing.T, w *world, sizes []podmix.Size, quiet time.Duration) float64 {
 	for _, option := range packtest.Options() {
 		w.group(option.Group, 100)
 	}
@@ -47,9 +48,9 @@ func TestRandomClustersSettleForGood(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			random := rand.New(rand.NewPCG(seed, 0))
-			sizes := make([]packtest.Size, 8)
+			sizes := make([]podmix.Size, 8)
 			for i := range sizes {
-				sizes[i] = packtest.Size{MilliCPU: 100 * (1 + random.Int64N(25)), MiB: 256 * (1 + random.Int64N(20)), Count: 1 + random.IntN(6)}
+				sizes[i] = podmix.Size{MilliCPU: 100 * (1 + random.Int64N(25)), MiB: 256 * (1 + random.Int64N(20)), Count: 1 + random.IntN(6)}
 			}
 			w := newWorld(t, fake.ClusterOptions{PodStartup: 15 * time.Second, PodShutdown: 15 * time.Second})
 			assert.Less(t, settle(t, w, sizes, 2*time.Hour), 1.2)
@@ -58,9 +59,9 @@ func TestRandomClustersSettleForGood(t *testing.T) {
 }
 
 func TestDrawsOfARealMixSettleNearTheBestPacking(t *testing.T) {
-	var all []packtest.Size
-	for _, size := range packtest.Mix(t, "ibm-code-engine") {
-		if one := (packtest.Size{MilliCPU: size.MilliCPU, MiB: size.MiB, Count: 1}); len(packtest.Cheapest([]packtest.Size{one}, packtest.Options(), pack.Unlimited).Left) == 0 {
+	var all []podmix.Size
+	for _, size := range podmix.Read(t, "ibm-code-engine") {
+		if one := (podmix.Size{MilliCPU: size.MilliCPU, MiB: size.MiB, Count: 1}); one.Hostable() {
 			for range size.Count {
 				all = append(all, one)
 			}
@@ -69,7 +70,7 @@ func TestDrawsOfARealMixSettleNearTheBestPacking(t *testing.T) {
 	for seed := range uint64(2) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
-			var sizes []packtest.Size
+			var sizes []podmix.Size
 			for _, i := range rand.New(rand.NewPCG(seed, 0)).Perm(len(all))[:100] {
 				sizes = append(sizes, all[i])
 			}

@@ -7,8 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/trimtab-go/trimtab/internal/scale"
 	"github.com/trimtab-go/trimtab/nodegroup"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/decide"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/verdict"
 )
 
 const (
@@ -26,20 +28,20 @@ const (
 // status is for people and their scripts. The autoscaler never reads it back.
 type status struct {
 	Problem                 string
-	Health                  scale.Health
+	Health                  cluster.Health
 	Unschedulable, Unneeded int
-	Groups                  []scale.GroupReport
+	Groups                  []decide.GroupReport
 	Ignored                 []nodegroup.Ignored
-	Nodes                   []scale.Verdict
+	Nodes                   []verdict.Node
 }
 
-func newStatus(d *scale.Decisions, ignored []nodegroup.Ignored, cloudErr error) status {
+func newStatus(d *decide.Decisions, ignored []nodegroup.Ignored, cloudErr error) status {
 	s := status{Health: d.Health, Unschedulable: d.Unschedulable, Unneeded: d.Unneeded, Groups: d.Groups, Ignored: ignored, Nodes: d.Verdicts}
 	switch {
 	case cloudErr != nil:
 		s.Problem = cloudErr.Error()
 	case !d.Health.Safe():
-		s.Problem = scale.Reason{Code: scale.ClusterUnhealthy}.String()
+		s.Problem = verdict.Reason{Code: verdict.ClusterUnhealthy}.String()
 	case len(d.Groups) == 0:
 		s.Problem = "there is no node group, so no node can be bought or removed"
 	}
@@ -72,11 +74,11 @@ func (s status) yaml(updated string) string {
 	if s.Problem != "" {
 		fmt.Fprintf(&b, "problem: %q\n", s.Problem)
 	}
-	health, verdict := s.Health, "Healthy"
+	health, summary := s.Health, "Healthy"
 	if !health.Safe() {
-		verdict = "Unhealthy"
+		summary = "Unhealthy"
 	}
-	fmt.Fprintf(&b, "clusterWide:\n  health:\n    status: %s\n", verdict)
+	fmt.Fprintf(&b, "clusterWide:\n  health:\n    status: %s\n", summary)
 	fmt.Fprintf(&b, "    nodeCounts: {ready: %d, unready: %d, booting: %d, unmatched: %d, neverJoined: %d, missing: %d}\n",
 		health.Ready, health.Unready, health.Booting, health.Unmatched, health.Failed, health.Lost)
 	fmt.Fprintf(&b, "  unschedulablePods: %d\n  unneededNodes: %d\nnodeGroups:\n", s.Unschedulable, s.Unneeded)

@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/trimtab-go/trimtab/fake"
-	"github.com/trimtab-go/trimtab/internal/scale"
 	"github.com/trimtab-go/trimtab/nodegroup"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/marks"
 )
 
 var expects = map[string]func(*story, *line){
@@ -67,8 +67,8 @@ var expects = map[string]func(*story, *line){
 }
 
 func hasMarks(node *corev1.Node) bool {
-	_, marking := scale.ReadDrain(node)
-	return marking != scale.Unmarked || scale.HasTaint(node, scale.SteeringTaint) || scale.HasTaint(node, "DeletionCandidateOfClusterAutoscaler")
+	_, marking := marks.ReadDrain(node)
+	return marking != marks.Unmarked || marks.HasTaint(node, marks.SteeringTaint) || marks.HasTaint(node, "DeletionCandidateOfClusterAutoscaler")
 }
 
 // assertSome wants a text that has all the line's words, or exactly so many with times=N.

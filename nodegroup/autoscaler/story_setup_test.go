@@ -25,7 +25,7 @@ var setups = map[string]func(*story, *line){
 	"options":  (*story).setOptions,
 	"group":    (*story).addGroup,
 	"pool":     (*story).addPools,
-	"stranger": (*story).addStranger,
+	"stranger": (*story).addUnmanaged,
 	"deploy":   (*story).deploy,
 	"pod":      (*story).addPods,
 	"budget":   (*story).addBudget,
@@ -110,7 +110,7 @@ func (s *story) addPools(l *line) {
 	}
 }
 
-func (s *story) addStranger(l *line) {
+func (s *story) addUnmanaged(l *line) {
 	cpu, providerID := l.text("cpu", "100m"), l.text("provider-id", "")
 	for _, name := range l.words {
 		node := fake.Node(name, cpu, "8Gi")

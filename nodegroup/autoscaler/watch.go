@@ -21,9 +21,9 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 
-	"github.com/trimtab-go/trimtab/internal/census"
 	"github.com/trimtab-go/trimtab/internal/fit"
-	"github.com/trimtab-go/trimtab/internal/scale"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/census"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
 )
 
 // maxChanged bounds the names kept between scans. Beyond it, listing every pod costs no more.
@@ -33,15 +33,15 @@ const maxChanged = 100_000
 type watcher struct {
 	pods, nodes, daemonSets, budgets, attachments cache.SharedIndexInformer
 
-	hasSynced []cache.InformerSynced
-	removers  []func() error
-	cluster   fit.Cluster
-	shapes    *fit.Shapes
-	wake      func()
+	hasSynced  []cache.InformerSynced
+	removers   []func() error
+	scheduling fit.Cluster
+	shapes     *fit.Shapes
+	wake       func()
 
 	census        *census.Census
 	daemons       map[*appsv1.DaemonSet]daemon
-	parsedBudgets []scale.Budget
+	parsedBudgets []cluster.Budget
 	budgetsParsed atomic.Bool
 
 	mu sync.Mutex
@@ -62,7 +62,7 @@ func newWatcher(factory informers.SharedInformerFactory, shapes *fit.Shapes, wak
 		attachments: storage.VolumeAttachments().Informer(),
 		shapes:      shapes,
 		wake:        wake,
-		cluster: fit.Cluster{
+		scheduling: fit.Cluster{
 			Namespaces:     core.Namespaces().Lister(),
 			Claims:         core.PersistentVolumeClaims().Lister(),
 			Volumes:        core.PersistentVolumes().Lister(),
@@ -139,7 +139,7 @@ func (w *watcher) podChanged(old, current *corev1.Pod) {
 
 // nodeChanged brings a scan forward when a node may have become usable, which quotes and consolidations wait for.
 func (w *watcher) nodeChanged(old, current *corev1.Node) {
-	if old != nil && current != nil && scale.IsReady(current) && (!scale.IsReady(old) || len(current.Spec.Taints) < len(old.Spec.Taints)) {
+	if old != nil && current != nil && cluster.IsReady(current) && (!cluster.IsReady(old) || len(current.Spec.Taints) < len(old.Spec.Taints)) {
 		w.wake()
 	}
 }
@@ -167,11 +167,11 @@ func sorted[T metav1.Object](informer cache.SharedIndexInformer) []T {
 
 func (w *watcher) listNodes() []*corev1.Node { return sorted[*corev1.Node](w.nodes) }
 
-// observe fills in all that the input has from Kubernetes, but for the nodes.
-func (w *watcher) observe(ctx context.Context, in *scale.Input) {
+// observe fills in all that the input takes from Kubernetes, except the nodes.
+func (w *watcher) observe(ctx context.Context, in *cluster.Input) {
 	w.updateCensus()
-	in.Pods, in.Cluster, in.HasVolumes = w.census, w.cluster, w.volumeCheck()
-	in.DaemonSets, in.Cluster.DaemonSets = w.listDaemons()
+	in.Pods, in.Scheduling, in.HasVolumes = w.census, w.scheduling, w.volumeCheck()
+	in.DaemonSets, in.Scheduling.DaemonSets = w.listDaemons()
 	if !w.budgetsParsed.Swap(true) {
 		w.parsedBudgets = parseBudgets(ctx, sorted[*policyv1.PodDisruptionBudget](w.budgets))
 	}
@@ -233,8 +233,8 @@ func (w *watcher) listDaemons() (uids []types.UID, shapes []*fit.Shape) {
 	return uids, shapes
 }
 
-func parseBudgets(ctx context.Context, objects []*policyv1.PodDisruptionBudget) []scale.Budget {
-	budgets := make([]scale.Budget, 0, len(objects))
+func parseBudgets(ctx context.Context, objects []*policyv1.PodDisruptionBudget) []cluster.Budget {
+	budgets := make([]cluster.Budget, 0, len(objects))
 	for _, object := range objects {
 		selector, err := census.NewSelector(object.Namespace, object.Spec.Selector)
 		if err != nil {
@@ -243,7 +243,7 @@ func parseBudgets(ctx context.Context, objects []*policyv1.PodDisruptionBudget) 
 			continue
 		}
 		status := &object.Status
-		budget := scale.Budget{Name: object.Namespace + "/" + object.Name, Selector: selector}
+		budget := cluster.Budget{Name: object.Namespace + "/" + object.Name, Selector: selector}
 		budget.UnreadyMayGo = ptr.Deref(object.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow ||
 			status.DesiredHealthy > 0 && status.CurrentHealthy >= status.DesiredHealthy
 		if status.ObservedGeneration >= object.Generation {

@@ -23,10 +23,11 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/trimtab-go/trimtab/fake"
-	"github.com/trimtab-go/trimtab/internal/census"
-	"github.com/trimtab-go/trimtab/internal/scale"
 	"github.com/trimtab-go/trimtab/nodegroup"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/census"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/marks"
 	"github.com/trimtab-go/trimtab/nodegroup/lke"
 	"github.com/trimtab-go/trimtab/pool"
 )
@@ -95,10 +96,10 @@ func (w *world) stamp() string { return w.now().Format("15:04:05 ") }
 
 func (w *world) checkDrained(poolID int) {
 	node := w.nodeOf(poolID)
-	if node == nil || !scale.IsReady(node) {
+	if node == nil || !cluster.IsReady(node) {
 		return
 	}
-	assert.True(w.t, scale.HasTaint(node, scale.DrainTaint), "node %s was deleted without a drain", w.names[poolID])
+	assert.True(w.t, marks.HasTaint(node, marks.DrainTaint), "node %s was deleted without a drain", w.names[poolID])
 	for _, pod := range w.cluster.Pods() {
 		if pod.Spec.NodeName == node.Name && !census.IsDaemon(pod) && !census.IsFinished(pod) {
 			w.t.Errorf("node %s was deleted with pod %s on it", w.names[poolID], pod.Name)

@@ -1,0 +1,74 @@
+package cluster
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/trimtab-go/trimtab/internal/fit"
+	"github.com/trimtab-go/trimtab/nodegroup"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/census"
+)
+
+// Settings are the autoscaler's options, with their defaults filled in.
+type Settings struct {
+	DryRun            bool
+	ScanInterval      time.Duration
+	ProvisionTime     time.Duration
+	MaxNodes          int     // 0 is no limit
+	MaxHourlyCost     float64 // 0 is no limit
+	NamespaceMilliCPU int64   // what one namespace may reserve; 0 is no limit
+	EnforceMinSize    bool
+	StartupTaints     []string
+	ExpendableCutoff  int32
+
+	ScaleDown         bool
+	Consolidate       bool
+	KeepPaidHour      bool
+	Threshold         float64
+	UnneededTime      time.Duration
+	UnreadyTime       time.Duration
+	DelayAfterAdd     time.Duration
+	MaxGrace          time.Duration
+	EvictLocalStorage bool
+	EvictSystemPods   bool
+}
+
+// Input is all that one scan has read from Kubernetes and the cloud.
+type Input struct {
+	Settings
+	Now time.Time
+
+	GroupInfos         []GroupInfo
+	Ignored            []nodegroup.Ignored
+	CloudStartupTaints []string
+	// CloudUnreachable means that the three fields above are from an earlier scan.
+	CloudUnreachable bool
+
+	// NodeInfos are sorted by name.
+	NodeInfos []NodeInfo
+	Pods      *census.Census
+	Shapes    *fit.Shapes
+	// Scheduling is what the scheduler reads besides nodes and pods.
+	Scheduling fit.Cluster
+	// DaemonSets identifies each of Scheduling.DaemonSets.
+	DaemonSets []types.UID
+	Budgets    []Budget
+	// HasVolumes reports whether any volume is still attached to a node.
+	HasVolumes func(node string) bool
+}
+
+// GroupInfo is a node group as the provider reports it.
+type GroupInfo struct {
+	ID        string
+	Limits    nodegroup.Limits
+	Template  nodegroup.Template
+	Instances []nodegroup.Instance
+}
+
+// NodeInfo is a Kubernetes node and the instance that the provider says is behind it, if any.
+type NodeInfo struct {
+	Object   *corev1.Node
+	Instance nodegroup.InstanceID
+}

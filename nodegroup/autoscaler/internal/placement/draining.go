@@ -1,0 +1,142 @@
+package placement
+
+import (
+	"slices"
+	"time"
+
+	"github.com/trimtab-go/trimtab/internal/fit"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/census"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
+)
+
+// evacuees lists the ordinary pods that are still on draining nodes, largest first.
+func (l *Layout) evacuees() (unplaced []*Unplaced) {
+	for _, n := range l.Nodes {
+		if n.State != cluster.Draining {
+			continue
+		}
+		for _, cohort := range n.Cohorts {
+			if class := cohort.Class; cluster.MustLeave(class) && !l.View.Expendable(class) && l.ReservationOf(class) == nil {
+				unplaced = append(unplaced, &Unplaced{PodSet: podsOf(cohort, len(cohort.Pods), nil)})
+			}
+		}
+	}
+	slices.SortStableFunc(unplaced, func(a, b *Unplaced) int { return LargerFirst(a.Shape, b.Shape) })
+	return unplaced
+}
+
+// placeEvacuees gives the pods of draining nodes room, first where scale-down meant them to go.
+// It reports whether the scheduler needs steering to find that room.
+func (l *Layout) placeEvacuees(evacuees []*Unplaced, rooms []*fit.Node) (needsSteering bool) {
+	if len(evacuees) == 0 {
+		return false
+	}
+	rooms = slices.DeleteFunc(slices.Clone(rooms), func(room *fit.Node) bool { return l.byRoom[room].State != cluster.Usable })
+	needsSteering = !fitInAnyOrder(l.Snapshot, evacuees, rooms)
+	type origin struct {
+		node  string
+		shape *fit.Shape
+	}
+	index := make(map[origin][]*Unplaced, len(evacuees))
+	for _, u := range evacuees {
+		key := origin{u.Cohort.Node, u.Shape}
+		index[key] = append(index[key], u)
+	}
+	// Steering fills nodes in the layout's order, so the pods that have not left yet belong to the later nodes.
+	for _, n := range slices.Backward(l.Nodes) {
+		if n.Machine == nil || !n.Open() {
+			continue
+		}
+		for _, route := range n.Machine.Incoming {
+			l.placeUpTo(n, route.Count, index[origin{route.From, route.Shape}])
+		}
+	}
+	for _, u := range evacuees {
+		if l.Schedule(u, rooms); u.Count > 0 {
+			l.Named(u.Cohort.Node).Unplaceable = u.Cohort.Pods[0]
+		}
+	}
+	return needsSteering
+}
+
+// fitInAnyOrder reports whether the pods are sure to fit wherever the scheduler puts each, and in whatever order.
+func fitInAnyOrder(snapshot *fit.Snapshot, pods []*Unplaced, rooms []*fit.Node) bool {
+	sizes := map[fit.Resources]int{}
+	for _, u := range pods {
+		sizes[u.Shape.Requests()] += u.Count
+	}
+	checked := map[*fit.Shape]bool{}
+	for _, u := range pods {
+		if checked[u.Shape] {
+			continue
+		}
+		checked[u.Shape] = true
+		// Each other pod can use up only so many of this one's places. A pod of 2.5
+		// cores, for example, takes at most three places from pods of one core.
+		places, own := 0, u.Shape.Requests()
+		for size, count := range sizes {
+			places += count * int(max(divideUp(size.MilliCPU, own.MilliCPU), divideUp(size.Memory, own.Memory), 1))
+		}
+		for i := 0; i < len(rooms) && places > 0; i++ {
+			places -= snapshot.Room(rooms[i], u.Shape)
+		}
+		if places > 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// divideUp rounds up, and is 0 for a unit of 0.
+func divideUp(amount, unit int64) int64 {
+	if unit <= 0 {
+		return 0
+	}
+	return (amount + unit - 1) / unit
+}
+
+// HandsOver reports whether the pods' owner replaces them itself when their node is drained.
+func (p PodSet) HandsOver() bool { return p.Reserved() && p.Reservation.Handover > 0 }
+
+// Handover is how long a node's drain leaves a class's ready pods for their owner to replace.
+func (l *Layout) Handover(n *Node, class *census.Class) time.Duration {
+	if r := l.ReservationOf(class); r != nil && !class.Leaving && n.Working {
+		return r.Handover
+	}
+	return 0
+}
+
+// placeReplacements gives reservations the room that scale-down found for their pods on draining nodes.
+func (l *Layout) placeReplacements(reserved []*Unplaced) {
+	byOwner := map[string][]*Unplaced{}
+	for _, u := range reserved {
+		if r := u.Reservation; len(r.draining) > 0 {
+			byOwner[r.Owner] = append(byOwner[r.Owner], u)
+		}
+	}
+	if len(byOwner) == 0 {
+		return
+	}
+	for _, n := range l.Nodes {
+		if n.Machine == nil || !n.Open() {
+			continue
+		}
+		for _, route := range n.Machine.Incoming {
+			l.placeUpTo(n, route.Count, byOwner[route.Owner])
+		}
+	}
+}
+
+// keepUnreplaced leaves reserved pods on their draining node if their replacements have lost their
+// room, which ends the drain. Keeping the node is quicker than buying another, and disturbs nothing.
+func keepUnreplaced(reserved []*Unplaced) {
+	for _, u := range reserved {
+		for i := range u.Reservation.draining {
+			pods := &u.Reservation.draining[i]
+			if kept := min(u.Count, pods.left); kept > 0 {
+				pods.node.Unplaceable = pods.cohort.Pods[0]
+				u.Count, pods.left = u.Count-kept, pods.left-kept
+			}
+		}
+	}
+}

@@ -1,0 +1,145 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/census"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
+)
+
+const (
+	// terminationWait is the longest wait for a terminating pod's room. A new node would take about as long.
+	terminationWait = 2 * time.Minute
+	// stuckAfter is how long past its grace period a terminating pod is taken to be stuck.
+	stuckAfter = time.Minute
+)
+
+// placeRunning adds the nodes to the snapshot, with the pods that run on them.
+func (l *Layout) placeRunning() {
+	for _, n := range l.Nodes {
+		switch {
+		case n.State == cluster.Upcoming:
+			n.Room = l.Snapshot.AddTemplate(n.Name, n.Group.Template)
+		case n.Object != nil && n.State != cluster.Deleting:
+			n.Room = l.Snapshot.AddNode(n.Object)
+		default:
+			continue
+		}
+		l.byRoom[n.Room] = n
+		if n.Object != nil {
+			l.placeRunningOn(n)
+		}
+	}
+	l.placeRunningReserved()
+}
+
+// placeRunningOn only lists reserved pods, since which of them are spare depends on the other nodes.
+func (l *Layout) placeRunningOn(n *Node) {
+	n.Placed = make([]PodSet, 0, len(n.Cohorts))
+	for _, cohort := range n.Cohorts {
+		class, count := cohort.Class, len(cohort.Pods)
+		switch r := l.ReservationOf(class); {
+		case class.Daemon:
+			if n.State != cluster.Upcoming && !class.Leaving {
+				l.Snapshot.Place(n.Room, class.Shape, count)
+			}
+		case class.Leaving:
+			l.Snapshot.Place(n.Room, class.Shape, slowToTerminate(cohort, r != nil, l.View.Now))
+		case n.State == cluster.Draining:
+			if l.Handover(n, class) > 0 && !slices.Contains(n.ReleasedBy, r) {
+				r.draining = append(r.draining, runningPods{n, cohort, count})
+			}
+		case r != nil:
+			r.running = append(r.running, runningPods{n, cohort, count})
+		case l.View.Expendable(class):
+			n.Spare = append(n.Spare, podsOf(cohort, count, nil))
+		default:
+			l.place(n, podsOf(cohort, count, nil))
+		}
+	}
+	if n.State == cluster.Usable {
+		l.expectDaemons(n)
+	}
+}
+
+// expectDaemons holds room for the DaemonSet pods that a node is yet to get.
+func (l *Layout) expectDaemons(n *Node) {
+	for i, daemon := range l.View.Scheduling.DaemonSets {
+		present := slices.ContainsFunc(n.Cohorts, func(c *census.Cohort) bool {
+			return c.Class.Controller == l.View.DaemonSets[i] && !c.Class.Leaving
+		})
+		if !present && n.Room.Runs(daemon) && l.Snapshot.Fits(n.Room, daemon) {
+			l.Snapshot.Place(n.Room, daemon, 1)
+		}
+	}
+}
+
+// slowToTerminate counts the terminating pods whose room is not worth waiting for. A reserved workload's
+// pods are waited for unless they are stuck. Otherwise evicting a spare pod would lead to a purchase.
+func slowToTerminate(cohort *census.Cohort, reserved bool, now time.Time) (count int) {
+	for _, pod := range cohort.Pods {
+		if left := pod.DeletionTimestamp.Sub(now); left < -stuckAfter || !reserved && left > terminationWait {
+			count++
+		}
+	}
+	return count
+}
+
+// placeRunningReserved grants each reservation the room of its running pods, first on nodes that ordinary pods
+// keep anyway. Pods that need no more CPU than they have go first, so that one workload's growth displaces no other.
+func (l *Layout) placeRunningReserved() {
+	for _, r := range l.Reservations {
+		slices.SortStableFunc(r.running, func(a, b runningPods) int {
+			return cmp.Compare(min(len(b.node.Placed), 1), min(len(a.node.Placed), 1))
+		})
+	}
+	for _, growing := range []bool{false, true} {
+		for _, r := range l.Reservations {
+			for i := range r.running {
+				if pods := &r.running[i]; r.mayUse(pods.node) && growing == (pods.cohort.Class.Shape.Requests().MilliCPU < r.milliCPU()) {
+					l.grantRunning(r, pods, growing)
+				}
+			}
+		}
+	}
+	for _, r := range l.Reservations {
+		for _, pods := range r.running {
+			if pods.left > 0 {
+				pods.node.Spare = append(pods.node.Spare, podsOf(pods.cohort, pods.left, r))
+				r.noteNode(pods.node)
+			}
+		}
+	}
+}
+
+func (l *Layout) grantRunning(r *Reservation, pods *runningPods, growing bool) {
+	count := min(pods.left, r.Wanted-r.Grant.Pods)
+	if growing {
+		count = min(count, int(pods.node.Room.Free().MilliCPU/r.milliCPU()))
+	}
+	if count > 0 {
+		l.place(pods.node, PodSet{r.shapeOf(pods.cohort), count, pods.cohort, r})
+		pods.left -= count
+	}
+}
+
+// applyShrinks counts reserved pods at the size that they are being resized down to. It runs after
+// ordinary waiting pods have been placed, as the scheduler would give them no room that is not yet free.
+func (l *Layout) applyShrinks() {
+	for _, r := range l.Reservations {
+		if r.MilliCPU == 0 {
+			continue
+		}
+		for _, n := range r.Nodes {
+			for i := range n.Placed {
+				if pods := &n.Placed[i]; pods.Reservation == r && pods.Bound() && pods.Shape.Requests().MilliCPU > r.milliCPU() {
+					l.Snapshot.Remove(n.Room, pods.Shape, pods.Count)
+					pods.Shape = l.View.Shapes.WithMilliCPU(pods.Shape, r.milliCPU())
+					l.Snapshot.Place(n.Room, pods.Shape, pods.Count)
+				}
+			}
+		}
+	}
+}

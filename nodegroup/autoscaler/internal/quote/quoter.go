@@ -1,0 +1,107 @@
+// Package quote decides what room a workload is offered, and at what price.
+package quote
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/paidhour"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/placement"
+)
+
+// Quoter reads quotes off a scan's finished layout. It is valid until the
+// view's census next changes, and is not safe for concurrent use.
+type Quoter struct {
+	layout *placement.Layout
+	view   *cluster.View
+	// leaving are the nodes that the scan has begun to drain or replace.
+	leaving []*placement.Node
+	supply  []cluster.Supply
+	lead    time.Duration
+
+	// The other fields are filled in by the first quote, as most scans have none.
+	byOwner map[string]*placement.Reservation
+	// byNamespace is empty unless namespaces have a cap.
+	byNamespace map[string][]*placement.Reservation
+	// victims are the reservations that could be displaced, from the lowest priority up.
+	victims []*placement.Reservation
+	// byFreeCPU are the offered nodes, from the most free CPU down.
+	byFreeCPU []*placement.Node
+	terms     []terms // by the index of the node
+}
+
+// terms are what all quotes need to know of a node.
+type terms struct {
+	leaving bool
+	// stays is true if the node would stay whoever released it.
+	stays   bool
+	due     time.Time
+	freeCPU int64
+}
+
+// New returns a quoter that offers the layout's nodes except the leaving ones, and new nodes from the supply.
+func New(layout *placement.Layout, leaving []*placement.Node, supply []cluster.Supply, lead time.Duration) *Quoter {
+	return &Quoter{layout: layout, view: layout.View, leaving: leaving, supply: supply, lead: lead}
+}
+
+// SetSupply replaces the supply, as after an order that failed.
+func (q *Quoter) SetSupply(supply []cluster.Supply) { q.supply = supply }
+
+func (q *Quoter) index() {
+	q.victims = q.layout.Victims()
+	q.byOwner, q.byNamespace = make(map[string]*placement.Reservation, len(q.layout.Reservations)), map[string][]*placement.Reservation{}
+	for _, r := range q.layout.Reservations {
+		q.byOwner[r.Owner] = r
+		if namespace := r.Selector.Namespace(); q.view.NamespaceMilliCPU > 0 {
+			q.byNamespace[namespace] = append(q.byNamespace[namespace], r)
+		}
+	}
+	q.terms, q.byFreeCPU = make([]terms, len(q.layout.Nodes)), make([]*placement.Node, 0, len(q.layout.Nodes))
+	for _, n := range q.leaving {
+		q.terms[n.Index].leaving = true
+	}
+	for _, n := range q.layout.Nodes {
+		if !q.offered(n) {
+			continue
+		}
+		t := &q.terms[n.Index]
+		q.byFreeCPU, t.freeCPU = append(q.byFreeCPU, n), n.Room.Free().MilliCPU
+		if n.Group != nil {
+			t.stays, t.due = !q.view.ScaleDown || q.view.Undrainable(n.Node).Code != "", paidhour.Due(q.layout, n, 0)
+		}
+	}
+	slices.SortStableFunc(q.byFreeCPU, func(a, b *placement.Node) int { return cmp.Compare(q.terms[b.Index].freeCPU, q.terms[a.Index].freeCPU) })
+	for _, g := range q.view.Groups {
+		q.keepMinimum(g)
+	}
+}
+
+// offered is true of a planned node too, since a quote may be asked for while it is being ordered.
+func (q *Quoter) offered(n *placement.Node) bool {
+	return n.Open() && !n.Replaced && !n.Replacement && !q.terms[n.Index].leaving
+}
+
+// keepMinimum picks the nodes that a group's minimum keeps. Those that would stay anyway come first.
+func (q *Quoter) keepMinimum(g *cluster.Group) {
+	left := g.Limits.Min
+	for _, anyway := range []bool{true, false} {
+		for n := range q.layout.InGroup(g) {
+			if left <= 0 {
+				return
+			}
+			kept := q.terms[n.Index].stays || slices.ContainsFunc(n.Placed, func(pods placement.PodSet) bool { return !pods.Reserved() })
+			if q.offered(n) && kept == anyway {
+				q.terms[n.Index].stays = true
+				left--
+			}
+		}
+	}
+}
+
+// inOrder lists the offered nodes once each, in the layout's order.
+func (q *Quoter) inOrder(nodes []*placement.Node) []*placement.Node {
+	slices.SortFunc(nodes, func(a, b *placement.Node) int { return cmp.Compare(a.Index, b.Index) })
+	return slices.DeleteFunc(slices.Compact(nodes), func(n *placement.Node) bool { return !q.offered(n) })
+}

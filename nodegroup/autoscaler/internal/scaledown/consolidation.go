@@ -1,0 +1,214 @@
+package scaledown
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/backoff"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/marks"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/paidhour"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/placement"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/verdict"
+)
+
+const (
+	// maxReplaced bounds the nodes that one consolidation disturbs.
+	maxReplaced = 20
+	// A node can be replaced if its drain is due within paidSpan of a replacement's arrival.
+	// The order waits until the first of them is due within paidSlack of it.
+	paidSpan  = 12 * time.Minute
+	paidSlack = 5 * time.Minute
+	// searchAgain is when a search that found nothing is repeated although nothing seems to have changed.
+	searchAgain = 10 * time.Minute
+	// A consolidation that fails holds back the next for between firstRetry and longestRetry.
+	firstRetry   = time.Hour
+	longestRetry = 24 * time.Hour
+)
+
+// consolidation replaces nodes by cheaper ones. It buys the new nodes first, and drains the old ones when those are usable.
+type consolidation struct{}
+
+// consolidationState is the consolidation under way, and what is remembered of the last.
+type consolidationState struct {
+	// Replacing is empty unless one is under way.
+	cluster.Replacing
+	DrainAt  time.Time `json:"drainAt,omitzero"`
+	Draining bool      `json:"draining,omitempty"`
+	// Before is the cluster as the last one found it. With the same pods, another may
+	// begin only from a lower cost, so that they cannot go on for ever.
+	Before summary `json:"before,omitzero"`
+	// Backoff follows a failure.
+	Backoff backoff.Backoff `json:"rest,omitzero"`
+}
+
+// summary adds up the ordinary pods, and the cost of the nodes that no reservation uses.
+type summary struct {
+	Pods       int     `json:"pods"`
+	MilliCPU   int64   `json:"milliCPU"`
+	Memory     int64   `json:"memory"`
+	HourlyCost float64 `json:"hourlyCost"`
+}
+
+// search is the circumstances of a search for a consolidation.
+type search struct {
+	summary
+	nodes, urgent int
+	at            time.Time
+}
+
+// oldNode is a node that a consolidation could replace.
+type oldNode struct {
+	*node
+	due time.Time
+	// urgent is true if a replacement must be ordered now to be in time for it.
+	urgent bool
+	waste  float64
+}
+
+func (c consolidation) apply(p *pass) {
+	switch state := &p.history.Consolidation; {
+	case p.view.CloudUnreachable || p.view.OrderInDoubt:
+	case len(state.Old) > 0 && state.Draining:
+		if !slices.ContainsFunc(p.nodes, func(n *node) bool { return n.Replaced && n.draining() }) {
+			c.end(p, !slices.ContainsFunc(p.nodes, func(n *node) bool { return n.Replaced && !n.deleting() }))
+		}
+	case len(state.Old) > 0:
+		c.awaitReplacements(p)
+	case p.view.Consolidate && c.clusterIsQuiet(p) && !state.Backoff.Active(p.view.Now):
+		c.search(p)
+	}
+}
+
+// end leaves any nodes that are now too many to unneededNodes.
+func (consolidation) end(p *pass, succeeded bool) {
+	old := p.history.Consolidation
+	var next consolidationState
+	if old.Draining {
+		next.Before = old.Before
+	}
+	if !succeeded {
+		next.Backoff = old.Backoff.Extended(p.view.Now, firstRetry, longestRetry, "")
+	}
+	p.history.Consolidation, p.history.Unsaved = next, true
+}
+
+func (c consolidation) awaitReplacements(p *pass) {
+	var arrived, coming int
+	for _, n := range p.nodes {
+		if n.Replacement && n.State == cluster.Usable {
+			arrived++
+		} else if n.Replacement && n.State == cluster.Upcoming {
+			coming++
+		}
+	}
+	switch state := &p.history.Consolidation; {
+	case !p.view.Consolidate || p.view.Frozen.Code != "" || arrived+coming == 0:
+		c.end(p, false)
+	case coming == 0 && !p.view.Now.Before(state.DrainAt):
+		state.Draining, p.history.Unsaved = true, true
+		old := slices.DeleteFunc(slices.Clone(p.nodes), func(n *node) bool { return !n.Replaced || !c.replaceable(p, n) })
+		for _, n := range old {
+			p.addBacklog(n)
+		}
+		for _, n := range old {
+			if p.aboveMinimum(n.Group) > 0 {
+				p.beginDrain(n, marks.CauseReplaced)
+			}
+		}
+	}
+}
+
+// clusterIsQuiet reports whether nothing is being bought, booted or removed.
+func (consolidation) clusterIsQuiet(p *pass) bool {
+	return p.view.MayBuy() && !p.Buying && p.plan.Again == 0 && p.plan.Unneeded == 0 && p.view.Health.Booting == 0 &&
+		!p.view.Now.Before(p.delayAfterAddEnds())
+}
+
+// replaceable leaves out the nodes that a reservation uses, as its planner chooses those.
+func (consolidation) replaceable(p *pass, n *node) bool {
+	return n.Group != nil && n.State == cluster.Usable && !n.Reserved() &&
+		!slices.ContainsFunc(n.Placed, func(pods placement.PodSet) bool { return !pods.Bound() }) &&
+		p.held(n).Code == "" && p.blocked(n).Code == ""
+}
+
+// oldNodes lists the nodes that a replacement ordered now would be in time for.
+func (c consolidation) oldNodes(p *pass) (nodes []oldNode, urgent int) {
+	arrival := p.view.Now.Add(p.Lead)
+	for _, n := range p.nodes {
+		if n.Machine == nil || p.view.Now.Sub(n.Machine.Joined.Since()) < p.view.UnneededTime || !c.replaceable(p, n) {
+			continue
+		}
+		old := oldNode{node: n, due: paidhour.Due(p.Layout, n.Node, 0), urgent: true}
+		if p.view.KeepPaidHour {
+			slack := old.due.Sub(arrival)
+			if old.urgent = slack <= paidSlack; slack < time.Minute || slack > paidSpan {
+				continue
+			}
+		}
+		if nodes = append(nodes, old); old.urgent {
+			urgent++
+		}
+	}
+	return nodes, urgent
+}
+
+func summarize(nodes []*node) (sum summary) {
+	for _, n := range nodes {
+		if n.Group != nil && !n.Reserved() {
+			sum.HourlyCost += n.Group.Template.HourlyCost
+		}
+		for _, pods := range n.Placed {
+			if requests := pods.Shape.Requests(); !pods.Reserved() {
+				sum.Pods += pods.Count
+				sum.MilliCPU += int64(pods.Count) * requests.MilliCPU
+				sum.Memory += int64(pods.Count) * requests.Memory
+			}
+		}
+	}
+	return sum
+}
+
+// search begins a consolidation if one pays. Packing is costly, so it is not repeated while nothing changes.
+func (c consolidation) search(p *pass) {
+	nodes, urgent := c.oldNodes(p)
+	if urgent == 0 {
+		return
+	}
+	now, before := summarize(p.nodes), p.history.Consolidation.Before
+	samePods := now.Pods == before.Pods && now.MilliCPU == before.MilliCPU && now.Memory == before.Memory
+	if samePods && now.HourlyCost > before.HourlyCost-costSlack {
+		return
+	}
+	last := p.history.lastSearch
+	this := search{now, len(nodes), urgent, last.at}
+	if waited := p.view.Now.Sub(last.at); waited < min(time.Minute, p.view.UnneededTime) || this == last && waited < searchAgain {
+		return
+	}
+	this.at = p.view.Now
+	p.history.lastSearch = this
+	if best := bestSwap(p, mostWasteful(p, nodes)); best != nil {
+		c.begin(p, best, now)
+	}
+}
+
+func (consolidation) begin(p *pass, best *swap, before summary) {
+	state := &p.history.Consolidation
+	state.Before, state.DrainAt, p.history.Unsaved = before, best.old[0].due, true
+	for _, old := range best.old {
+		old.verdict = verdict.Reason{Code: verdict.Consolidating, Subject: "to be replaced"}
+		p.plan.Replaced = append(p.plan.Replaced, old.Node)
+		if state.Old = append(state.Old, old.Instance.ID); old.due.Before(state.DrainAt) {
+			state.DrainAt = old.due
+		}
+	}
+	state.DrainAt = state.DrainAt.Add(-earlyStart).UTC()
+	for _, bought := range best.bought {
+		bought.Why = fmt.Sprintf("to replace %d dearer nodes, and save $%.3f an hour", len(best.old), best.saving)
+		p.plan.Replacements = append(p.plan.Replacements, bought)
+	}
+	for _, m := range best.moves {
+		m.remember()
+	}
+}

@@ -1,0 +1,147 @@
+package scaledown
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/census"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/marks"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/paidhour"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/verdict"
+)
+
+const (
+	// taintDelay lets the scheduler see the taint, and its last bindings land, before a node is found empty.
+	taintDelay = 3 * time.Second
+	// detachWait bounds the wait for volumes. One that is attached when its node goes blocks its pod for minutes.
+	detachWait = 2 * time.Minute
+	// drainSlack is what a drain's deadline allows beyond the time for its pods to leave.
+	drainSlack = paidhour.SlowRestart + detachWait
+)
+
+// drainStart is the time as a drain's record has it.
+func (p *pass) drainStart() time.Time { return p.view.Now.UTC().Truncate(time.Second) }
+
+// beginDrain decides to taint a node and to evict its first pods.
+func (p *pass) beginDrain(n *node, cause marks.Cause) {
+	if n.Staying() {
+		p.staying[n.Group.Index]--
+	}
+	started := p.drainStart()
+	n.newDrain = &marks.Drain{
+		Version:  marks.DrainVersion,
+		Cause:    cause,
+		Started:  started,
+		Deadline: started.Add(paidhour.SlowDrain(p.Layout, n.Node, p.backlog) + drainSlack),
+		Empty:    !slices.ContainsFunc(n.Cohorts, func(c *census.Cohort) bool { return cluster.MustLeave(c.Class) }),
+	}
+	n.verdict = verdict.Reason{Code: verdict.Draining, Subject: string(cause)}
+	n.Machine.Empty.Stop()
+	removal := n.removal()
+	removal.Begin, removal.Evict = true, p.evictor.next(n)
+	p.plan.Removals, p.plan.Draining = append(p.plan.Removals, removal), append(p.plan.Draining, n.Node)
+	p.plan.scanAgain(time.Second)
+}
+
+// deleteMachine decides to delete a machine that has no node to drain.
+func (p *pass) deleteMachine(n *node, cause marks.Cause) {
+	n.deleted = true
+	removal := n.removal()
+	removal.Drain.Cause, removal.Delete = cause, true
+	p.plan.Removals = append(p.plan.Removals, removal)
+}
+
+// advanceDrains takes each drain under way one step further. All that a step needs is on
+// the node and its pods, so it makes no difference which process began the drain.
+func (p *pass) advanceDrains() {
+	for _, n := range p.nodes {
+		if n.State != cluster.Draining {
+			continue
+		}
+		p.plan.scanAgain(taintDelay)
+		if why := p.abortReason(n); why != "" {
+			p.abortDrain(n, why)
+			continue
+		}
+		if p.view.Frozen.Code != "" {
+			continue
+		}
+		removal := n.removal()
+		removal.Evict, removal.Delete = p.evictor.next(n), p.emptied(n)
+		if removal.Delete || len(removal.Evict) > 0 {
+			p.plan.Removals = append(p.plan.Removals, removal)
+		}
+	}
+}
+
+// abortReason is why a drain must be given up, or empty.
+func (p *pass) abortReason(n *node) string {
+	now, frozen, dead := p.view.Now, p.view.Frozen, n.Drain.Cause == marks.CauseFailed
+	switch undrainable := p.view.Undrainable(n.Node.Node); {
+	case undrainable.Code != "":
+		return undrainable.String()
+	case frozen.Code == verdict.ClusterUnhealthy:
+		return frozen.String()
+	case now.After(n.Drain.Deadline) && (frozen.Code != "" || p.occupied(n) || now.After(n.Drain.Deadline.Add(drainSlack))):
+		return "the drain passed its deadline"
+	case (dead || n.Drain.Cause == marks.CauseUnready) && n.Working:
+		return "it has become ready"
+	case dead:
+		return ""
+	case !p.view.ScaleDown:
+		return verdict.Reason{Code: verdict.ScaleDownDisabled}.String()
+	case n.Unplaceable != nil:
+		return verdict.OfPod(verdict.NoPlaceToMove, n.Unplaceable).String()
+	case p.aboveMinimum(n.Group) < 0:
+		return verdict.Reason{Code: verdict.MinimumSize}.String()
+	}
+	return ""
+}
+
+func (p *pass) abortDrain(n *node, why string) {
+	removal := n.removal()
+	removal.Undo = why
+	p.plan.Removals = append(p.plan.Removals, removal)
+	p.staying[n.Group.Index]++
+	// If it is cooling down already, an earlier scan gave the drain up but could not lift the taint.
+	if !n.Machine.CoolingDown(p.view.Now) {
+		n.Machine.RemovalFailed(p.view.Now, why)
+	}
+	n.verdict = n.Machine.Cooldown
+}
+
+// occupied reports whether a node has pods that its deletion would kill.
+func (p *pass) occupied(n *node) bool {
+	for _, cohort := range n.Cohorts {
+		class := cohort.Class
+		if class.Daemon {
+			continue
+		}
+		for _, pod := range cohort.Pods {
+			if n.Drain.WaitsFor(pod, n.Ready, p.view.Now) || !class.Leaving && !goesWithNode(p.view, n, class, pod) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// emptied reports whether a draining node's pods and volumes have left.
+func (p *pass) emptied(n *node) bool {
+	if p.occupied(n) {
+		n.Machine.Empty.Stop()
+		return false
+	}
+	now := p.view.Now
+	emptyFor := now.Sub(n.Machine.Empty.Start(now))
+	return now.Sub(n.Drain.Started) >= taintDelay && (emptyFor >= detachWait || !p.view.HasVolumes(n.Name))
+}
+
+// goesWithNode reports whether a pod is left to be deleted with its node. It tolerates the
+// drain's taint, so its replacement would come straight back, and nothing protects it.
+func goesWithNode(view *cluster.View, n *node, class *census.Class, pod *corev1.Pod) bool {
+	return n.drain().Returned(pod) && view.BudgetOf(class) == nil && !view.Guarded(class)
+}

@@ -1,0 +1,216 @@
+package scaledown
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/trimtab-go/trimtab/internal/fit"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/marks"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/paidhour"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/placement"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/verdict"
+)
+
+// unneededNodes drains the nodes whose pods fit on the others: those that are unready, released
+// or under the utilization threshold. It tries them all together, as they compete for the same room.
+type unneededNodes struct{}
+
+// candidate is a node that only its pods' need for room could keep.
+type candidate struct {
+	*node
+	cause       marks.Cause
+	utilization float64
+	// window is zero unless the node has pods that their owner replaces, and so waits for nothing but its paid hour.
+	window paidhour.Window
+}
+
+func (u unneededNodes) apply(p *pass) {
+	if candidates := u.candidates(p); len(candidates) > 0 {
+		removable, moves := tryRemoving(p, candidates)
+		p.plan.Unneeded = len(removable)
+		u.drainDue(p, removable)
+		for m := range moves {
+			if from := p.named(m.Cohort.Node); from != nil && from.draining() && from.drain().Started.Equal(p.drainStart()) {
+				m.remember()
+			}
+		}
+	}
+	for _, n := range p.nodes {
+		switch n.verdict.Code {
+		case verdict.UnneededTime, verdict.UnreadyTime, verdict.DelayAfterAdd, verdict.PaidHour, verdict.Queued, verdict.Draining:
+		case verdict.BudgetExhausted, verdict.CloudUnreachable: // These come and go, and do not make a node needed.
+		default:
+			if n.Machine != nil {
+				n.Machine.Unneeded.Stop()
+			}
+		}
+	}
+}
+
+// candidates lists the nodes to try, in order, and gives every other working node its reason to stay.
+func (u unneededNodes) candidates(p *pass) (candidates []candidate) {
+	for _, n := range p.nodes {
+		if n.Group == nil || !n.Staying() {
+			continue
+		}
+		c := candidate{node: n, cause: marks.CauseUnneeded, utilization: utilization(n)}
+		switch {
+		case n.State == cluster.Unready:
+			c.cause = marks.CauseUnready
+			n.Machine.Unready.Start(p.view.Now)
+		case n.Released():
+			c.cause = marks.CauseReleased
+		case n.Has(placement.PodSet.HandsOver):
+			c.window = paidhour.NextWindow(p.Layout, n.Node, earlyStart)
+		}
+		if n.verdict = u.reasonToStay(p, c); n.verdict.Code == "" {
+			candidates = append(candidates, c)
+		}
+	}
+	slices.SortStableFunc(candidates, func(a, b candidate) int {
+		return cmp.Or(
+			cmp.Compare(a.rank(), b.rank()),
+			a.window.Closes.Compare(b.window.Closes),
+			a.Machine.Unneeded.Since().Compare(b.Machine.Unneeded.Since()),
+			cmp.Compare(a.utilization, b.utilization),
+			cmp.Compare(b.Group.Template.HourlyCost, a.Group.Template.HourlyCost),
+			cmp.Compare(b.Index, a.Index))
+	})
+	return candidates
+}
+
+func (c candidate) rank() int {
+	switch {
+	case c.cause == marks.CauseUnready:
+		return 0
+	case c.cause == marks.CauseReleased:
+		return 1
+	case !c.window.Closes.IsZero():
+		return 2
+	case c.Machine.Unneeded.Running():
+		return 3 // Putting these before new candidates keeps the choice the same from scan to scan.
+	}
+	return 4
+}
+
+// reasonToStay is why a node is not even tried, or zero.
+func (unneededNodes) reasonToStay(p *pass, c candidate) verdict.Reason {
+	if reason := p.held(c.node); reason.Code != "" {
+		return reason
+	}
+	if c.Replaced {
+		return verdict.Reason{Code: verdict.Consolidating, Subject: "to be replaced"}
+	}
+	if c.Replacement {
+		return verdict.Reason{Code: verdict.Consolidating, Subject: "a replacement"}
+	}
+	if c.cause == marks.CauseUnneeded && c.utilization >= p.view.Threshold && c.utilization > 0 {
+		if i := slices.IndexFunc(c.Placed, func(pods placement.PodSet) bool { return pods.Reserved() && !pods.HandsOver() }); i >= 0 {
+			return neededBy(c.Placed[i].Reservation)
+		}
+		return verdict.Reason{Code: verdict.Utilized}
+	}
+	if reason := p.blocked(c.node); reason.Code != "" {
+		return reason
+	}
+	if p.aboveMinimum(c.Group) <= 0 {
+		return verdict.Reason{Code: verdict.MinimumSize}
+	}
+	// These nodes stay out of the trial until they are due. They would use up room that a due node needs.
+	if c.cause == marks.CauseReleased {
+		if due := paidhour.Due(p.Layout, c.Node, 0); due.After(p.view.Now) {
+			return verdict.Reason{Code: verdict.PaidHour, Subject: string(marks.CauseReleased), Until: due}
+		}
+	}
+	if c.window.Opens.After(p.view.Now) {
+		return verdict.Reason{Code: verdict.NotDue, Until: c.window.Opens}
+	}
+	return verdict.Reason{}
+}
+
+func neededBy(r *placement.Reservation) verdict.Reason {
+	return verdict.Reason{Code: verdict.Reserved, Subject: r.Owner}
+}
+
+// utilization is the larger of a node's shares of CPU and memory in use, or 0 if no pod but a daemon counts.
+// Pods that their owner replaces itself never count. Other spare pods count only where their owner has the
+// node to itself, since it is then quoted the node's price and can choose to release it.
+func utilization(n *node) float64 {
+	used, size := n.Room.Requested(), n.Room.Allocatable()
+	occupied := false
+	for _, pods := range n.Placed {
+		if pods.HandsOver() {
+			used = used.Plus(pods.Shape.Requests(), -pods.Count)
+		} else {
+			occupied = true
+		}
+	}
+	for _, spare := range n.Spare {
+		another := func(pods placement.PodSet) bool { return pods.Reservation != spare.Reservation }
+		if spare.Reserved() && !spare.HandsOver() && !slices.ContainsFunc(n.Placed, another) {
+			used, occupied = used.Plus(spare.Shape.Requests(), spare.Count), true
+		}
+	}
+	if !occupied {
+		return 0
+	}
+	return max(largerShare(used, size), 1e-9)
+}
+
+// largerShare is the larger of the shares of CPU and of memory.
+func largerShare(used, size fit.Resources) float64 {
+	return max(float64(used.MilliCPU)/float64(max(size.MilliCPU, 1)), float64(used.Memory)/float64(max(size.Memory, 1)))
+}
+
+// drainDue begins the drains of the removable nodes whose time has come.
+func (u unneededNodes) drainDue(p *pass, removable []candidate) {
+	slots := p.atOnce()
+	for _, n := range p.nodes {
+		if n.draining() {
+			slots--
+		}
+	}
+	for _, c := range removable {
+		p.addBacklog(c.node)
+	}
+	for _, c := range removable {
+		if c.verdict = u.reasonToWait(p, c, len(removable)); c.verdict.Code != "" {
+			continue
+		}
+		if slots <= 0 || p.evictor.budgetTaken(c.node) {
+			c.verdict = verdict.Reason{Code: verdict.Queued}
+			continue
+		}
+		slots--
+		p.beginDrain(c.node, c.cause)
+	}
+}
+
+// reasonToWait is what one of so many removable nodes is still waiting for, or zero.
+func (unneededNodes) reasonToWait(p *pass, c candidate, removable int) verdict.Reason {
+	now := p.view.Now
+	switch {
+	case c.cause == marks.CauseReleased || !c.window.Closes.IsZero():
+		return verdict.Reason{}
+	case c.cause == marks.CauseUnready:
+		if until := c.Machine.Unready.Since().Add(p.view.UnreadyTime); now.Before(until) {
+			return verdict.Reason{Code: verdict.UnreadyTime, Until: until}
+		}
+		return verdict.Reason{}
+	}
+	if until := c.Machine.Unneeded.Start(now).Add(p.view.UnneededTime); now.Before(until) {
+		return verdict.Reason{Code: verdict.UnneededTime, Until: until}
+	}
+	if until := p.delayAfterAddEnds(); now.Before(until) {
+		return verdict.Reason{Code: verdict.DelayAfterAdd, Until: until}
+	}
+	// It starts earlier by as long as it may have to queue for its budgets, or for the cap on drains.
+	alone, shared := paidhour.UsualDrain(p.Layout, c.Node, nil), paidhour.UsualDrain(p.Layout, c.Node, p.backlog)
+	queueing := max(shared-alone, time.Duration((removable-1)/p.atOnce())*alone)
+	if due := paidhour.Due(p.Layout, c.Node, earlyStart+queueing); due.After(now) {
+		return verdict.Reason{Code: verdict.PaidHour, Subject: string(marks.CauseUnneeded), Until: due}
+	}
+	return verdict.Reason{}
+}

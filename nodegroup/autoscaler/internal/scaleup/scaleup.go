@@ -1,0 +1,168 @@
+// Package scaleup decides which nodes to buy: the cheapest mix for the pods that have
+// no room, and those that groups need for their minimum, within the limits and back-offs.
+package scaleup
+
+import (
+	"slices"
+
+	"github.com/trimtab-go/trimtab/internal/fit"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/census"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/pack"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/placement"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/verdict"
+)
+
+// Decide plans the purchases for the unplaced pods, and adds the new nodes to the layout.
+// Reserved pods that no node can be bought for then displace those of lower priorities.
+func Decide(layout *placement.Layout, unplaced []*placement.Unplaced, history *History) *Plan {
+	view := layout.View
+	for _, boot := range view.Boots {
+		if boot.Joined {
+			history.bootSucceeded(view.Now, boot.Group)
+		} else {
+			history.bootFailed(view.Now, boot.Group, view.ProvisionTime)
+		}
+	}
+	plan := &Plan{layout: layout, planned: make([][]plannedNode, len(view.Groups)), size: view.Size, hourlyCost: view.HourlyCost}
+	b := &buyer{view: view, layout: layout, plan: plan, history: history, answers: make(map[*placement.Unplaced]answer, len(unplaced))}
+	switch {
+	case view.Frozen.Code != "":
+		b.refuse(unplaced, "no node is bought while "+view.Frozen.String())
+	case view.MayBuy():
+		b.buy(b.withoutFutile(unplaced))
+		if len(unplaced) > 0 {
+			layout.Displace(unplaced)
+		}
+	}
+	b.report(unplaced)
+	return plan
+}
+
+// buyer is the work of one call to Decide.
+type buyer struct {
+	view    *cluster.View
+	layout  *placement.Layout
+	plan    *Plan
+	history *History
+	answers map[*placement.Unplaced]answer
+}
+
+// answer is what became of some unplaced pods.
+type answer struct {
+	// bought is how many of them get a new node, and group is that of one such node.
+	bought int
+	group  string
+	// refusal is why nothing is bought for the others.
+	refusal string
+}
+
+func (b *buyer) refuse(unplaced []*placement.Unplaced, why string) {
+	for _, u := range unplaced {
+		a := b.answers[u]
+		a.refusal = why
+		b.answers[u] = a
+	}
+}
+
+func (b *buyer) buy(unplaced []*placement.Unplaced) {
+	for _, g := range b.view.Groups {
+		b.raiseToMinimum(g, unplaced)
+	}
+	b.buyCheapest(unplaced, false)
+	if slices.ContainsFunc(b.view.Groups, func(g *cluster.Group) bool { return b.history.lastResort(b.view.Now, g.ID) }) {
+		b.buyCheapest(unplaced, true)
+	}
+}
+
+// raiseToMinimum always replaces a dead machine that held a group at its minimum. That
+// can happen only once in a provisioning time, so the back-off for its death does not delay it.
+func (b *buyer) raiseToMinimum(g *cluster.Group, unplaced []*placement.Unplaced) {
+	dead := 0
+	for _, n := range g.Nodes {
+		if n.Absent() && n.MayBeAlive == "" {
+			dead++
+		}
+	}
+	lacking := g.Limits.Min - b.plan.groupSize(g) + dead
+	refills := b.history.refillDue(g.ID, min(dead, lacking), lacking)
+	if !b.view.EnforceMinSize {
+		lacking = refills
+	}
+	if wait := b.history.Backoff(b.view.Now, g.ID); wait.Active(b.view.Now) && (refills == 0 || !wait.BootFailure) {
+		return
+	}
+	for i := range min(lacking, b.plan.available(g)) {
+		room := b.plan.addEmpty("minimum-", g)
+		b.plan.add(g, room, "to keep the group's minimum size", plannedNode{refill: i < refills})
+		for _, u := range unplaced {
+			b.layout.Schedule(u, []*fit.Node{room})
+		}
+	}
+}
+
+func (b *buyer) buyCheapest(unplaced []*placement.Unplaced, lastResort bool) {
+	batches := placement.Batches(unplaced)
+	if len(batches) == 0 {
+		return
+	}
+	index := placement.ByShape(unplaced)
+	result := pack.Cheapest(b.layout.Snapshot, batches, b.plan.Options(b.history, lastResort), b.plan.Limits())
+	for _, bought := range result.Nodes {
+		n := b.plan.add(b.view.Groups[bought.Option], bought.Node, "for waiting pods", plannedNode{boughtFor: bought.Pods})
+		for _, batch := range bought.Pods {
+			b.assign(n, batch.Count, index[batch.Shape])
+		}
+	}
+	limits := ""
+	for _, left := range result.Left {
+		why := "no node type can host it: " + left.Reason
+		if len(b.view.Groups) == 0 {
+			why = "there is no node group to buy from"
+		} else if !left.Unhostable {
+			if limits == "" {
+				limits = b.plan.describeLimits(b.history)
+			}
+			why = limits
+		}
+		b.refuse(index[left.Shape], why)
+	}
+}
+
+// assign shares out the places that the packing has on a new node among the pods of their shape.
+func (b *buyer) assign(n *placement.Node, places int, unplaced []*placement.Unplaced) {
+	for _, u := range unplaced {
+		count := min(u.Count, places)
+		if count == 0 {
+			continue
+		}
+		b.layout.Assign(u, n, count)
+		places -= count
+		a := b.answers[u]
+		a.bought, a.group = a.bought+count, n.Group.ID
+		b.answers[u] = a
+		if u.Reserved() {
+			b.plan.purchase(n.Group).Why = "for the reservation of " + u.Reservation.Owner
+		}
+	}
+}
+
+// report fills in what the plan says of the pods.
+func (b *buyer) report(unplaced []*placement.Unplaced) {
+	plan := b.plan
+	for _, u := range unplaced {
+		if u.Cohort == nil || u.Cohort.Stage == census.Untried {
+			continue
+		}
+		a, pods := b.answers[u], u.Cohort.Pods
+		if a.bought > 0 {
+			plan.Notices = append(plan.Notices, verdict.Notice{Pods: pods[:a.bought], Group: a.group, Message: "a node has been ordered for it"})
+			if !u.Reserved() {
+				plan.BoughtFor = append(plan.BoughtFor, u.Cohort.Class)
+			}
+		}
+		if u.Count > 0 && a.refusal != "" {
+			plan.Notices = append(plan.Notices, verdict.Notice{Pods: pods[len(pods)-u.Count:], Message: a.refusal})
+		}
+	}
+}
