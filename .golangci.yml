@@ -87,6 +87,31 @@ linters:
             - { pkg: github.com/trimtab-go/trimtab/intent, desc: *halves }
             - { pkg: github.com/trimtab-go/trimtab/actuator, desc: *halves }
             - { pkg: github.com/trimtab-go/trimtab/planner, desc: *halves }
+        autoscaler-cluster:
+          files: ["**/autoscaler/internal/cluster/**", "**/autoscaler/internal/backoff/**", "**/autoscaler/internal/census/**", "**/autoscaler/internal/marks/**", "**/autoscaler/internal/pack/**", "**/autoscaler/internal/verdict/**", "!$test"]
+          deny:
+            - { pkg: github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/placement, desc: &phases "imports run cluster ← placement ← paidhour ← scaleup, scaledown, quote ← decide" }
+            - { pkg: github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/paidhour, desc: *phases }
+            - { pkg: github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/scale, desc: *phases }
+            - { pkg: github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/quote, desc: *phases }
+            - { pkg: github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/decide, desc: *phases }
+        autoscaler-placement:
+          files: ["**/autoscaler/internal/placement/**", "**/autoscaler/internal/paidhour/**", "!$test"]
+          deny:
+            - { pkg: github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/scale, desc: *phases }
+            - { pkg: github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/quote, desc: *phases }
+            - { pkg: github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/decide, desc: *phases }
+        autoscaler-phases:
+          files: ["**/autoscaler/internal/scaleup/**", "**/autoscaler/internal/scaledown/**", "**/autoscaler/internal/quote/**", "!$test"]
+          deny:
+            - { pkg: github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/scale, desc: *phases }
+            - { pkg: github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/quote, desc: *phases }
+            - { pkg: github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/decide, desc: *phases }
+        autoscaler-no-io:
+          files: ["**/autoscaler/internal/**", "!$test"]
+          deny:
+            - { pkg: k8s.io/client-go, desc: &pure "deciding does no I/O and reads no clock" }
+            - { pkg: k8s.io/utils/clock, desc: *pure }
   exclusions:
     presets: [std-error-handling]
     rules:

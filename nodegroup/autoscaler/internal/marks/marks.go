@@ -158,7 +158,12 @@ func VersionOf(record []byte) int {
 
 // HasTaint reports whether a node has a taint with the key.
 func HasTaint(node *corev1.Node, key string) bool {
-	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
+	for i := range node.Spec.Taints {
+		if node.Spec.Taints[i].Key == key {
+			return true
+		}
+	}
+	return false
 }
 
 func removeTaint(node *corev1.Node, key string) {
