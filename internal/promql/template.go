@@ -182,7 +182,7 @@ func (p place) escape(arg Arg) (string, error) {
 		return "", errors.New("its place is outside quotes")
 	case p.quote == '`' && strings.Contains(text, "`"):
 		return "", errors.New("its place is between backticks")
-	case p.quote == 0 || p.quote == '`' || !strings.ContainsFunc(text, needsEscape):
+	case p.quote == 0 || p.quote == '`' || !needsEscape(text):
 		return text, nil
 	}
 	quoted := strconv.Quote(text)
@@ -194,4 +194,12 @@ func (p place) escape(arg Arg) (string, error) {
 	return text, nil
 }
 
-func needsEscape(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\'' || r == '\\' }
+// needsEscape goes by bytes, since it reads the name of every pod on every pass.
+func needsEscape(text string) bool {
+	for i := range len(text) {
+		if c := text[i]; c < ' ' || c > '~' || c == '"' || c == '\'' || c == '\\' {
+			return true
+		}
+	}
+	return false
+}

@@ -32,7 +32,7 @@ func Next(previous v1alpha1.IntentStatus, generation int64, result *Result) v1al
 	}
 	for _, condition := range [...]metav1.Condition{metCondition(result, limits), actingCondition(result), limits.condition} {
 		if condition.Status == "" {
-			meta.RemoveStatusCondition(&status.Conditions, condition.Type)
+			status.Conditions = slices.DeleteFunc(status.Conditions, func(each metav1.Condition) bool { return each.Type == condition.Type })
 			continue
 		}
 		condition.Message = Clip(condition.Message)
