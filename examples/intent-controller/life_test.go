@@ -44,7 +44,7 @@ func TestLife(t *testing.T) {
 
 	for _, step := range []struct {
 		name string
-		run func(*testing.T)
+		run  func(*testing.T)
 	}{
 		{"missed, then met", s.missedThenMet},
 		{"IDO's manifests", s.idoManifests},
