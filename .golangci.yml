@@ -46,10 +46,43 @@ linters:
           deny:
             - { pkg: google.golang.org/grpc, desc: only externalgrpc may link gRPC }
         fakes:
-          files: ["!$test", "!**/fake/**", "!**/examples/**", "!**/nodegrouptest/**", "!**/plannertest/**", "!**/actuatortest/**", "!**/internal/sim/**", "!**/internal/controlplane/**"]
+          files: ["!$test", "!**/fake/**", "!**/examples/**", "!**/nodegrouptest/**", "!**/plannertest/**", "!**/actuatortest/**", "!**/internal/sim/**", "!**/internal/testtools/**"]
           deny:
             - { pkg: github.com/trimtab-go/trimtab/fake, desc: production code never uses the fakes }
             - { pkg: github.com/trimtab-go/trimtab/internal/sim, desc: production code never knows the simulated world }
+        test-tools:
+          files: ["!$test", "!**/internal/testtools/**", "!**/apitest/**", "!**/looptest/**", "!**/packtest/**", "!**/nodegrouptest/**", "!**/plannertest/**", "!**/actuatortest/**"]
+          deny:
+            - { pkg: testing, desc: &tests "production code never imports test tools" }
+            - { pkg: github.com/stretchr/testify, desc: *tests }
+            - { pkg: github.com/trimtab-go/trimtab/internal/apirecord, desc: *tests }
+            - { pkg: github.com/trimtab-go/trimtab/internal/testtools, desc: *tests }
+            - { pkg: github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/pack/packtest, desc: *tests }
+            - { pkg: github.com/trimtab-go/trimtab/planner/internal/looptest, desc: *tests }
+        shared-input:
+          files: ["**/internal/input/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/trimtab-go/trimtab/internal/input]
+          deny:
+            - { pkg: github.com/trimtab-go/trimtab, desc: &shared "a shared package imports only its own group and the types that it works on" }
+        shared-objective:
+          files: ["**/internal/objective/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/trimtab-go/trimtab/internal/objective]
+          deny:
+            - { pkg: github.com/trimtab-go/trimtab, desc: *shared }
+        shared-plumbing:
+          files: ["**/internal/plumbing/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/trimtab-go/trimtab/internal/plumbing, github.com/trimtab-go/trimtab/intent/v1alpha1]
+          deny:
+            - { pkg: github.com/trimtab-go/trimtab, desc: *shared }
+        shared-scheduling:
+          files: ["**/internal/scheduling/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/trimtab-go/trimtab/internal/scheduling, github.com/trimtab-go/trimtab/nodegroup$]
+          deny:
+            - { pkg: github.com/trimtab-go/trimtab, desc: *shared }
         kpi:
           files: ["**/kpi/**", "!$test"]
           deny:

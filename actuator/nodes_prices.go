@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/trimtab-go/trimtab/intent"
-	"github.com/trimtab-go/trimtab/internal/cover"
+	"github.com/trimtab-go/trimtab/internal/scheduling/cover"
 	"github.com/trimtab-go/trimtab/nodegroup"
 )
 

@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/trimtab-go/trimtab/intent"
-	"github.com/trimtab-go/trimtab/internal/podpolicy"
+	"github.com/trimtab-go/trimtab/internal/scheduling/podpolicy"
 )
 
 // Resizable says why the CPU of a container in the template's pods cannot be

@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/trimtab-go/trimtab/intent"
-	"github.com/trimtab-go/trimtab/internal/availability"
+	"github.com/trimtab-go/trimtab/internal/objective/availability"
 )
 
 // A pod is plainly worse than the rest if it is down this many times as much as

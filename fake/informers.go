@@ -16,7 +16,7 @@ import (
 
 	"github.com/trimtab-go/trimtab/fake/internal/scheduler"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
-	"github.com/trimtab-go/trimtab/internal/fit"
+	"github.com/trimtab-go/trimtab/internal/scheduling/fit"
 )
 
 // Informers returns a factory whose informers need no starting: each write updates

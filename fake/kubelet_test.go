@@ -14,7 +14,7 @@ import (
 
 	"github.com/trimtab-go/trimtab/fake"
 	"github.com/trimtab-go/trimtab/fake/internal/apitest"
-	"github.com/trimtab-go/trimtab/internal/controlplane"
+	"github.com/trimtab-go/trimtab/internal/testtools/controlplane"
 	"github.com/trimtab-go/trimtab/pool"
 )
 

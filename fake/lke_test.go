@@ -12,7 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/trimtab-go/trimtab/fake"
-	"github.com/trimtab-go/trimtab/internal/lkefacts"
+	"github.com/trimtab-go/trimtab/internal/testtools/lkefacts"
 	"github.com/trimtab-go/trimtab/pool"
 )
 

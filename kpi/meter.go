@@ -12,7 +12,7 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
-	"github.com/trimtab-go/trimtab/internal/promql"
+	"github.com/trimtab-go/trimtab/internal/input/promql"
 )
 
 // The default query for CPU use takes only the most recently sampled series of each pod,

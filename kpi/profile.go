@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/trimtab-go/trimtab/internal/kpitype"
-	"github.com/trimtab-go/trimtab/internal/promql"
+	"github.com/trimtab-go/trimtab/internal/input/promql"
+	"github.com/trimtab-go/trimtab/internal/objective/kpitype"
 )
 
 // Profile says how a KPI is measured. It is the spec of a KPIProfile.

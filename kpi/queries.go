@@ -8,8 +8,8 @@ import (
 	"github.com/hashicorp/go-multierror"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/trimtab-go/trimtab/internal/jsonfile"
-	"github.com/trimtab-go/trimtab/internal/textfile"
+	"github.com/trimtab-go/trimtab/internal/input/jsonfile"
+	"github.com/trimtab-go/trimtab/internal/input/textfile"
 )
 
 // maxQueriesBytes is all that a ConfigMap can hold.

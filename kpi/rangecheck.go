@@ -7,7 +7,7 @@ import (
 
 	"github.com/prometheus/common/model"
 
-	"github.com/trimtab-go/trimtab/internal/promql"
+	"github.com/trimtab-go/trimtab/internal/input/promql"
 )
 
 // sparseSeries counts the live series that are scraped too seldom for a range. A series

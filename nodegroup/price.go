@@ -3,7 +3,7 @@ package nodegroup
 import (
 	"math"
 
-	"github.com/trimtab-go/trimtab/internal/cover"
+	"github.com/trimtab-go/trimtab/internal/scheduling/cover"
 )
 
 // Fits is how many pods of the given request the room holds.

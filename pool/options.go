@@ -16,8 +16,8 @@ import (
 	"github.com/linode/linodego"
 	"k8s.io/utils/clock"
 
-	"github.com/trimtab-go/trimtab/internal/loopback"
-	"github.com/trimtab-go/trimtab/internal/textfile"
+	"github.com/trimtab-go/trimtab/internal/input/textfile"
+	"github.com/trimtab-go/trimtab/internal/plumbing/loopback"
 )
 
 // Options adjusts a Client. The zero value talks to Linode.

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/trimtab-go/trimtab/internal/lkefacts"
+	"github.com/trimtab-go/trimtab/internal/testtools/lkefacts"
 	"github.com/trimtab-go/trimtab/pool"
 )
 

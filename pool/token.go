@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/trimtab-go/trimtab/internal/textfile"
+	"github.com/trimtab-go/trimtab/internal/input/textfile"
 )
 
 const maxTokenFileSize = 4 << 10

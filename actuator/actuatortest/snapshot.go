@@ -13,7 +13,7 @@ import (
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/fake"
 	"github.com/trimtab-go/trimtab/intent"
-	"github.com/trimtab-go/trimtab/internal/availability"
+	"github.com/trimtab-go/trimtab/internal/objective/availability"
 	"github.com/trimtab-go/trimtab/kpi"
 )
 

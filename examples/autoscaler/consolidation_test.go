@@ -16,7 +16,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/trimtab-go/trimtab/fake"
-	"github.com/trimtab-go/trimtab/internal/podmix"
+	"github.com/trimtab-go/trimtab/internal/testtools/podmix"
 	"github.com/trimtab-go/trimtab/nodegroup"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler"
 	"github.com/trimtab-go/trimtab/nodegroup/lke"

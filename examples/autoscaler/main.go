@@ -7,8 +7,8 @@ import (
 	"flag"
 	"os"
 
-	"github.com/trimtab-go/trimtab/internal/autoscalerflags"
-	"github.com/trimtab-go/trimtab/internal/daemon"
+	"github.com/trimtab-go/trimtab/examples/internal/autoscalerflags"
+	"github.com/trimtab-go/trimtab/examples/internal/daemon"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/trimtab-go/trimtab/internal/daemon"
+	"github.com/trimtab-go/trimtab/examples/internal/daemon"
 )
 
 func TestCommandLine(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/trimtab-go/trimtab/internal/controlplane"
+	"github.com/trimtab-go/trimtab/internal/testtools/controlplane"
 )
 
 var playground = flag.String("playground", "", "write the kubeconfig of an empty control plane to this new `file`, and keep it running")

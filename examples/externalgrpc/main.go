@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/klog/v2"
 
-	"github.com/trimtab-go/trimtab/internal/daemon"
+	"github.com/trimtab-go/trimtab/examples/internal/daemon"
 	"github.com/trimtab-go/trimtab/nodegroup/externalgrpc"
 	"github.com/trimtab-go/trimtab/nodegroup/lke"
 )

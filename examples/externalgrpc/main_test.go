@@ -11,8 +11,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/trimtab-go/trimtab/examples/internal/daemon"
 	"github.com/trimtab-go/trimtab/fake"
-	"github.com/trimtab-go/trimtab/internal/daemon"
 )
 
 func TestStartUp(t *testing.T) {

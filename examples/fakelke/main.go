@@ -23,9 +23,9 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
+	"github.com/trimtab-go/trimtab/examples/internal/daemon"
 	"github.com/trimtab-go/trimtab/fake"
-	"github.com/trimtab-go/trimtab/internal/daemon"
-	"github.com/trimtab-go/trimtab/internal/loopback"
+	"github.com/trimtab-go/trimtab/internal/plumbing/loopback"
 	"github.com/trimtab-go/trimtab/pool"
 )
 

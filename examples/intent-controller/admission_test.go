@@ -15,7 +15,7 @@ import (
 
 	"github.com/trimtab-go/trimtab/fake"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
-	"github.com/trimtab-go/trimtab/internal/controlplane"
+	"github.com/trimtab-go/trimtab/internal/testtools/controlplane"
 	"github.com/trimtab-go/trimtab/pool"
 )
 

@@ -15,10 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/trimtab-go/trimtab/actuator"
+	"github.com/trimtab-go/trimtab/examples/internal/autoscalerflags"
+	"github.com/trimtab-go/trimtab/examples/internal/daemon"
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/intent/controller"
-	"github.com/trimtab-go/trimtab/internal/autoscalerflags"
-	"github.com/trimtab-go/trimtab/internal/daemon"
 	"github.com/trimtab-go/trimtab/kpi/prometheus"
 	"github.com/trimtab-go/trimtab/planner"
 	"github.com/trimtab-go/trimtab/planner/astar"

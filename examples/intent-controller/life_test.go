@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/trimtab-go/trimtab/fake"
-	"github.com/trimtab-go/trimtab/internal/controlplane"
+	"github.com/trimtab-go/trimtab/internal/testtools/controlplane"
 )
 
 // life follows one controller through many steps. They build on each other, as a control plane is slow to start.

@@ -14,10 +14,10 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/trimtab-go/trimtab/actuator"
+	"github.com/trimtab-go/trimtab/examples/internal/daemon"
 	"github.com/trimtab-go/trimtab/intent/controller"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
-	"github.com/trimtab-go/trimtab/internal/daemon"
-	"github.com/trimtab-go/trimtab/internal/kube"
+	"github.com/trimtab-go/trimtab/internal/plumbing/kube"
 	"github.com/trimtab-go/trimtab/kpi/prometheus"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler"
 )

@@ -12,9 +12,9 @@ import (
 
 	"k8s.io/klog/v2"
 
+	"github.com/trimtab-go/trimtab/examples/internal/idoconfig"
 	"github.com/trimtab-go/trimtab/intent/controller"
-	"github.com/trimtab-go/trimtab/internal/idoconfig"
-	"github.com/trimtab-go/trimtab/internal/promql"
+	"github.com/trimtab-go/trimtab/internal/input/promql"
 	"github.com/trimtab-go/trimtab/kpi"
 )
 

@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/trimtab-go/trimtab/examples/internal/daemon"
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/intent/controller"
-	"github.com/trimtab-go/trimtab/internal/daemon"
 	"github.com/trimtab-go/trimtab/kpi"
 )
 

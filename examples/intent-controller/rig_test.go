@@ -21,7 +21,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
-	"github.com/trimtab-go/trimtab/internal/controlplane"
+	"github.com/trimtab-go/trimtab/internal/testtools/controlplane"
 )
 
 const (

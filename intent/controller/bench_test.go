@@ -32,7 +32,7 @@ import (
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/fake"
 	"github.com/trimtab-go/trimtab/intent/controller"
-	"github.com/trimtab-go/trimtab/internal/kube"
+	"github.com/trimtab-go/trimtab/internal/plumbing/kube"
 	"github.com/trimtab-go/trimtab/kpi"
 	"github.com/trimtab-go/trimtab/planner/astar"
 )

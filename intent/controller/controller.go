@@ -24,7 +24,7 @@ import (
 	"github.com/trimtab-go/trimtab/intent/controller/internal/spec"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/status"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
-	"github.com/trimtab-go/trimtab/internal/availability"
+	"github.com/trimtab-go/trimtab/internal/objective/availability"
 	"github.com/trimtab-go/trimtab/kpi"
 	"github.com/trimtab-go/trimtab/planner"
 )

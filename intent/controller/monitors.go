@@ -17,7 +17,7 @@ import (
 	"github.com/trimtab-go/trimtab/intent/controller/internal/spec"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/workload"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
-	"github.com/trimtab-go/trimtab/internal/availability"
+	"github.com/trimtab-go/trimtab/internal/objective/availability"
 )
 
 // monitors turn changes in the cluster into work. They never block, and never wait for a pass.

@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/klog/v2"
 
-	"github.com/trimtab-go/trimtab/internal/kube"
+	"github.com/trimtab-go/trimtab/internal/plumbing/kube"
 )
 
 // shutdownTime bounds each of the wait for passes under way and the last save.

@@ -14,7 +14,7 @@ import (
 	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"k8s.io/utils/clock"
 
-	"github.com/trimtab-go/trimtab/internal/promql"
+	"github.com/trimtab-go/trimtab/internal/input/promql"
 	"github.com/trimtab-go/trimtab/kpi"
 )
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/trimtab-go/trimtab/internal/textfile"
+	"github.com/trimtab-go/trimtab/internal/input/textfile"
 )
 
 const (

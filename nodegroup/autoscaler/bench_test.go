@@ -22,7 +22,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/trimtab-go/trimtab/fake"
-	"github.com/trimtab-go/trimtab/internal/podmix"
+	"github.com/trimtab-go/trimtab/internal/testtools/podmix"
 	"github.com/trimtab-go/trimtab/nodegroup"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/marks"

@@ -14,7 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/trimtab-go/trimtab/internal/fit"
+	"github.com/trimtab-go/trimtab/internal/scheduling/fit"
 	"github.com/trimtab-go/trimtab/nodegroup"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/census"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/decide"

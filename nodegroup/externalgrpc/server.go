@@ -14,7 +14,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"k8s.io/klog/v2"
 
-	"github.com/trimtab-go/trimtab/internal/loopback"
+	"github.com/trimtab-go/trimtab/internal/plumbing/loopback"
 	"github.com/trimtab-go/trimtab/nodegroup"
 	"github.com/trimtab-go/trimtab/nodegroup/externalgrpc/internal/protocol"
 )

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/trimtab-go/trimtab/internal/textfile"
+	"github.com/trimtab-go/trimtab/internal/input/textfile"
 )
 
 // This file has its own INI reader because the libraries stop at the first error, lose

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trimtab-go/trimtab/internal/textfile"
+	"github.com/trimtab-go/trimtab/internal/input/textfile"
 	"github.com/trimtab-go/trimtab/nodegroup"
 	"github.com/trimtab-go/trimtab/pool"
 )

@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/trimtab-go/trimtab/fake"
-	"github.com/trimtab-go/trimtab/internal/lkefacts"
+	"github.com/trimtab-go/trimtab/internal/testtools/lkefacts"
 )
 
 func TestAnEmptyGroupsTemplateComesFromTheCatalogue(t *testing.T) {

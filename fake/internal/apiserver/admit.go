@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/trimtab-go/trimtab/fake/internal/store"
-	"github.com/trimtab-go/trimtab/internal/podpolicy"
+	"github.com/trimtab-go/trimtab/internal/scheduling/podpolicy"
 )
 
 func invalid(obj store.Object, path, reason string) error {

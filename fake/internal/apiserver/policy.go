@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/trimtab-go/trimtab/fake/internal/store"
-	"github.com/trimtab-go/trimtab/internal/podpolicy"
+	"github.com/trimtab-go/trimtab/internal/scheduling/podpolicy"
 )
 
 // Webhook may change a pod that is being created or resized, or refuse it. Old is nil for a new pod.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/trimtab-go/trimtab/fake/internal/apiserver"
 	"github.com/trimtab-go/trimtab/fake/internal/store"
-	"github.com/trimtab-go/trimtab/internal/fit"
+	"github.com/trimtab-go/trimtab/internal/scheduling/fit"
 )
 
 // Scheduler places the pods of one cluster. It never preempts.

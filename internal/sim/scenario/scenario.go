@@ -15,10 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
+	"github.com/trimtab-go/trimtab/internal/input/textfile"
 	"github.com/trimtab-go/trimtab/internal/sim/scrape"
 	"github.com/trimtab-go/trimtab/internal/sim/trace"
 	"github.com/trimtab-go/trimtab/internal/sim/world"
-	"github.com/trimtab-go/trimtab/internal/textfile"
 )
 
 // Limits on a scenario.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/trimtab-go/trimtab/internal/textfile"
+	"github.com/trimtab-go/trimtab/internal/input/textfile"
 )
 
 const (

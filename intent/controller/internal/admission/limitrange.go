@@ -9,7 +9,7 @@ import (
 
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
-	"github.com/trimtab-go/trimtab/internal/podpolicy"
+	"github.com/trimtab-go/trimtab/internal/scheduling/podpolicy"
 )
 
 // largestSize is beyond any machine, and so ends the search for the largest size.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
-	"github.com/trimtab-go/trimtab/internal/podpolicy"
+	"github.com/trimtab-go/trimtab/internal/scheduling/podpolicy"
 )
 
 // headroom is what the ResourceQuotas leave for a workload to grow into.

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/trimtab-go/trimtab/intent"
-	"github.com/trimtab-go/trimtab/internal/podpolicy"
+	"github.com/trimtab-go/trimtab/internal/scheduling/podpolicy"
 )
 
 // Evidence is what shows how admission treats a workload's pods.

@@ -22,7 +22,7 @@ import (
 
 	"github.com/trimtab-go/trimtab/intent/controller/internal/spec"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
-	"github.com/trimtab-go/trimtab/internal/kube"
+	"github.com/trimtab-go/trimtab/internal/plumbing/kube"
 )
 
 // Options say what to cache, and which intents are this controller's.

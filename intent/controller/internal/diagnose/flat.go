@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/trimtab-go/trimtab/internal/kpitype"
+	"github.com/trimtab-go/trimtab/internal/objective/kpitype"
 )
 
 const (

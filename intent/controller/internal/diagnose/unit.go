@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/trimtab-go/trimtab/internal/kpitype"
+	"github.com/trimtab-go/trimtab/internal/objective/kpitype"
 )
 
 const (

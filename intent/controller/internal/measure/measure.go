@@ -14,8 +14,8 @@ import (
 	"github.com/trimtab-go/trimtab/intent/controller/internal/plugin"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/spec"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
-	"github.com/trimtab-go/trimtab/internal/availability"
-	"github.com/trimtab-go/trimtab/internal/kpitype"
+	"github.com/trimtab-go/trimtab/internal/objective/availability"
+	"github.com/trimtab-go/trimtab/internal/objective/kpitype"
 	"github.com/trimtab-go/trimtab/kpi"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
-	"github.com/trimtab-go/trimtab/internal/kpitype"
+	"github.com/trimtab-go/trimtab/internal/objective/kpitype"
 	"github.com/trimtab-go/trimtab/planner"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/trimtab-go/trimtab/intent/controller/internal/safety"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
-	"github.com/trimtab-go/trimtab/internal/kpitype"
+	"github.com/trimtab-go/trimtab/internal/objective/kpitype"
 	"github.com/trimtab-go/trimtab/kpi"
 )
 

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/trimtab-go/trimtab/internal/fit"
+	"github.com/trimtab-go/trimtab/internal/scheduling/fit"
 )
 
 // Census is a set of pods. The order of everything that it returns follows from

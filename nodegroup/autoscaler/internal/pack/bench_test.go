@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/trimtab-go/trimtab/internal/podmix"
+	"github.com/trimtab-go/trimtab/internal/testtools/podmix"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/pack"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/pack/packtest"
 )

@@ -8,7 +8,7 @@ package pack
 import (
 	"math"
 
-	"github.com/trimtab-go/trimtab/internal/fit"
+	"github.com/trimtab-go/trimtab/internal/scheduling/fit"
 	"github.com/trimtab-go/trimtab/nodegroup"
 )
 

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/trimtab-go/trimtab/internal/fit"
-	"github.com/trimtab-go/trimtab/internal/podmix"
+	"github.com/trimtab-go/trimtab/internal/scheduling/fit"
+	"github.com/trimtab-go/trimtab/internal/testtools/podmix"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/pack"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/pack/packtest"
 )

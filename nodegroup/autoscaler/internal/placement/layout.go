@@ -15,7 +15,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/trimtab-go/trimtab/internal/fit"
+	"github.com/trimtab-go/trimtab/internal/scheduling/fit"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/census"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
 )

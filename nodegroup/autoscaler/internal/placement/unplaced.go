@@ -1,7 +1,7 @@
 package placement
 
 import (
-	"github.com/trimtab-go/trimtab/internal/fit"
+	"github.com/trimtab-go/trimtab/internal/scheduling/fit"
 )
 
 // Unplaced is pods that have no room yet. Its Count falls as they are given some.

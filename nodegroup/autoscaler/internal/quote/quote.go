@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/trimtab-go/trimtab/internal/fit"
+	"github.com/trimtab-go/trimtab/internal/scheduling/fit"
 	"github.com/trimtab-go/trimtab/nodegroup"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/census"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/placement"

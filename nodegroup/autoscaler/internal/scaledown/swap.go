@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/trimtab-go/trimtab/internal/fit"
+	"github.com/trimtab-go/trimtab/internal/scheduling/fit"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/pack"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/placement"

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/trimtab-go/trimtab/internal/fit"
+	"github.com/trimtab-go/trimtab/internal/scheduling/fit"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/census"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/placement"

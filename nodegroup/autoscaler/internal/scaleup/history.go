@@ -6,7 +6,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/trimtab-go/trimtab/internal/fit"
+	"github.com/trimtab-go/trimtab/internal/scheduling/fit"
 	"github.com/trimtab-go/trimtab/nodegroup"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/backoff"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"

@@ -5,8 +5,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/trimtab-go/trimtab/internal/fit"
-	"github.com/trimtab-go/trimtab/internal/podmix"
+	"github.com/trimtab-go/trimtab/internal/scheduling/fit"
+	"github.com/trimtab-go/trimtab/internal/testtools/podmix"
 	"github.com/trimtab-go/trimtab/nodegroup"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/pack"
 )

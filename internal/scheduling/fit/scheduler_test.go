@@ -24,9 +24,9 @@ import (
 	volumehelper "k8s.io/component-helpers/storage/volume"
 	"sigs.k8s.io/yaml"
 
-	"github.com/trimtab-go/trimtab/internal/controlplane"
-	"github.com/trimtab-go/trimtab/internal/fit"
-	"github.com/trimtab-go/trimtab/internal/kube"
+	"github.com/trimtab-go/trimtab/internal/plumbing/kube"
+	"github.com/trimtab-go/trimtab/internal/scheduling/fit"
+	"github.com/trimtab-go/trimtab/internal/testtools/controlplane"
 )
 
 var (

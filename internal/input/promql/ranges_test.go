@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/trimtab-go/trimtab/internal/promql"
+	"github.com/trimtab-go/trimtab/internal/input/promql"
 )
 
 func TestShortestRange(t *testing.T) {

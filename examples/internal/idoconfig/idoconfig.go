@@ -8,9 +8,9 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
-	"github.com/trimtab-go/trimtab/internal/jsonfile"
-	"github.com/trimtab-go/trimtab/internal/promql"
-	"github.com/trimtab-go/trimtab/internal/textfile"
+	"github.com/trimtab-go/trimtab/internal/input/jsonfile"
+	"github.com/trimtab-go/trimtab/internal/input/promql"
+	"github.com/trimtab-go/trimtab/internal/input/textfile"
 	"github.com/trimtab-go/trimtab/kpi"
 )
 

@@ -11,7 +11,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/trimtab-go/trimtab/internal/fit"
+	"github.com/trimtab-go/trimtab/internal/scheduling/fit"
 	"github.com/trimtab-go/trimtab/nodegroup"
 )
 

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/trimtab-go/trimtab/internal/podpolicy"
+	"github.com/trimtab-go/trimtab/internal/scheduling/podpolicy"
 )
 
 func parse[T any](t *testing.T, text string) *T {

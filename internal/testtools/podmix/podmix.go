@@ -44,7 +44,7 @@ func Read(tb testing.TB, name string) []Size {
 	dir := os.Getenv("TRIMTAB_POD_MIXES")
 	if dir == "" {
 		_, source, _, _ := runtime.Caller(0)
-		dir = filepath.Join(filepath.Dir(source), "../../../shared/pods")
+		dir = filepath.Join(filepath.Dir(source), "../../../../shared/pods")
 	}
 	file, err := os.Open(filepath.Join(dir, name+".csv"))
 	if errors.Is(err, fs.ErrNotExist) {

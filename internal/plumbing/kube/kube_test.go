@@ -14,7 +14,7 @@ import (
 
 	"github.com/trimtab-go/trimtab/fake"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
-	"github.com/trimtab-go/trimtab/internal/kube"
+	"github.com/trimtab-go/trimtab/internal/plumbing/kube"
 )
 
 var lease = kube.Lease{Namespace: "kube-system", Name: "test"}
