@@ -22,7 +22,7 @@ import (
 const (
 	// advanceStep is how far Advance moves the clock between steps.
 	advanceStep = 15 * time.Second
-	// maxRounds bounds one Step, should objects never settle.
+	// maxRounds bounds one Step, in case objects never settle.
 	maxRounds = 10_000
 )
 
@@ -43,7 +43,7 @@ type ClusterOptions struct {
 // It is safe for concurrent use.
 type Cluster struct {
 	clock     *Clock
-	fleet     fleet
+	tracker   machineTracker
 	api       *apiserver.Server
 	client    *clientfake.Clientset
 	informers informers.SharedInformerFactory
@@ -57,7 +57,7 @@ type Cluster struct {
 
 // NewCluster returns an empty cluster.
 func NewCluster(options ClusterOptions) *Cluster {
-	c := &Cluster{clock: options.Clock, fleet: fleet{lke: options.LKE}, client: clientfake.NewSimpleClientset()}
+	c := &Cluster{clock: options.Clock, tracker: machineTracker{lke: options.LKE}, client: clientfake.NewSimpleClientset()}
 	if c.clock == nil && options.LKE != nil {
 		c.clock, _ = options.LKE.Clock().(*Clock)
 	}
@@ -90,7 +90,7 @@ func (c *Cluster) Client() kubernetes.Interface { return c.client }
 // runs the workload controllers, binds pods, and starts, resizes and ends them.
 func (c *Cluster) Step() {
 	c.api.Do(func() {
-		machines, changed := c.fleet.machines()
+		machines, changed := c.tracker.machines()
 		if !changed && c.revision() == c.settled && !c.kubelet.IsDue() {
 			return
 		}

@@ -43,15 +43,15 @@ func (k *Kubelet) Start(ctx context.Context) error {
 	factory.WaitForCacheSyncWithContext(ctx)
 
 	agent := kubelet.New(api, clock.RealClock{}, kubelet.Timing{Startup: k.options.PodStartup, Shutdown: k.options.PodShutdown})
-	fleet := fleet{lke: k.options.LKE}
+	tracker := machineTracker{lke: k.options.LKE}
 	wait.NonSlidingUntilWithContext(ctx, func(context.Context) {
 		select {
 		case call := <-k.calls:
 			call(agent)
 		default:
 		}
-		if fleet.lke != nil {
-			machines, _ := fleet.machines()
+		if tracker.lke != nil {
+			machines, _ := tracker.machines()
 			agent.Register(machines)
 		}
 		api.KeepAlive(time.Now())
@@ -71,8 +71,8 @@ func (k *Kubelet) Crash(ctx context.Context, namespace, pod string, crash Crash)
 	}
 }
 
-// fleet follows the machines of an LKE, which may be nil.
-type fleet struct {
+// machineTracker follows the machines of an LKE, which may be nil.
+type machineTracker struct {
 	lke        *LKE
 	read       bool
 	revision   uint64
@@ -80,19 +80,19 @@ type fleet struct {
 }
 
 // machines returns those that have nodes, and whether they may have changed since the last call.
-func (f *fleet) machines() (_ []kubelet.Machine, changed bool) {
-	if f.lke == nil {
+func (t *machineTracker) machines() (_ []kubelet.Machine, changed bool) {
+	if t.lke == nil {
 		return nil, false
 	}
-	revision := f.lke.Revision()
-	if f.read && revision == f.revision {
-		return f.registered, false
+	revision := t.lke.Revision()
+	if t.read && revision == t.revision {
+		return t.registered, false
 	}
-	f.read, f.revision, f.registered = true, revision, nil
-	for _, machine := range f.lke.Machines() {
+	t.read, t.revision, t.registered = true, revision, nil
+	for _, machine := range t.lke.Machines() {
 		if node := machine.Node(); node != nil {
-			f.registered = append(f.registered, kubelet.Machine{Node: node, VolumeLimits: machine.VolumeLimits})
+			t.registered = append(t.registered, kubelet.Machine{Node: node, VolumeLimits: machine.VolumeLimits})
 		}
 	}
-	return f.registered, true
+	return t.registered, true
 }

@@ -176,7 +176,7 @@ func (l *LKE) updatePool(p *lkePool, change lkeChangeJSON, now time.Time) lkeRep
 	return lkeSuccess(l.poolJSON(p))
 }
 
-// refuse checks a change that would add so many machines of a type.
+// refuse returns the error reply for a change that may not add so many machines of a type.
 func (l *LKE) refuse(change lkeChangeJSON, linodeType string, added int) (refusal lkeReply, refused bool) {
 	perPool, perCluster := 100, 250
 	if l.opts.Enterprise {

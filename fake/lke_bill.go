@@ -47,7 +47,7 @@ func (l *LKE) usage(p *lkePool, m *machine, now time.Time) lkeUsage {
 	return lkeUsage{from: m.created, to: now, hourly: l.plans[p.spec.Type].PriceIn(l.opts.Region).Hourly}
 }
 
-// hoursBefore counts the billed hours that start before t. The first is billed however short the life.
+// hoursBefore counts the billed hours that start before t. The first is billed however soon the machine is deleted.
 func (r lkeUsage) hoursBefore(t time.Time) int64 {
 	started := func(d time.Duration) int64 { return int64(math.Ceil(float64(d) / float64(time.Hour))) }
 	return min(max(started(t.Sub(r.from)), 0), max(started(r.to.Sub(r.from)), 1))

@@ -157,7 +157,7 @@ func (l *LKE) StallBoots(n int, at MachineStage) {
 }
 
 // FreezeLists makes lists of pools show the present state for a while, whatever changes.
-// Reading a single pool still gives the truth.
+// Reading a single pool still gives its current state.
 func (l *LKE) FreezeLists(duration time.Duration) {
 	now := l.lock()
 	defer l.mu.Unlock()

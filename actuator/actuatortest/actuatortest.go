@@ -32,7 +32,7 @@ func Run(t testing.TB, build Factory, options Options) {
 	}
 }
 
-// Check returns the first promise that the actuator breaks, or nil. It tries a sound
+// Check returns the first promise that the actuator breaks, or nil. It tries a healthy
 // Deployment, one with a crashing pod, one with pending pods, one without requests,
 // one whose limits leave no choice, and a StatefulSet. Run it under the race
 // detector, as it also calls Next concurrently.
@@ -67,20 +67,20 @@ func (s suite) check(ctx context.Context) (performed int, err error) {
 			err = fmt.Errorf("the actuator panics: %v", cause)
 		}
 	}()
-	w, err := s.newWorld(ctx)
+	f, err := s.newFixture(ctx)
 	if err != nil {
 		return 0, err
 	}
-	actions, err := w.checkNext(ctx)
+	actions, err := f.checkNext(ctx)
 	if err != nil {
 		return 0, err
 	}
-	actions = spread(actions, maxActions)
+	actions = sample(actions, maxActions)
 	if s.options.Actions != nil {
-		actions = append(actions, s.options.Actions(w.state)...)
+		actions = append(actions, s.options.Actions(f.state)...)
 	}
 	for _, action := range actions {
-		fresh, err := s.newWorld(ctx)
+		fresh, err := s.newFixture(ctx)
 		if err == nil {
 			err = fresh.checkPerform(ctx, action)
 		}
@@ -88,11 +88,11 @@ func (s suite) check(ctx context.Context) (performed int, err error) {
 			return 0, fmt.Errorf("action %q: %w", action.Settings, err)
 		}
 	}
-	return len(actions), errors.Join(w.checkEffect(actions), w.checkPrices(ctx), w.checkUpkeep(ctx))
+	return len(actions), errors.Join(f.checkEffect(actions), f.checkPrices(ctx), f.checkUpkeep(ctx))
 }
 
-// spread picks at most n actions, from the first to the last.
-func spread(actions []actuator.Action, n int) []actuator.Action {
+// sample picks at most n actions, evenly spaced from the first to the last.
+func sample(actions []actuator.Action, n int) []actuator.Action {
 	if len(actions) <= n {
 		return actions
 	}

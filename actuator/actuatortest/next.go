@@ -12,27 +12,27 @@ import (
 	"github.com/trimtab-go/trimtab/intent"
 )
 
-// repeats is how often Next is asked the same, enough to show an order that comes from a map.
+// repeats is how often Next is called with the same arguments. It is enough to expose an order that depends on map iteration.
 const repeats = 16
 
 // checkNext returns the actions that the actuator proposes from the measured state.
-func (w *world) checkNext(ctx context.Context) (actions []actuator.Action, err error) {
-	if w.actuator.Name() == "" {
+func (f *fixture) checkNext(ctx context.Context) (actions []actuator.Action, err error) {
+	if f.actuator.Name() == "" {
 		return nil, errors.New("the actuator has no name")
 	}
-	unchanged := w.guardCache()
-	made := w.requests(nil, func() {
+	unchanged := f.guardCache()
+	made := f.requests(nil, func() {
 		var steps []actuator.Step
-		if steps, err = w.next(ctx, w.state); err != nil {
+		if steps, err = f.next(ctx, f.state); err != nil {
 			return
 		}
 		// A search also asks from states that other actuators have led to.
-		foreign := w.state.Settings().With(foreignSetting, "kept")
-		_, err = w.next(ctx, intent.Derive(w.state, intent.WithSettings(foreign)))
+		foreign := f.state.Settings().With(foreignSetting, "kept")
+		_, err = f.next(ctx, intent.Derive(f.state, intent.WithSettings(foreign)))
 		for _, step := range steps {
 			actions = append(actions, step.Action)
 			if err == nil {
-				_, err = w.next(ctx, intent.Derive(w.state, intent.WithSettings(step.Settings)))
+				_, err = f.next(ctx, intent.Derive(f.state, intent.WithSettings(step.Settings)))
 			}
 		}
 	})
@@ -42,13 +42,13 @@ func (w *world) checkNext(ctx context.Context) (actions []actuator.Action, err e
 	return actions, errors.Join(err, unchanged())
 }
 
-func (w *world) next(ctx context.Context, from intent.State) ([]actuator.Step, error) {
-	steps, err := w.actuator.Next(ctx, from, w.goal)
+func (f *fixture) next(ctx context.Context, from intent.State) ([]actuator.Step, error) {
+	steps, err := f.actuator.Next(ctx, from, f.goal)
 	if err != nil {
 		return nil, fmt.Errorf("the Next method fails from %q: %w", from.Settings(), err)
 	}
 	for _, step := range steps {
-		if err := checkStep(w.actuator.Name(), from, step); err != nil {
+		if err := checkStep(f.actuator.Name(), from, step); err != nil {
 			return nil, fmt.Errorf("the step from %q to %q %w", from.Settings(), step.Settings, err)
 		}
 	}
@@ -57,7 +57,7 @@ func (w *world) next(ctx context.Context, from intent.State) ([]actuator.Step, e
 		again   [repeats][]actuator.Step
 	)
 	for i := range again {
-		callers.Go(func() { again[i], _ = w.actuator.Next(ctx, from, w.goal) })
+		callers.Go(func() { again[i], _ = f.actuator.Next(ctx, from, f.goal) })
 	}
 	callers.Wait()
 	for _, other := range again {
@@ -88,12 +88,12 @@ func checkStep(name string, from intent.State, step actuator.Step) error {
 
 const foreignSetting intent.Setting = "actuatortest/foreign"
 
-func (w *world) checkEffect(actions []actuator.Action) error {
-	effector, ok := w.actuator.(actuator.Effector)
+func (f *fixture) checkEffect(actions []actuator.Action) error {
+	effector, ok := f.actuator.(actuator.Effector)
 	if !ok {
 		return nil
 	}
-	for _, objective := range w.state.Objectives() {
+	for _, objective := range f.state.Objectives() {
 		for _, action := range actions {
 			if factor := effector.Effect(action.Settings, objective); factor <= 0 || math.IsNaN(factor) || math.IsInf(factor, 0) {
 				return fmt.Errorf("the effect of %q is %v, which must be finite and above 0", action.Settings, factor)
@@ -104,17 +104,17 @@ func (w *world) checkEffect(actions []actuator.Action) error {
 }
 
 // checkPrices checks what a planner's heuristic relies on: more never costs less.
-func (w *world) checkPrices(ctx context.Context) error {
-	pricer, ok := w.actuator.(actuator.Pricer)
+func (f *fixture) checkPrices(ctx context.Context) error {
+	pricer, ok := f.actuator.(actuator.Pricer)
 	if !ok {
 		return nil
 	}
-	prices, err := pricer.Prices(ctx, w.state)
+	prices, err := pricer.Prices(ctx, f.state)
 	if err != nil {
 		return fmt.Errorf("the Prices method fails: %w", err)
 	}
 	const cpuStep, rounding = 100, 1e-9
-	limits := w.state.Subject().Limits
+	limits := f.state.Subject().Limits
 	for count := limits.MinReplicas; count <= limits.MaxReplicas; count++ {
 		for cpu := limits.MinCPU; cpu <= limits.MaxCPU; cpu += cpuStep {
 			settings := intent.Settings{Replicas: count, CPU: cpu}

@@ -14,15 +14,15 @@ import (
 
 // checkPerform performs an action while the API server is down, then twice on the
 // same measurement, as after a lost reply, and once more when it has taken effect.
-func (w *world) checkPerform(ctx context.Context, action actuator.Action) error {
-	unchanged := w.guardCache()
+func (f *fixture) checkPerform(ctx context.Context, action actuator.Action) error {
+	unchanged := f.guardCache()
 	var err error
-	made := w.requests(apierrors.NewServiceUnavailable("the API server is down"), func() { err = w.perform(ctx, action) })
+	made := f.requests(apierrors.NewServiceUnavailable("the API server is down"), func() { err = f.perform(ctx, action) })
 	if len(made) > 0 && err == nil {
 		return errors.New("the Perform method reports success although every request failed")
 	}
 	for _, when := range []string{"", " when it is repeated at once", " when it is repeated later"} {
-		if err := w.perform(ctx, action); err != nil {
+		if err := f.perform(ctx, action); err != nil {
 			return fmt.Errorf("the Perform method fails%s: %w", when, err)
 		}
 		if err := unchanged(); err != nil {
@@ -31,29 +31,29 @@ func (w *world) checkPerform(ctx context.Context, action actuator.Action) error 
 		if when == "" {
 			continue
 		}
-		w.cluster.Advance(settling)
-		if err := w.measure(ctx); err != nil {
+		f.cluster.Advance(settleTime)
+		if err := f.measure(ctx); err != nil {
 			return err
 		}
-		if err := w.checkOutcome(action); err != nil {
+		if err := f.checkOutcome(action); err != nil {
 			return err
 		}
 	}
-	return w.checkUpkeep(ctx)
+	return f.checkUpkeep(ctx)
 }
 
-func (w *world) perform(ctx context.Context, action actuator.Action) error {
-	err := w.actuator.Perform(ctx, w.state, action)
-	if reviewer, ok := w.actuator.(actuator.Reviewer); ok {
-		reviewer.Review(ctx, w.state, action, err)
+func (f *fixture) perform(ctx context.Context, action actuator.Action) error {
+	err := f.actuator.Perform(ctx, f.state, action)
+	if reviewer, ok := f.actuator.(actuator.Reviewer); ok {
+		reviewer.Review(ctx, f.state, action, err)
 	}
 	return err
 }
 
-func (w *world) checkOutcome(action actuator.Action) error {
-	if got := w.state.Settings(); got != action.Settings {
+func (f *fixture) checkOutcome(action actuator.Action) error {
+	if got := f.state.Settings(); got != action.Settings {
 		hint := "actions are absolute"
-		if _, observes := w.actuator.(actuator.Observer); !observes && got.Replicas == action.Settings.Replicas && got.CPU == action.Settings.CPU {
+		if _, observes := f.actuator.(actuator.Observer); !observes && got.Replicas == action.Settings.Replicas && got.CPU == action.Settings.CPU {
 			hint = "an actuator with a setting of its own must be an Observer"
 		}
 		return fmt.Errorf("once it has been repeated the workload has %q; %s", got, hint)
@@ -61,17 +61,17 @@ func (w *world) checkOutcome(action actuator.Action) error {
 	return nil
 }
 
-// checkUpkeep ends an intent's life: two passes in which nothing changes, and then its deletion.
-func (w *world) checkUpkeep(ctx context.Context) error {
-	if maintainer, ok := w.actuator.(actuator.Maintainer); ok {
+// checkUpkeep runs two passes in which nothing changes, and then deletes the intent.
+func (f *fixture) checkUpkeep(ctx context.Context) error {
+	if maintainer, ok := f.actuator.(actuator.Maintainer); ok {
 		var made []fake.Request
 		for range 2 {
 			var err error
-			if made = w.requests(nil, func() { err = maintainer.Maintain(ctx, w.state) }); err != nil {
+			if made = f.requests(nil, func() { err = maintainer.Maintain(ctx, f.state) }); err != nil {
 				return fmt.Errorf("the Maintain method fails: %w", err)
 			}
-			w.cluster.Step()
-			if err := w.measure(ctx); err != nil {
+			f.cluster.Step()
+			if err := f.measure(ctx); err != nil {
 				return err
 			}
 		}
@@ -79,9 +79,9 @@ func (w *world) checkUpkeep(ctx context.Context) error {
 			return fmt.Errorf("the Maintain method writes although nothing has changed: %+v", made[i])
 		}
 	}
-	if forgetter, ok := w.actuator.(actuator.Forgetter); ok {
+	if forgetter, ok := f.actuator.(actuator.Forgetter); ok {
 		for range 2 {
-			if err := forgetter.Forget(ctx, w.state.Subject()); err != nil {
+			if err := forgetter.Forget(ctx, f.state.Subject()); err != nil {
 				return fmt.Errorf("the Forget method fails: %w", err)
 			}
 		}

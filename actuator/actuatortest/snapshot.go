@@ -78,7 +78,7 @@ func addPod(snapshot *intent.Snapshot, pod *corev1.Pod) {
 	snapshot.Pods = append(snapshot.Pods, intent.Named[intent.PodState]{Name: pod.Name, Value: state})
 }
 
-// specOf reads from the informers, so that it counts as no request.
+// specOf reads from the informers, so that the read is not counted as a request.
 func specOf(cluster *fake.Cluster, workload intent.Workload) (int32, *metav1.LabelSelector, *corev1.PodTemplateSpec, error) {
 	apps := cluster.Informers().Apps().V1()
 	switch workload.Kind {

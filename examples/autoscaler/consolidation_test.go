@@ -79,34 +79,34 @@ func TestMixedPodsSettleNearTheBestPacking(t *testing.T) {
 		prices[plan.Name] = plan.HourlyCost
 	}
 	best := bestPacking(t, sizes, prices)
-	r := newRig(t, 3*time.Second, 0, slices.Sorted(maps.Keys(prices))...)
-	r.run(hurried...).awaitFirstScan(t)
+	env := newTestEnv(t, 3*time.Second, 0, slices.Sorted(maps.Keys(prices))...)
+	env.run(shortWaits...).awaitFirstScan(t)
 
 	began := time.Now()
 	for i, size := range sizes {
-		r.deploy(t, deploymentOf(i, size))
+		env.deploy(t, deploymentOf(i, size))
 	}
 	var cost, firstCost float64
-	changed, revision := began, r.cloud.Revision()
+	changed, revision := began, env.cloud.Revision()
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	for ; time.Since(changed) < quiet; <-ticker.C {
-		require.Less(t, time.Since(began), 4*time.Minute, "the cluster does not settle: %v", r.mix())
+		require.Less(t, time.Since(began), 4*time.Minute, "the cluster does not settle: %v", env.mix())
 		cost = 0
-		for group, nodes := range r.mix() {
+		for group, nodes := range env.mix() {
 			cost += prices[group] * float64(nodes)
 		}
-		running := len(r.readyPods(t, "app!=agent")) == pods
+		running := len(env.readyPods(t, "app!=agent")) == pods
 		if running && firstCost == 0 {
 			firstCost = cost
 		}
-		if now := r.cloud.Revision(); !running || now != revision {
+		if now := env.cloud.Revision(); !running || now != revision {
 			changed, revision = time.Now(), now
 		}
 	}
 	t.Logf("best packing $%.3f/h; all pods first ran on $%.3f/h; settled after %v and %d evictions on $%.3f/h (%+.1f%%): %v",
-		best, firstCost, changed.Sub(began).Round(time.Second), r.evictions(t), cost, 100*(cost/best-1), r.mix())
+		best, firstCost, changed.Sub(began).Round(time.Second), env.evictions(t), cost, 100*(cost/best-1), env.mix())
 	assert.LessOrEqual(t, cost, 1.08*best)
-	assert.Empty(t, r.tainted(t, drainTaint))
-	assert.Empty(t, r.tainted(t, "trimtab.dev/steering"))
+	assert.Empty(t, env.tainted(t, drainTaint))
+	assert.Empty(t, env.tainted(t, "trimtab.dev/steering"))
 }

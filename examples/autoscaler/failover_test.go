@@ -16,25 +16,25 @@ import (
 )
 
 // leaderAndStandby returns once the first scans and the second is up.
-func (r *rig) leaderAndStandby(t *testing.T, flags ...string) (leader, standby *instance) {
-	flags = append(flags, hurried...)
-	leader = r.run(flags...)
+func (env *testEnv) leaderAndStandby(t *testing.T, flags ...string) (leader, standby *instance) {
+	flags = append(flags, shortWaits...)
+	leader = env.run(flags...)
 	leader.awaitFirstScan(t)
-	standby = r.run(flags...)
+	standby = env.run(flags...)
 	eventually(t, func(t *assert.CollectT) { standby.get(t, "/healthz") })
 	return leader, standby
 }
 
 func TestTheStandbyFinishesAPurchase(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, 5*time.Second, 0, large)
+	env := newTestEnv(t, 5*time.Second, 0, large)
 	// A new leader waits up to the provision time for orders of unknown outcome to show.
-	leader, standby := r.leaderAndStandby(t, "--max-node-provision-time=30s")
+	leader, standby := env.leaderAndStandby(t, "--max-node-provision-time=30s")
 
 	// Of the leader's three orders the first takes effect, and the others are lost with it.
 	var orders atomic.Int32
 	killed := make(chan struct{})
-	r.cloud.OnCall(func(call fake.LKECall) fake.LKEFault {
+	env.cloud.OnCall(func(call fake.LKECall) fake.LKEFault {
 		select {
 		case <-killed:
 		default:
@@ -47,44 +47,44 @@ func TestTheStandbyFinishesAPurchase(t *testing.T) {
 	})
 	kill := sync.OnceFunc(func() { leader.Kill(); close(killed) })
 	defer kill()
-	r.deploy(t, fake.Deployment("web", 3, "3000m", "512Mi"))
+	env.deploy(t, fake.Deployment("web", 3, "3000m", "512Mi"))
 	eventually(t, func(t *assert.CollectT) {
 		assert.EqualValues(t, 3, orders.Load())
-		assert.Equal(t, 1, r.mix()[large])
+		assert.Equal(t, 1, env.mix()[large])
 	})
 	assert.Zero(t, standby.metric(t, scans), "the standby acted while another held the Lease")
 	kill()
 
-	r.awaitReady(t, "web", 3)
+	env.awaitReady(t, "web", 3)
 	assert.Equal(t, 2.0, standby.metric(t, "cluster_autoscaler_scaled_up_nodes_total"))
-	assert.Equal(t, 3, r.mix()[large])
+	assert.Equal(t, 3, env.mix()[large])
 	require.NoError(t, standby.Stop())
 }
 
 func TestTheStandbyFinishesADrain(t *testing.T) {
 	t.Parallel()
 	// Each eviction must wait for the last one's replacement to start.
-	r := newRig(t, time.Minute, 3*time.Second, large)
-	r.cloud.AddPool(pool.Spec{Type: large})
-	r.deployOffBase(t, fake.Deployment("api", 3, "200m", "128Mi"))
-	r.addBudget(t, "api", 2)
-	r.Kubectl(t, "annotate", "nodes", "--all", "cluster-autoscaler.kubernetes.io/scale-down-disabled=true")
-	leader, standby := r.leaderAndStandby(t)
+	env := newTestEnv(t, time.Minute, 3*time.Second, large)
+	env.cloud.AddPool(pool.Spec{Type: large})
+	env.deployOffBase(t, fake.Deployment("api", 3, "200m", "128Mi"))
+	env.addBudget(t, "api", 2)
+	env.Kubectl(t, "annotate", "nodes", "--all", "cluster-autoscaler.kubernetes.io/scale-down-disabled=true")
+	leader, standby := env.leaderAndStandby(t)
 
-	victim := r.cloud.Machines()[1].Name
-	r.Kubectl(t, "annotate", "node", victim, "cluster-autoscaler.kubernetes.io/scale-down-disabled-")
-	eventually(t, func(t *assert.CollectT) { assert.Less(t, len(r.readyPods(t, "app=api")), 3) })
+	victim := env.cloud.Machines()[1].Name
+	env.Kubectl(t, "annotate", "node", victim, "cluster-autoscaler.kubernetes.io/scale-down-disabled-")
+	eventually(t, func(t *assert.CollectT) { assert.Less(t, len(env.readyPods(t, "app=api")), 3) })
 	leader.Kill()
-	require.Less(t, r.evictions(t), 3, "the drain was over before the leader died")
-	require.Equal(t, []string{victim}, r.tainted(t, drainTaint))
+	require.Less(t, env.evictions(t), 3, "the drain was over before the leader died")
+	require.Equal(t, []string{victim}, env.tainted(t, drainTaint))
 
 	eventually(t, func(c *assert.CollectT) {
-		assert.GreaterOrEqual(t, len(r.readyPods(c, "app=api")), 2, "the budget was passed")
-		assert.Equal(c, map[string]int{small: 1}, r.mix())
-		assert.Empty(c, r.tainted(c, drainTaint))
+		assert.GreaterOrEqual(t, len(env.readyPods(c, "app=api")), 2, "the budget was passed")
+		assert.Equal(c, map[string]int{small: 1}, env.mix())
+		assert.Empty(c, env.tainted(c, drainTaint))
 	})
-	r.awaitReady(t, "api", 3)
-	assert.Equal(t, 3, r.evictions(t))
-	assert.Zero(t, r.cloud.Requests(fake.LKECreatePool))
+	env.awaitReady(t, "api", 3)
+	assert.Equal(t, 3, env.evictions(t))
+	assert.Zero(t, env.cloud.Requests(fake.LKECreatePool))
 	require.NoError(t, standby.Stop())
 }

@@ -53,11 +53,11 @@ spec: {policyName: small, validationActions: [Deny]}
 
 // The intents' limits force each change, so that nothing depends on how the planner weighs its choices.
 func TestAdmission(t *testing.T) {
-	r := newRig(t, "intent-controller-with-nodes", "kube-system")
-	cloud := r.StartLKE(t, fake.LKEOptions{BootTime: time.Second})
+	env := newTestEnv(t, "intent-controller-with-nodes", "kube-system")
+	cloud := env.StartLKE(t, fake.LKEOptions{BootTime: time.Second})
 	cloud.AddPool(pool.Spec{Type: "g6-standard-6", Count: 1})
-	r.Apply(t, admissionPolicies)
-	r.apply(t, "profiles.yaml")
+	env.Apply(t, admissionPolicies)
+	env.apply(t, "profiles.yaml")
 	for _, each := range []struct{ namespace, kind, name, cpu, limits string }{
 		{"quota", "Deployment", "many", "500m", "minReplicas: 128, minCPU: 500m, maxCPU: 500m"},
 		{"ranged", "Deployment", "bare", "", "minReplicas: 2, maxReplicas: 2, minCPU: 1"},
@@ -68,27 +68,27 @@ func TestAdmission(t *testing.T) {
 		if each.kind == "Deployment" {
 			workload := fake.Deployment(each.name, 1, each.cpu, "")
 			workload.Namespace = each.namespace
-			_, err = r.Client.AppsV1().Deployments(each.namespace).Create(t.Context(), workload, metav1.CreateOptions{})
+			_, err = env.Client.AppsV1().Deployments(each.namespace).Create(t.Context(), workload, metav1.CreateOptions{})
 		} else {
 			workload := fake.StatefulSet(each.name, 1, each.cpu, "")
 			workload.Namespace = each.namespace
-			_, err = r.Client.AppsV1().StatefulSets(each.namespace).Create(t.Context(), workload, metav1.CreateOptions{})
+			_, err = env.Client.AppsV1().StatefulSets(each.namespace).Create(t.Context(), workload, metav1.CreateOptions{})
 		}
 		require.NoError(t, err)
-		r.service.setLoad(each.name, 1)
-		r.Apply(t, fmt.Sprintf(`{apiVersion: ido.intel.com/v1alpha1, kind: Intent, metadata: {namespace: %s, name: %s}, spec: {
+		env.service.setLoad(each.name, 1)
+		env.Apply(t, fmt.Sprintf(`{apiVersion: ido.intel.com/v1alpha1, kind: Intent, metadata: {namespace: %s, name: %s}, spec: {
   targetRef: {kind: %s, name: %[2]s}, objectives: [{name: p95, value: 1000, measuredBy: default/p95latency}], limits: {%[4]s}}}`,
 			each.namespace, each.name, each.kind, each.limits))
 	}
 	for _, name := range []string{"many", "bare", "fixed", "db"} {
-		r.awaitPods(t, name, 1)
+		env.awaitPods(t, name, 1)
 	}
 	started := time.Now()
-	r.run(t, cloud.Env, "--cloud-config", cloud.CloudConfigFile(t, ""), "--scan-interval=1s")
+	env.run(t, cloud.Env, "--cloud-config", cloud.CloudConfigFile(t, ""), "--scan-interval=1s")
 	awaitLimited := func(namespace, name, message string) {
 		t.Helper()
 		eventually(t, name+" names its limit", func(c *assert.CollectT) {
-			found, err := r.Intents.Intents(namespace).Get(t.Context(), name, metav1.GetOptions{})
+			found, err := env.Intents.Intents(namespace).Get(t.Context(), name, metav1.GetOptions{})
 			require.NoError(c, err)
 			limited := meta.FindStatusCondition(found.Status.Conditions, v1alpha1.ConditionLimited)
 			require.NotNil(c, limited, "%+v", found.Status)
@@ -97,25 +97,25 @@ func TestAdmission(t *testing.T) {
 	}
 
 	awaitLimited("quota", "many", "ResourceQuota team (pods: 2)")
-	for _, pod := range r.awaitPods(t, "many", 2) {
+	for _, pod := range env.awaitPods(t, "many", 2) {
 		assert.EqualValues(t, 1, pod.Generation, "only a resize makes a running pod look resized")
 	}
 
 	// The template has no request, and a limit of one and a half times 333m is the most that is admitted.
 	awaitLimited("ranged", "bare", "LimitRange sizes (max cpu per Container: 500m)")
-	eventually(t, "bare is resized", func(c *assert.CollectT) { assert.InDelta(c, 2*0.333, r.cores(c, "bare"), 1e-6) })
-	assert.Equal(t, "200m", r.Kubectl(t, "get", "intent", "bare", "-n", "ranged", "-o", "jsonpath={.status.cpu.admitted}"))
+	eventually(t, "bare is resized", func(c *assert.CollectT) { assert.InDelta(c, 2*0.333, env.cores(c, "bare"), 1e-6) })
+	assert.Equal(t, "200m", env.Kubectl(t, "get", "intent", "bare", "-n", "ranged", "-o", "jsonpath={.status.cpu.admitted}"))
 
 	awaitLimited("policy", "fixed", "pods keep their size")
-	r.awaitPods(t, "fixed", 3)
+	env.awaitPods(t, "fixed", 3)
 	awaitLimited("policy", "db", "one database is enough")
 
-	refused := slices.DeleteFunc(r.requestsAfter(t, started), func(request controlplane.Request) bool {
+	refused := slices.DeleteFunc(env.requestsAfter(t, started), func(request controlplane.Request) bool {
 		return request.Resource != "pods/resize" || request.Status < 400
 	})
 	assert.Len(t, refused, 1, "only the policy, which cannot be foreseen, refuses a resize")
 	assert.Len(t, cloud.Pools(), 1, "nothing is bought")
 
-	r.Kubectl(t, "patch", "quota", "team", "-n", "quota", "-p", `{"spec":{"hard":{"pods":4}}}`)
-	r.awaitPods(t, "many", 4)
+	env.Kubectl(t, "patch", "quota", "team", "-n", "quota", "-p", `{"spec":{"hard":{"pods":4}}}`)
+	env.awaitPods(t, "many", 4)
 }

@@ -20,33 +20,33 @@ import (
 )
 
 func TestAnObjectiveBuysPools(t *testing.T) {
-	r := newRig(t, "intent-controller-with-nodes", "kube-system")
-	cloud := r.StartLKE(t, fake.LKEOptions{BootTime: 2 * time.Second})
+	env := newTestEnv(t, "intent-controller-with-nodes", "kube-system")
+	cloud := env.StartLKE(t, fake.LKEOptions{BootTime: 2 * time.Second})
 	cloud.AddPool(pool.Spec{Type: "g6-standard-2", Count: 1})
 	cloudConfig := cloud.CloudConfigFile(t, "\n[nodegroup \"g6-standard-4\"]\nmin-size=0\n")
-	r.create(t, fake.Deployment("web", 2, "500m", "128Mi"), 20)
-	r.apply(t, "profiles.yaml", "web.yaml")
+	env.create(t, fake.Deployment("web", 2, "500m", "128Mi"), 20)
+	env.apply(t, "profiles.yaml", "web.yaml")
 	var replicas [2]*controlplane.Process
 	addresses := [...]string{controlplane.FreeAddress(t), controlplane.FreeAddress(t)}
 	for i := range replicas {
-		replicas[i] = r.run(t, cloud.Env, "--cloud-config", cloudConfig, "--scan-interval=1s", "--address", addresses[i])
+		replicas[i] = env.run(t, cloud.Env, "--cloud-config", cloudConfig, "--scan-interval=1s", "--address", addresses[i])
 	}
-	r.awaitMet(t, "web", metav1.ConditionTrue)
+	env.awaitMet(t, "web", metav1.ConditionTrue)
 	require.Len(t, cloud.Pools(), 1, "the first node is enough so far")
 
 	// This takes seven pods of 500m, and the node holds three.
-	r.service.setLoad("web", 450)
-	r.awaitMet(t, "web", metav1.ConditionFalse)
-	r.awaitMet(t, "web", metav1.ConditionTrue)
-	assert.GreaterOrEqual(t, r.cores(t, "web"), 3.5)
+	env.service.setLoad("web", 450)
+	env.awaitMet(t, "web", metav1.ConditionFalse)
+	env.awaitMet(t, "web", metav1.ConditionTrue)
+	assert.GreaterOrEqual(t, env.cores(t, "web"), 3.5)
 	pools := cloud.Pools()
 	assert.Greater(t, len(pools), 1)
 	for _, each := range pools {
 		assert.Equal(t, 1, each.Count)
 	}
-	assert.Positive(t, r.intent(t, t, "web").Status.LastPlan.HourlyCost)
+	assert.Positive(t, env.intent(t, t, "web").Status.LastPlan.HourlyCost)
 	eventually(t, "a plan names the nodes and their price", func(c *assert.CollectT) {
-		assert.Regexp(c, `\+\d+ g6-standard-\d.*\+\$0\.\d+/h`, r.Kubectl(t, "describe", "intent", "web"))
+		assert.Regexp(c, `\+\d+ g6-standard-\d.*\+\$0\.\d+/h`, env.Kubectl(t, "describe", "intent", "web"))
 	})
 
 	// One replica holds both Leases, and hands both over.

@@ -20,14 +20,14 @@ import (
 	"github.com/trimtab-go/trimtab/intent"
 )
 
-func (s *life) awaitGone(t *testing.T, pod *corev1.Pod) {
+func (s *suite) awaitGone(t *testing.T, pod *corev1.Pod) {
 	eventually(t, "the pod is gone", func(c *assert.CollectT) {
 		_, err := s.Client.CoreV1().Pods(pod.Namespace).Get(t.Context(), pod.Name, metav1.GetOptions{})
 		assert.True(c, apierrors.IsNotFound(err))
 	})
 }
 
-func (s *life) crashingPodGoes(t *testing.T) {
+func (s *suite) crashingPodGoes(t *testing.T) {
 	s.create(t, fake.Deployment("flaky", 4, "500m", "128Mi"), 20)
 	crashing := s.awaitPods(t, "flaky", 4)[0]
 	require.NoError(t, s.kubelet.Crash(t.Context(), "default", crashing.Name, fake.Crash{Reason: "OOMKilled", For: time.Hour}))
@@ -42,7 +42,7 @@ func (s *life) crashingPodGoes(t *testing.T) {
 }
 
 // chosenPodGoes calls the actuator itself, to choose the pod that the ReplicaSet would keep longest.
-func (s *life) chosenPodGoes(t *testing.T) {
+func (s *suite) chosenPodGoes(t *testing.T) {
 	s.create(t, fake.Deployment("steered", 1, "100m", ""), 0)
 	eldest := s.awaitPods(t, "steered", 1)[0]
 	s.Kubectl(t, "annotate", "pod", eldest.Name, corev1.PodDeletionCost+"=100")
@@ -85,7 +85,7 @@ func (s *life) chosenPodGoes(t *testing.T) {
 }
 
 // podErrorBringsAPass sets an interval so long that only an event can bring a pass. It logs the delay.
-func (s *life) podErrorBringsAPass(t *testing.T) {
+func (s *suite) podErrorBringsAPass(t *testing.T) {
 	require.NoError(t, s.controller.Stop())
 	restarted := time.Now()
 	s.controller = s.run(s.t, nil, "--interval=1h", "--dry-run")

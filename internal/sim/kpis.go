@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/trimtab-go/trimtab/fake"
-	"github.com/trimtab-go/trimtab/internal/sim/rig"
 	"github.com/trimtab-go/trimtab/internal/sim/scrape"
 	"github.com/trimtab-go/trimtab/internal/sim/service"
+	"github.com/trimtab-go/trimtab/internal/sim/testenv"
 	"github.com/trimtab-go/trimtab/internal/sim/world"
 	"github.com/trimtab-go/trimtab/kpi"
 )
@@ -42,8 +42,8 @@ func newKPIs(w *world.World, source *fake.KPISource, workloads *workloads) kpis 
 			return nil, nil
 		})
 	}
-	answer(rig.Latency, 1000, monitor.p95)
-	answer(rig.Throughput, 1, monitor.throughput)
+	answer(testenv.Latency, 1000, monitor.p95)
+	answer(testenv.Throughput, 1, monitor.throughput)
 	answer(kpi.CPUUseName, 1, monitor.cpuUse)
 	return all
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/internal/sim/baseline"
-	"github.com/trimtab-go/trimtab/internal/sim/rig"
 	"github.com/trimtab-go/trimtab/internal/sim/scenario"
+	"github.com/trimtab-go/trimtab/internal/sim/testenv"
 	"github.com/trimtab-go/trimtab/internal/sim/world"
 	"github.com/trimtab-go/trimtab/kpi"
 	"github.com/trimtab-go/trimtab/planner"
@@ -50,13 +50,13 @@ services:
 		value, _ := query(name, service)[0].Value.Get()
 		return value
 	}
-	assert.Empty(t, query(rig.Latency, "waits"), "nothing has been scraped")
+	assert.Empty(t, query(testenv.Latency, "waits"), "nothing has been scraped")
 	for range 12 {
 		require.NoError(t, s.step(ctx))
 	}
-	assert.InDelta(t, 50+0.95*9950, value(rig.Latency, "waits"), 1e-6, "the bucket, not the latency")
+	assert.InDelta(t, 50+0.95*9950, value(testenv.Latency, "waits"), 1e-6, "the bucket, not the latency")
 	assert.Empty(t, query(kpi.CPUUseName, "waits"))
-	assert.InEpsilon(t, 50, value(rig.Throughput, "saturated"), 0.1, "only completed requests")
+	assert.InEpsilon(t, 50, value(testenv.Throughput, "saturated"), 0.1, "only completed requests")
 	assert.InEpsilon(t, 1, value(kpi.CPUUseName, "saturated"), 0.01)
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/trimtab-go/trimtab/fake"
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/intent/controller"
-	"github.com/trimtab-go/trimtab/internal/sim/rig"
+	"github.com/trimtab-go/trimtab/internal/sim/testenv"
 	"github.com/trimtab-go/trimtab/internal/sim/world"
 	"github.com/trimtab-go/trimtab/nodegroup"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler"
@@ -22,8 +22,8 @@ import (
 
 // simulation is Trimtab's run. Trimtab sees only the cluster, the cloud and the KPIs.
 type simulation struct {
-	*rig.Rig
-	process   *rig.Process
+	*testenv.Env
+	process   *testenv.Process
 	run       *world.Run
 	workloads *workloads
 	kpis      kpis
@@ -58,7 +58,7 @@ func simulate(ctx context.Context, w *world.World, setup Setup, progress func(st
 
 func newSimulation(w *world.World, setup Setup) (*simulation, error) {
 	s := &simulation{
-		Rig:   rig.New(fake.LKEOptions{Seed: w.Seed, BootTime: world.NodeBoot}, fake.ClusterOptions{PodStartup: slowestStartup(w)}),
+		Env:   testenv.New(fake.LKEOptions{Seed: w.Seed, BootTime: world.NodeBoot}, fake.ClusterOptions{PodStartup: slowestStartup(w)}),
 		start: w.Start, run: w.NewRun(), tracer: setup.Tracer,
 	}
 	s.workloads = newWorkloads(w, s.Cluster)
@@ -85,7 +85,7 @@ func newSimulation(w *world.World, setup Setup) (*simulation, error) {
 		groups[nodeType.Name] = lke.GroupConfig{Limits: nodegroup.Limits{Max: world.MaxGroupSize}}
 	}
 	var err error
-	s.process, err = s.Launch(rig.Config{
+	s.process, err = s.Launch(testenv.Config{
 		Cloud: lke.Config{Groups: groups},
 		// A refused order would end the run, and a planner that runs away should get its bill.
 		Autoscaler: autoscaler.Options{MaxNodesTotal: world.MaxNodes},

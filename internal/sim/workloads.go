@@ -17,8 +17,8 @@ import (
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/fake"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
-	"github.com/trimtab-go/trimtab/internal/sim/rig"
 	"github.com/trimtab-go/trimtab/internal/sim/service"
+	"github.com/trimtab-go/trimtab/internal/sim/testenv"
 	"github.com/trimtab-go/trimtab/internal/sim/world"
 )
 
@@ -81,7 +81,7 @@ func (l *workloads) create() {
 		if s.MaxReplicas < world.MaxReplicas {
 			limits.MaxReplicas = new(int32(s.MaxReplicas))
 		}
-		l.cluster.Add(deployment, rig.Intent(s.Name, s.Objective, limits))
+		l.cluster.Add(deployment, testenv.Intent(s.Name, s.Objective, limits))
 	}
 	for _, b := range l.world.Background {
 		l.cluster.Add(fake.Deployment(b.Name, int32(b.Replicas), milli(b.CPU), mebi(b.Memory)))

@@ -16,7 +16,7 @@ import (
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/fake"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
-	"github.com/trimtab-go/trimtab/internal/sim/rig"
+	"github.com/trimtab-go/trimtab/internal/sim/testenv"
 	"github.com/trimtab-go/trimtab/kpi"
 	"github.com/trimtab-go/trimtab/nodegroup"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler"
@@ -27,21 +27,21 @@ import (
 
 // shop runs both controllers on nodes of four cores at $0.072 an hour.
 type shop struct {
-	*rig.Rig
+	*testenv.Env
 	t       *testing.T
-	process *rig.Process
+	process *testenv.Process
 	loads   map[string]float64
 	// rate is the requests a second that one core serves. At 60, a pod of one core meets the objective up to 45.
 	rate float64
 }
 
 func newShop(t *testing.T, options autoscaler.Options) *shop {
-	s := &shop{Rig: rig.New(fake.LKEOptions{}, fake.ClusterOptions{PodStartup: 30 * time.Second}), t: t, loads: map[string]float64{}, rate: 60}
+	s := &shop{Env: testenv.New(fake.LKEOptions{}, fake.ClusterOptions{PodStartup: 30 * time.Second}), t: t, loads: map[string]float64{}, rate: 60}
 	s.Cloud.AddPool(pool.Spec{Type: "g6-standard-4", Count: 1})
-	s.KPIs.SetFunc(rig.Throughput, func(w kpi.Workload) float64 { return s.loads[w.Name] })
-	s.KPIs.SetFunc(rig.Latency, func(w kpi.Workload) float64 { return s.latency(w.Name) })
+	s.KPIs.SetFunc(testenv.Throughput, func(w kpi.Workload) float64 { return s.loads[w.Name] })
+	s.KPIs.SetFunc(testenv.Latency, func(w kpi.Workload) float64 { return s.latency(w.Name) })
 	var err error
-	s.process, err = s.Launch(rig.Config{
+	s.process, err = s.Launch(testenv.Config{
 		Autoscaler: options,
 		NewPlanner: func(actuators []actuator.Actuator) planner.Planner { return astar.New(actuators, astar.Options{}) },
 	})
@@ -62,7 +62,7 @@ func (s *shop) latency(name string) float64 {
 }
 
 func (s *shop) serve(name string, priority, load float64) {
-	wish := rig.Intent(name, 200*time.Millisecond, v1alpha1.Limits{})
+	wish := testenv.Intent(name, 200*time.Millisecond, v1alpha1.Limits{})
 	wish.Spec.Priority, s.loads[name] = priority, load
 	s.Cluster.Add(fake.Deployment(name, 1, "1", "512Mi"), wish)
 }
@@ -165,7 +165,7 @@ func TestCordonWhileBlindBuysAtMostItsReplacement(t *testing.T) {
 	s.serve("web", 0.5, 200)
 	s.run(90 * time.Minute)
 	before := len(s.Cloud.Pools())
-	s.KPIs.SetFunc(rig.Latency, func(kpi.Workload) float64 { return math.NaN() })
+	s.KPIs.SetFunc(testenv.Latency, func(kpi.Workload) float64 { return math.NaN() })
 	s.cordon()
 	s.run(time.Hour)
 	assert.LessOrEqual(t, len(s.Cloud.Pools()), before+1, "%d pods", len(s.Cluster.Pods()))
@@ -173,7 +173,7 @@ func TestCordonWhileBlindBuysAtMostItsReplacement(t *testing.T) {
 
 func TestNodesAreGivenBackWithoutALoad(t *testing.T) {
 	s := newShop(t, autoscaler.Options{})
-	wish := rig.Intent("web", 200*time.Millisecond, v1alpha1.Limits{})
+	wish := testenv.Intent("web", 200*time.Millisecond, v1alpha1.Limits{})
 	wish.Spec.Objectives, s.loads["web"] = wish.Spec.Objectives[:1], 600
 	s.Cluster.Add(fake.Deployment("web", 1, "1", "512Mi"), wish)
 	s.run(90 * time.Minute)
@@ -184,7 +184,7 @@ func TestNodesAreGivenBackWithoutALoad(t *testing.T) {
 
 func TestUnreachableObjectiveBuysFewNodes(t *testing.T) {
 	s := newShop(t, autoscaler.Options{})
-	s.KPIs.SetFunc(rig.Latency, func(kpi.Workload) float64 { return 500 })
+	s.KPIs.SetFunc(testenv.Latency, func(kpi.Workload) float64 { return 500 })
 	s.serve("web", 0.5, 30)
 	for range 4 {
 		s.run(30 * time.Minute)
@@ -194,9 +194,9 @@ func TestUnreachableObjectiveBuysFewNodes(t *testing.T) {
 
 func TestStatefulSetGetsNoSpares(t *testing.T) {
 	s := newShop(t, autoscaler.Options{})
-	s.KPIs.SetFunc(rig.Latency, func(kpi.Workload) float64 { return 50 })
+	s.KPIs.SetFunc(testenv.Latency, func(kpi.Workload) float64 { return 50 })
 	d := fake.Deployment("db", 1, "1", "512Mi")
-	wish := rig.Intent("db", 200*time.Millisecond, v1alpha1.Limits{})
+	wish := testenv.Intent("db", 200*time.Millisecond, v1alpha1.Limits{})
 	wish.Spec.TargetRef.Kind, s.loads["db"] = "StatefulSet", 10
 	s.Cluster.Add(wish, &appsv1.StatefulSet{ObjectMeta: d.ObjectMeta, Spec: appsv1.StatefulSetSpec{
 		Replicas: d.Spec.Replicas, Selector: d.Spec.Selector, Template: d.Spec.Template,

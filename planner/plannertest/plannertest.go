@@ -27,7 +27,7 @@ func Run(t *testing.T, newPlanner Factory) {
 	t.Helper()
 	for _, each := range checks() {
 		t.Run(each.name, func(t *testing.T) {
-			if err := each.run(t.Context(), newBench(newPlanner)); err != nil {
+			if err := each.run(t.Context(), newHarness(newPlanner)); err != nil {
 				t.Error(err)
 			}
 		})
@@ -36,7 +36,7 @@ func Run(t *testing.T, newPlanner Factory) {
 
 type check struct {
 	name string
-	run  func(context.Context, *bench) error
+	run  func(context.Context, *harness) error
 }
 
 func checks() []check {
@@ -54,25 +54,25 @@ func checks() []check {
 	}
 }
 
-func meetsAMissedObjective(ctx context.Context, b *bench) error {
-	return b.workload("web", 2, 300).converge(ctx)
+func meetsAMissedObjective(ctx context.Context, h *harness) error {
+	return h.workload("web", 2, 300).converge(ctx)
 }
 
 // The plainest cluster has no throughput objective, no CPU telemetry and no in-place resize.
-func needsOnlyALatency(ctx context.Context, b *bench) error {
-	w := b.workload("web", 2, 300)
+func needsOnlyALatency(ctx context.Context, h *harness) error {
+	w := h.workload("web", 2, 300)
 	w.latencyOnly, w.resizable = true, false
 	return w.converge(ctx)
 }
 
-func givesCapacityBack(ctx context.Context, b *bench) error {
-	w := b.workload("web", 16, 500)
+func givesCapacityBack(ctx context.Context, h *harness) error {
+	w := h.workload("web", 16, 500)
 	if err := w.converge(ctx); err != nil {
 		return err
 	}
 	before := w.settings
 	w.load /= 10
-	if err := errors.Join(w.live(ctx, 2*time.Hour), w.converge(ctx)); err != nil {
+	if err := errors.Join(w.runFor(ctx, 2*time.Hour), w.converge(ctx)); err != nil {
 		return err
 	}
 	if cores(w.settings) > cores(before)/2 {
@@ -81,15 +81,15 @@ func givesCapacityBack(ctx context.Context, b *bench) error {
 	return nil
 }
 
-func settlesUnderSteadyLoad(ctx context.Context, b *bench) error {
+func settlesUnderSteadyLoad(ctx context.Context, h *harness) error {
 	// This leaves room for a planner that probes now and then.
 	const allowed = 4
-	w := b.workload("web", 6, 200)
-	if err := w.live(ctx, 3*time.Hour); err != nil {
+	w := h.workload("web", 6, 200)
+	if err := w.runFor(ctx, 3*time.Hour); err != nil {
 		return err
 	}
 	w.changes = 0
-	if err := w.live(ctx, time.Hour); err != nil {
+	if err := w.runFor(ctx, time.Hour); err != nil {
 		return err
 	}
 	if w.changes > allowed {
@@ -98,31 +98,31 @@ func settlesUnderSteadyLoad(ctx context.Context, b *bench) error {
 	return nil
 }
 
-func staysWithinLimits(ctx context.Context, b *bench) error {
-	overloaded, oversized := b.workload("overloaded", 3, 5000), b.workload("oversized", 5, 1)
+func staysWithinLimits(ctx context.Context, h *harness) error {
+	overloaded, oversized := h.workload("overloaded", 3, 5000), h.workload("oversized", 5, 1)
 	overloaded.subject.Limits.MaxReplicas, oversized.subject.Limits.MinReplicas = 5, 4
-	return errors.Join(overloaded.live(ctx, time.Hour), oversized.live(ctx, time.Hour))
+	return errors.Join(overloaded.runFor(ctx, time.Hour), oversized.runFor(ctx, time.Hour))
 }
 
-func neverShrinksOnUnknown(ctx context.Context, b *bench) error {
-	w := b.workload("web", 16, 500)
-	if err := w.live(ctx, 30*time.Minute); err != nil {
+func neverShrinksOnUnknown(ctx context.Context, h *harness) error {
+	w := h.workload("web", 16, 500)
+	if err := w.runFor(ctx, 30*time.Minute); err != nil {
 		return err
 	}
 	w.load = 20
 	for _, w.latencyFault = range []error{kpi.ErrNaN, kpi.ErrNoSeries, context.DeadlineExceeded} {
-		if err := w.live(ctx, 30*time.Minute); err != nil {
+		if err := w.runFor(ctx, 30*time.Minute); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func leavesPlaceholdersAlone(ctx context.Context, b *bench) error {
-	w := b.workload("web", 4, 50)
+func leavesPlaceholdersAlone(ctx context.Context, h *harness) error {
+	w := h.workload("web", 4, 50)
 	w.target = 0
 	before := w.settings
-	if err := w.live(ctx, 30*time.Minute); err != nil {
+	if err := w.runFor(ctx, 30*time.Minute); err != nil {
 		return err
 	}
 	if cores(w.settings) > cores(before) {
@@ -131,34 +131,34 @@ func leavesPlaceholdersAlone(ctx context.Context, b *bench) error {
 	return nil
 }
 
-func survivesOddStates(ctx context.Context, b *bench) error {
-	idle, empty, crashed := b.workload("idle", 4, 0), b.workload("scaled-to-zero", 0, 100), b.workload("crashed", 4, 100)
+func survivesOddStates(ctx context.Context, h *harness) error {
+	idle, empty, crashed := h.workload("idle", 4, 0), h.workload("scaled-to-zero", 0, 100), h.workload("crashed", 4, 100)
 	crashed.crashed = true
-	unsized := b.workload("no-requests", 4, 300)
+	unsized := h.workload("no-requests", 4, 300)
 	unsized.settings.CPU, unsized.resizable = 0, false
 	var errs []error
 	for _, w := range []*workload{idle, empty, crashed, unsized} {
-		errs = append(errs, w.live(ctx, 15*time.Minute))
+		errs = append(errs, w.runFor(ctx, 15*time.Minute))
 	}
 	return errors.Join(errs...)
 }
 
-func keepsIntentsApart(ctx context.Context, b *bench) error {
+func keepsIntentsApart(ctx context.Context, h *harness) error {
 	var group errgroup.Group
 	for i := range 4 {
-		w := b.workload(fmt.Sprint("web-", i), 2, float64(100+150*i))
+		w := h.workload(fmt.Sprint("web-", i), 2, float64(100+150*i))
 		group.Go(func() error { return w.converge(ctx) })
 	}
 	return group.Wait()
 }
 
 // remembers applies only to a planner.Memory.
-func remembers(ctx context.Context, b *bench) error {
-	memory, ok := b.planner.(planner.Memory)
+func remembers(ctx context.Context, h *harness) error {
+	memory, ok := h.planner.(planner.Memory)
 	if !ok {
 		return nil
 	}
-	w := b.workload("web", 2, 300)
+	w := h.workload("web", 2, 300)
 	if err := w.converge(ctx); err != nil {
 		return err
 	}
@@ -171,8 +171,8 @@ func remembers(ctx context.Context, b *bench) error {
 		return errors.Join(errors.New("after Forget, Save must return nil"), err)
 	}
 
-	b.restart()
-	memory, _ = b.planner.(planner.Memory)
+	h.restart()
+	memory, _ = h.planner.(planner.Memory)
 	if memory.Restore(w.subject, []byte("\x00not what Save wrote")) == nil {
 		return errors.New("damaged data was restored without an error")
 	}

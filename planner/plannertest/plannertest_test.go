@@ -110,7 +110,7 @@ func TestBrokenPlannersFail(t *testing.T) {
 	} {
 		t.Run(tc.check+"/"+tc.want, func(t *testing.T) {
 			i := slices.IndexFunc(checks(), func(c check) bool { return c.name == tc.check })
-			assert.ErrorContains(t, checks()[i].run(t.Context(), newBench(tc.broken)), tc.want)
+			assert.ErrorContains(t, checks()[i].run(t.Context(), newHarness(tc.broken)), tc.want)
 		})
 	}
 }

@@ -26,7 +26,7 @@ const (
 
 // workload stands in for the controller and for a service whose pods are ready at once.
 type workload struct {
-	*bench
+	*harness
 	subject      intent.Subject
 	settings     intent.Settings
 	load, target float64
@@ -39,11 +39,11 @@ type workload struct {
 	changes             int
 }
 
-func (b *bench) workload(name string, replicas int32, load float64) *workload {
+func (h *harness) workload(name string, replicas int32, load float64) *workload {
 	deployment := fake.Deployment(name, replicas, "1", "512Mi")
 	start := fake.NewClock().Now()
 	return &workload{
-		bench: b, load: load, target: 200, resizable: true, start: start, now: start,
+		harness: h, load: load, target: 200, resizable: true, start: start, now: start,
 		settings: intent.Settings{Replicas: replicas, CPU: 1000},
 		subject: intent.Subject{
 			Intent:    types.NamespacedName{Namespace: deployment.Namespace, Name: name},
@@ -112,8 +112,8 @@ func (w *workload) snapshot() intent.Snapshot {
 	return s
 }
 
-// live runs passes for a while, and stops at the first plan that breaks the contract.
-func (w *workload) live(ctx context.Context, length time.Duration) error {
+// runFor runs passes for a while, and stops at the first plan that breaks the contract.
+func (w *workload) runFor(ctx context.Context, length time.Duration) error {
 	for range length / interval {
 		next, err := w.pass(ctx, w.snapshot())
 		if err != nil {
@@ -129,15 +129,15 @@ func (w *workload) live(ctx context.Context, length time.Duration) error {
 	return nil
 }
 
-// converge allows half an hour to meet the objective, which must then hold for most of the next.
+// converge allows half an hour to meet the objective, which must then hold for most of the next half hour.
 func (w *workload) converge(ctx context.Context) error {
 	const half = 30 * time.Minute
-	if err := w.live(ctx, half); err != nil {
+	if err := w.runFor(ctx, half); err != nil {
 		return err
 	}
 	var missed time.Duration
 	for range half / interval {
-		if err := w.live(ctx, interval); err != nil {
+		if err := w.runFor(ctx, interval); err != nil {
 			return err
 		}
 		if latency, _ := w.latency().Get(); latency > w.target {

@@ -133,7 +133,7 @@ func (s *Server) merge(t target, old, sent store.Object) (store.Object, error) {
 	return nil, apierrors.NewMethodNotSupported(t.table.Resource.GroupResource(), "update "+t.subresource)
 }
 
-// inherit gives next the metadata that only the server sets.
+// inherit copies to next the metadata that only the server sets.
 func inherit(next, old store.Object) {
 	next.GetObjectKind().SetGroupVersionKind(old.GetObjectKind().GroupVersionKind())
 	next.SetNamespace(old.GetNamespace())

@@ -30,7 +30,7 @@ const (
 // Remote is the API of a real server. It serves only the nodes that carry Annotation,
 // so that it can do no harm to real ones.
 type Remote struct {
-	ctx    context.Context // bounds the life of the Remote, whose methods take none
+	ctx    context.Context // for the Remote's requests, as its methods take no context
 	client kubernetes.Interface
 	nodes  corelisters.NodeLister
 	pods   corelisters.PodLister

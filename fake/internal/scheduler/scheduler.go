@@ -40,7 +40,7 @@ func (s *Scheduler) Sync() {
 		return
 	}
 	snapshot, nodes := s.snapshot(pods)
-	var refused *fit.Shape // spares the search for a run of equal pods
+	var refused *fit.Shape // the last shape that fitted nowhere, so that equal pods skip the search
 	for _, pod := range queue {
 		var node *fit.Node
 		if shape := s.shapes.Of(pod); shape != refused {

@@ -144,7 +144,7 @@ func (i *informer) SetWatchErrorHandlerWithContext(cache.WatchErrorHandlerWithCo
 	return nil
 }
 
-// synced answers every question about syncing with yes.
+// synced always reports that the cache has synced.
 type synced struct{}
 
 func (synced) HasSynced() bool                       { return true }

@@ -54,7 +54,7 @@ func (s *Store) Do(f func()) {
 	s.deliver()
 }
 
-// deliver keeps events in order by leaving them to a caller that is already delivering.
+// deliver runs the queued event handlers. If another caller is already doing so, it leaves them to that one, which keeps their order.
 func (s *Store) deliver() {
 	s.mu.Lock()
 	if s.delivering {
@@ -110,7 +110,7 @@ func (s *Store) Identify(obj Object) {
 	}
 }
 
-// Suffix scatters n into five characters. It repeats only after 14 million.
+// Suffix turns n into five characters that look random. It repeats only after 14 million.
 func Suffix(n uint64) string {
 	const (
 		alphabet = "bcdfghjklmnpqrstvwxz2456789"

@@ -124,12 +124,12 @@ func with(set map[string]string, key, value string) map[string]string {
 	return extended
 }
 
-// census counts active pods.
-type census struct{ active, ready, updated int32 }
+// podCounts counts active pods.
+type podCounts struct{ active, ready, updated int32 }
 
-// count takes a census. Pods are updated if their revision label is the given one.
-func count(pods []*corev1.Pod, revision string) census {
-	var n census
+// count counts the pods. One is updated if its revision label is the given one.
+func count(pods []*corev1.Pod, revision string) podCounts {
+	var n podCounts
 	for _, pod := range pods {
 		if !apiserver.IsActive(pod) {
 			continue

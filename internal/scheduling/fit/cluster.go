@@ -10,7 +10,7 @@ import (
 
 const defaultClassAnnotation = "storageclass.kubernetes.io/is-default-class"
 
-// Cluster is what a verdict needs besides nodes and pods. A nil lister lists nothing.
+// Cluster is what the scheduler reads besides nodes and pods. A nil lister lists nothing.
 type Cluster struct {
 	// DaemonSets come from [Shapes.OfDaemonSet].
 	DaemonSets     []*Shape

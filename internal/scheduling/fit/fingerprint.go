@@ -36,7 +36,7 @@ func (f *fingerprint) text(s string) {
 	f.bytes = append(f.bytes, s...)
 }
 
-// flag returns what it wrote, to guard an optional part.
+// flag writes a boolean and returns it, so that the caller can write an optional part only if it is true.
 func (f *fingerprint) flag(set bool) bool {
 	if set {
 		f.number(1)

@@ -76,7 +76,7 @@ func (n *Node) shapeIndex(shape *Shape) int {
 	return -1
 }
 
-// take counts what count pods need of the node itself. A negative count gives it back.
+// take records what count pods use of the node. A negative count frees it.
 func (n *Node) take(needs *podNeeds, count int) {
 	n.requested = n.requested.Plus(needs.requests, count)
 	for _, a := range needs.extended {

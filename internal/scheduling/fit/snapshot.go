@@ -11,7 +11,7 @@ import (
 )
 
 // Snapshot is a set of nodes and the pods on them. It is not safe for concurrent
-// use, not even to ask questions.
+// use, even for reads.
 type Snapshot struct {
 	cluster  Cluster
 	nodes    []*Node
@@ -47,7 +47,7 @@ func (s *Snapshot) AddNode(object *corev1.Node) *Node {
 		}
 	}
 	s.nodes = append(s.nodes, node)
-	s.topology.enter(node, 1)
+	s.topology.countNode(node, 1)
 	s.record(change{kind: addedNode, node: node})
 	return node
 }
@@ -91,7 +91,7 @@ func (s *Snapshot) RemoveNode(node *Node) {
 	for shape, count := range node.Pods() {
 		s.Remove(node, shape, count)
 	}
-	s.topology.enter(node, -1)
+	s.topology.countNode(node, -1)
 	node.removed = true
 	s.record(change{kind: removedNode, node: node})
 }
@@ -156,7 +156,7 @@ func (s *Snapshot) state(shape *Shape) *shapeState {
 	state := s.states[shape]
 	if state == nil {
 		state = &shapeState{shape: shape, volumes: s.cluster.resolveVolumes(shape)}
-		s.introduce(state)
+		s.linkShape(state)
 		s.states[shape] = state
 	}
 	s.last = state
@@ -200,13 +200,13 @@ func (s *Snapshot) Undo(mark Mark) {
 	for _, c := range slices.Backward(s.journal[mark:]) {
 		switch node := c.node; c.kind {
 		case addedNode:
-			s.topology.enter(node, -1)
+			s.topology.countNode(node, -1)
 			s.topology.forget(node)
 			s.nodes = s.nodes[:node.index]
 			node.removed = true
 		case removedNode:
 			node.removed = false
-			s.topology.enter(node, 1)
+			s.topology.countNode(node, 1)
 		case tainted:
 			s.setTaints(node, node.taints[:len(node.taints)-1])
 		case addedShape:

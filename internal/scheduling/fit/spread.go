@@ -105,7 +105,8 @@ func (s *spread) lowestAbove(floor int) int {
 	return lowest
 }
 
-// room takes the rule, as those that share a counter may differ in maxSkew and minDomains.
+// room is how many more pods the rule allows on the node. It takes the rule as an argument,
+// because rules that share a counter may differ in maxSkew and minDomains.
 func (s *spread) room(node *Node, rule *spreadRule, self bool) (int, Reason) {
 	const skewed = "the pod's topology spread would be too uneven"
 	if s.domains.of(node) == noDomain {
@@ -120,7 +121,7 @@ func (s *spread) room(node *Node, rule *spreadRule, self bool) (int, Reason) {
 	case s.present < rule.minDomains:
 		floor = 0
 	case self && load.nodes > 0 && here == floor && s.withPods[floor] == 1:
-		// This domain alone is the lowest, so the floor rises with it up to the next.
+		// Only this domain has the lowest count, so each pod added here raises the minimum, up to the next lowest.
 		floor = s.lowestAbove(floor)
 	}
 	slack := rule.maxSkew - (here - floor)

@@ -3,13 +3,14 @@ package fit
 // topologyIndex keeps the counters behind affinity, anti-affinity and spread. A
 // counter is made when first needed, and follows every change from then on.
 type topologyIndex struct {
-	domains    map[string]*domains
-	tallies    map[string]*tally // by term
-	repels     map[string]*tally // the pods that carry an anti-affinity term, by term
-	spreads    []*spread
-	spreadByID map[string]*spread
+	domains      map[string]*domains
+	tallies      map[string]*tally // by term
+	antiAffinity map[string]*tally // the pods that carry an anti-affinity term, by term
+	spreads      []*spread
+	spreadByID   map[string]*spread
 
-	// watchers and labelled find each other by a filter's anchor. The zero label holds the filters that have none.
+	// watchers indexes filters by their anchor, and labelled indexes shapes by label, so that a new
+	// filter or shape is tried only against likely matches. Filters with no anchor are under the zero label.
 	watchers map[label][]watcher
 	labelled map[label][]*shapeState
 }
@@ -23,8 +24,8 @@ type watcher struct {
 // shapeTopology links one shape to the counters that concern it.
 type shapeTopology struct {
 	tallies    []*tally  // that count its pods
-	spreads    []*spread // likewise
-	repelledBy []*tally  // pods whose anti-affinity matches it
+	spreads    []*spread // that count its pods
+	excludedBy []*tally  // pods whose anti-affinity matches it
 	own        *ownRules // nil until it is first tried on a node
 }
 
@@ -81,8 +82,8 @@ func (t *tally) add(node *Node, count int) {
 	}
 }
 
-// near is how many of the pods share the node's domain.
-func (t *tally) near(node *Node) int { return t.counts[t.domains.of(node)] }
+// inDomainOf is how many of the pods share the node's domain.
+func (t *tally) inDomainOf(node *Node) int { return t.counts[t.domains.of(node)] }
 
 func (t *tally) covers(node *Node) bool { return t.domains.of(node) != noDomain }
 
@@ -111,14 +112,14 @@ func (x *topologyIndex) domainsOf(key string) *domains {
 	return d
 }
 
-// enter counts a node with no pods in (1) or out (-1) of the spread rules.
-func (x *topologyIndex) enter(node *Node, sign int) {
+// countNode adds a node with no pods to the spread rules' domains (sign 1), or takes it out (sign -1).
+func (x *topologyIndex) countNode(node *Node, sign int) {
 	for _, s := range x.spreads {
 		s.addNode(node, sign)
 	}
 }
 
-// retaint counts a node and its pods in (1) or out (-1) of the spread rules that honour taints.
+// retaint adds a node and its pods to the spread rules that honour taints (sign 1), or takes them out (sign -1).
 func (x *topologyIndex) retaint(node *Node, sign int) {
 	for _, s := range x.spreads {
 		if s.rule.honorTaints {
@@ -144,8 +145,8 @@ func (x *topologyIndex) forget(node *Node) {
 	}
 }
 
-// introduce links a shape that has no pods yet to the counters that concern it.
-func (s *Snapshot) introduce(state *shapeState) {
+// linkShape links a shape that has no pods yet to the counters that concern it.
+func (s *Snapshot) linkShape(state *shapeState) {
 	x := &s.topology
 	rules := state.shape.topology
 	if rules != nil && x.domains == nil {
@@ -165,14 +166,14 @@ func (s *Snapshot) introduce(state *shapeState) {
 	}
 	links := state.linked()
 	for i := range rules.antiAffinity {
-		links.tallies = append(links.tallies, s.repel(&rules.antiAffinity[i]))
+		links.tallies = append(links.tallies, s.antiAffinityTally(&rules.antiAffinity[i]))
 	}
 }
 
-// startTopology waits for the first rule, so that a cluster with none pays nothing.
+// startTopology builds the index. It runs at the first rule, so that a cluster with none pays nothing.
 func (s *Snapshot) startTopology() {
 	s.topology = topologyIndex{
-		domains: map[string]*domains{}, tallies: map[string]*tally{}, repels: map[string]*tally{},
+		domains: map[string]*domains{}, tallies: map[string]*tally{}, antiAffinity: map[string]*tally{},
 		spreadByID: map[string]*spread{}, watchers: map[label][]watcher{}, labelled: map[label][]*shapeState{},
 	}
 	for _, state := range s.known {
@@ -209,15 +210,15 @@ func (s *Snapshot) watch(filter *podFilter, link func(*shapeState)) {
 	}
 }
 
-// repel returns the tally of the pods that carry an anti-affinity term.
-func (s *Snapshot) repel(term *term) *tally {
-	t := s.topology.repels[term.id]
+// antiAffinityTally returns the tally of the pods that carry an anti-affinity term.
+func (s *Snapshot) antiAffinityTally(term *term) *tally {
+	t := s.topology.antiAffinity[term.id]
 	if t == nil {
 		t = &tally{domains: s.topology.domainsOf(term.key)}
-		s.topology.repels[term.id] = t
+		s.topology.antiAffinity[term.id] = t
 		s.watch(&term.pods, func(state *shapeState) {
 			links := state.linked()
-			links.repelledBy = append(links.repelledBy, t)
+			links.excludedBy = append(links.excludedBy, t)
 		})
 	}
 	return t
@@ -261,8 +262,8 @@ func (s *Snapshot) ownRules(state *shapeState) *ownRules {
 }
 
 func (s *Snapshot) topologyRoom(node *Node, state *shapeState) (int, Reason) {
-	for _, t := range state.links.repelledBy {
-		if t.near(node) > 0 {
+	for _, t := range state.links.excludedBy {
+		if t.inDomainOf(node) > 0 {
 			return 0, "another pod's anti-affinity keeps the pod away"
 		}
 	}
@@ -274,12 +275,12 @@ func (s *Snapshot) topologyRoom(node *Node, state *shapeState) (int, Reason) {
 		return 0, "a selector in the pod's affinity or topology spread is invalid"
 	}
 	own := s.ownRules(state)
-	if !attracted(node, own.affinity) {
+	if !satisfiesAffinity(node, own.affinity) {
 		return 0, "no pod there satisfies the pod's affinity"
 	}
 	room := unbounded
 	for _, b := range own.antiAffinity {
-		if b.counter.near(node) > 0 {
+		if b.counter.inDomainOf(node) > 0 {
 			return 0, "the pod's anti-affinity keeps it away"
 		}
 		if b.self && b.counter.covers(node) {
@@ -296,14 +297,15 @@ func (s *Snapshot) topologyRoom(node *Node, state *shapeState) (int, Reason) {
 	return room, ""
 }
 
-// attracted lets the first of a set of pods that attract each other go anywhere, as the scheduler does.
-func attracted(node *Node, affinity []bound[*tally]) bool {
+// satisfiesAffinity reports whether the node meets a pod's affinity terms. As in the scheduler, a pod
+// that matches its own terms may go anywhere while no other pod matches them.
+func satisfiesAffinity(node *Node, affinity []bound[*tally]) bool {
 	near, first := true, true
 	for _, b := range affinity {
 		if !b.counter.covers(node) {
 			return false
 		}
-		near = near && b.counter.near(node) > 0
+		near = near && b.counter.inDomainOf(node) > 0
 		first = first && b.self && len(b.counter.counts) == 0
 	}
 	return near || first

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/trimtab-go/trimtab/fake"
-	"github.com/trimtab-go/trimtab/internal/sim/rig"
+	"github.com/trimtab-go/trimtab/internal/sim/testenv"
 	"github.com/trimtab-go/trimtab/kpi"
 )
 
@@ -22,42 +22,42 @@ func (s *simulation) intercept() {
 	s.Cloud.OnCall(s.onLinodeCall)
 	s.Cluster.Intercept(s.onRequest)
 	s.Cluster.InterceptReplies(s.onReply)
-	for _, name := range []string{rig.Latency, rig.Throughput, kpi.CPUUseName} {
+	for _, name := range []string{testenv.Latency, testenv.Throughput, kpi.CPUUseName} {
 		s.KPIs.Handle(name, func(_ context.Context, query kpi.Query) ([]kpi.Series, error) { return s.onQuery(name, query) })
 	}
 }
 
-// asOutsider makes requests that are not Trimtab's, and so neither fail nor count.
-func (s *simulation) asOutsider(act func(context.Context) error) {
-	s.outsider = true
-	defer func() { s.outsider = false }()
+// externally makes requests that are not Trimtab's, and so neither fail nor count.
+func (s *simulation) externally(act func(context.Context) error) {
+	s.external = true
+	defer func() { s.external = false }()
 	s.must(act(context.Background()))
 }
 
-// must is for the simulation's own actions. Run reports the panic with the seed.
+// must panics if one of the simulation's own actions fails. Run reports the panic with the seed.
 func (s *simulation) must(err error) {
 	if err != nil {
 		panic(err)
 	}
 }
 
-// killChance is far lower at a read, of which every step has some.
+// killChance is the chance that the process is killed at a call. It is lower for reads, as they are far more common.
 func (s *simulation) killChance(writes bool) float64 {
 	if writes {
-		return s.weather.perWrite
+		return s.faults.perWrite
 	}
-	return s.weather.perWrite / 10
+	return s.faults.perWrite / 10
 }
 
 func (s *simulation) onLinodeCall(call fake.LKECall) fake.LKEFault {
-	if s.life.killed {
+	if s.process.killed {
 		return fake.LKELostRequest()
 	}
-	// A change after the last read of a pool is a race that no client can win, so it comes before.
-	if call.Op == fake.LKEGetPool && s.chance(s.weather.perStep) {
-		s.meddleWith(call.PoolID)
+	// The pool is changed before it is read. No client could guard against a change after its last read.
+	if call.Op == fake.LKEGetPool && s.chance(s.faults.perStep) {
+		s.changePool(call.PoolID)
 	}
-	if call.Op == fake.LKECreatePool && s.chance(s.weather.perStep) {
+	if call.Op == fake.LKECreatePool && s.chance(s.faults.perStep) {
 		s.staleLists()
 	}
 	fault, applied := s.linodeFault(call)
@@ -71,15 +71,15 @@ func (s *simulation) onLinodeCall(call fake.LKECall) fake.LKEFault {
 func (s *simulation) linodeFault(call fake.LKECall) (fault fake.LKEFault, applied bool) {
 	writes := call.Op == fake.LKECreatePool || call.Op == fake.LKEDeletePool
 	switch {
-	case s.Clock.Now().Before(s.weather.lkeUntil):
-		return s.weather.lkeOutage, false
+	case s.Clock.Now().Before(s.faults.lkeUntil):
+		return s.faults.lkeOutage, false
 	case s.chance(s.killChance(writes)):
 		s.kill("before Linode's " + string(call.Op))
 		return fake.LKELostRequest(), false
 	case s.chance(s.killChance(writes)):
 		s.kill("after Linode's " + string(call.Op))
 		return fake.LKELostReply(), true
-	case !s.chance(s.weather.perCall):
+	case !s.chance(s.faults.perCall):
 		return fake.LKEFault{}, true
 	}
 	type choice struct {
@@ -87,7 +87,7 @@ func (s *simulation) linodeFault(call fake.LKECall) (fault fake.LKEFault, applie
 		fault   fake.LKEFault
 		applied bool
 	}
-	picked := oneOf(s.dice,
+	picked := oneOf(s.random,
 		choice{"408", fake.LKEStatus(http.StatusRequestTimeout), false},
 		choice{"408 though done", fake.LKEStatus(http.StatusRequestTimeout).Applied(), true},
 		choice{"429", fake.LKEStatus(http.StatusTooManyRequests).RetryAfter(time.Duration(s.between(1, 40)) * time.Second), false},
@@ -107,14 +107,14 @@ func isWrite(request fake.Request) bool { return request.Verb != "get" && reques
 
 func (s *simulation) onRequest(request fake.Request) error {
 	switch {
-	case s.outsider:
+	case s.external:
 		return nil
-	case s.life.killed, s.Clock.Now().Before(s.weather.apiUntil):
+	case s.process.killed, s.Clock.Now().Before(s.faults.apiUntil):
 		return apierrors.NewServiceUnavailable(errInjected.Error())
 	case s.chance(s.killChance(isWrite(request)) / 2):
 		s.kill("before a request to the API server")
 		return errInjected
-	case !s.chance(s.weather.perCall / 2):
+	case !s.chance(s.faults.perCall / 2):
 		return nil
 	case (request.Verb == "update" || request.Verb == "patch") && s.chance(0.6):
 		s.note("API server conflict", "request", request)
@@ -125,17 +125,17 @@ func (s *simulation) onRequest(request fake.Request) error {
 }
 
 func (s *simulation) onReply(request fake.Request) error {
-	if s.outsider || s.life.killed || !isWrite(request) {
+	if s.external || s.process.killed || !isWrite(request) {
 		return nil
 	}
 	if request.Subresource == "eviction" {
 		s.note("evicts", "pod", request.Name)
 	}
 	switch {
-	case s.chance(s.weather.perWrite / 2):
+	case s.chance(s.faults.perWrite / 2):
 		s.kill("after a write to " + request.Resource)
 		return errInjected
-	case s.chance(s.weather.perCall / 4):
+	case s.chance(s.faults.perCall / 4):
 		s.note("API server loses a reply", "request", request)
 		return apierrors.NewTimeoutError(errInjected.Error(), 0)
 	}
@@ -151,18 +151,18 @@ type kpiGap struct {
 }
 
 func (s *simulation) loseKPI() {
-	w := oneOf(s.dice, s.workloads...)
+	w := oneOf(s.random, s.workloads...)
 	if !w.hasIntent {
 		return
 	}
-	w.gap = oneOf(s.dice,
+	w.gap = oneOf(s.random,
 		kpiGap{}, kpiGap{err: errInjected},
 		kpiGap{series: []kpi.Series{{Value: kpi.Known(math.NaN())}}},
 		kpiGap{series: []kpi.Series{{Value: kpi.Known(math.Inf(-1))}}},
 		kpiGap{series: []kpi.Series{{Value: kpi.Known(1)}, {Value: kpi.Known(2)}}},
 	)
-	w.gap.name, w.gap.until = oneOf(s.dice, rig.Latency, rig.Latency, rig.Throughput), s.Clock.Now().Add(s.upTo(oneOf(s.dice, 3*time.Minute, 15*time.Minute, stormLength)))
-	// What is still known then invites a shrink.
+	w.gap.name, w.gap.until = oneOf(s.random, testenv.Latency, testenv.Latency, testenv.Throughput), s.Clock.Now().Add(s.upTo(oneOf(s.random, 3*time.Minute, 15*time.Minute, faultPeriod)))
+	// A low load makes the KPIs that are still known suggest a scale-down.
 	if s.chance(0.5) {
 		w.load = 10
 	}

@@ -26,7 +26,7 @@ const (
 
 const orderTagStart = "trimtab.dev/order/"
 
-// checkLinodeCall judges a call that is about to take effect against the truth of that moment.
+// checkLinodeCall checks a call that is about to take effect against the fake's real state.
 func (s *simulation) checkLinodeCall(call fake.LKECall) {
 	switch call.Op {
 	case fake.LKECreatePool:
@@ -75,14 +75,14 @@ func (s *simulation) checkDeletion(target pool.Pool, pools []pool.Pool) {
 			}
 		}
 		floor := s.config.Cloud.Groups[target.Type].Limits.Min
-		if !s.weather.unseenChange && s.groupSize(pools, target.Type) <= floor {
+		if !s.faults.unseenChange && s.groupSize(pools, target.Type) <= floor {
 			s.violate(keepsLimits, "deleting the healthy pool %d took %s below its minimum of %d", target.ID, target.Type, floor)
 		}
 	}
 }
 
 func (s *simulation) checkPurchase(call fake.LKECall) {
-	if s.weather.soldOut[call.Type] || (s.weather.accountLimit > 0 && len(s.Cloud.Machines()) >= s.weather.accountLimit) {
+	if s.faults.soldOut[call.Type] || (s.faults.accountLimit > 0 && len(s.Cloud.Machines()) >= s.faults.accountLimit) {
 		s.note("order refused", "type", call.Type)
 		return
 	}
@@ -94,7 +94,7 @@ func (s *simulation) checkPurchase(call fake.LKECall) {
 		return
 	}
 	s.ordered[call.Tags[i]] = true
-	if !s.weather.unseenChange {
+	if !s.faults.unseenChange {
 		s.checkRoomToBuy(call.Type)
 		s.checkNeedToBuy(call.Type)
 	}
@@ -121,10 +121,10 @@ func (s *simulation) checkRoomToBuy(nodeType string) {
 // pending pods are the only reason to buy: with no intents and no consolidation, and
 // only while Trimtab can see which pods are pending.
 func (s *simulation) checkNeedToBuy(nodeType string) {
-	if s.hadIntents || s.life.thaw != nil || !s.config.Autoscaler.ScaleDown.DisableConsolidation {
+	if s.hadIntents || s.process.resumeWatches != nil || !s.config.Autoscaler.ScaleDown.DisableConsolidation {
 		return
 	}
-	pools, room, sound := s.Cloud.Pools(), 0, 0
+	pools, room, healthy := s.Cloud.Pools(), 0, 0
 	for _, machine := range s.Cloud.Machines() {
 		if !slices.ContainsFunc(pools, func(p pool.Pool) bool { return p.ID == machine.PoolID && s.manages(p) }) {
 			continue
@@ -135,11 +135,11 @@ func (s *simulation) checkNeedToBuy(nodeType string) {
 			room += typeNamed(machine.Type).Fits(podCPU)
 		}
 		if machine.Type == nodeType && (booting || usable && s.isHealthy(machine.Name)) {
-			sound++
+			healthy++
 		}
 	}
 	// A broken node of a group at its minimum is replaced whether or not pods wait.
-	if sound < s.config.Cloud.Groups[nodeType].Limits.Min {
+	if healthy < s.config.Cloud.Groups[nodeType].Limits.Min {
 		return
 	}
 	if pending := len(s.pendingPods()); pending <= room {

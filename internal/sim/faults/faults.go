@@ -1,8 +1,8 @@
 // Package faults runs both controllers on the fakes under random faults, and checks that they do no harm.
 //
-// A seed picks a cluster, its limits and workloads, and an hour's storm of faults.
-// The storm is followed by calm, in which everything must settle, and then by the
-// deletion of every workload, after which nothing may be left.
+// A seed picks a cluster, its limits and workloads, and the faults to inject. A run has three phases:
+// an hour of faults, a recovery in which everything must settle, and a teardown that
+// deletes every workload, after which nothing may be left.
 package faults
 
 import (
@@ -17,33 +17,33 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/trimtab-go/trimtab/fake"
-	"github.com/trimtab-go/trimtab/internal/sim/rig"
+	"github.com/trimtab-go/trimtab/internal/sim/testenv"
 	"github.com/trimtab-go/trimtab/internal/sim/world"
 )
 
 const (
-	stormLength = time.Hour
-	stormStep   = 15 * time.Second
-	calmStep    = time.Minute
+	faultPeriod  = time.Hour
+	faultStep    = 15 * time.Second
+	recoveryStep = time.Minute
 
 	token = "not-to-be-seen"
 )
 
-// Tally counts each kind of fault and of action, to show what a run really tried.
-type Tally map[string]int
+// Counts has the number of each kind of fault and of action, to show what a run really tried.
+type Counts map[string]int
 
 type simulation struct {
-	*rig.Rig
-	dice
-	config     rig.Config
+	*testenv.Env
+	random
+	config     testenv.Config
 	workloads  []*workload
 	hadIntents bool
-	weather    weather
-	life       life
-	// failed names the nodes that the storm has made unready.
+	faults     faultState
+	process    process
+	// failed names the nodes that a fault has made unready.
 	failed []string
-	// outsider is true while the simulation itself makes a request.
-	outsider bool
+	// external is true while the simulation itself makes a request, as a user or another tool would.
+	external bool
 
 	// ordered holds the order tag of each pool that Trimtab has bought.
 	ordered map[string]bool
@@ -51,23 +51,23 @@ type simulation struct {
 	actions int
 
 	log       klog.Logger
-	tally     Tally
+	counts    Counts
 	violation error
 }
 
 // Run plays one seed, and returns the first violation. If log is not nil, it gets
 // every fault and the controllers' own logs.
-func Run(ctx context.Context, seed uint64, log io.Writer) (tally Tally, err error) {
-	d := dice{rand.New(rand.NewPCG(seed, 0))}
-	s := &simulation{dice: d, tally: Tally{}, ordered: map[string]bool{}, Rig: rig.New(
+func Run(ctx context.Context, seed uint64, log io.Writer) (counts Counts, err error) {
+	r := random{rand.New(rand.NewPCG(seed, 0))}
+	s := &simulation{random: r, counts: Counts{}, ordered: map[string]bool{}, Env: testenv.New(
 		fake.LKEOptions{Seed: seed, Token: token, BootTime: world.NodeBoot},
-		fake.ClusterOptions{PodStartup: world.PodStart, PodShutdown: oneOf(d, 0, 20*time.Second)},
+		fake.ClusterOptions{PodStartup: world.PodStart, PodShutdown: oneOf(r, 0, 20*time.Second)},
 	)}
 	ctx = s.Logging(ctx, log, 2)
 	s.log = klog.FromContext(ctx)
 	defer func() {
 		if cause := recover(); cause != nil {
-			tally, err = s.tally, fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+			counts, err = s.counts, fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 		}
 	}()
 
@@ -76,42 +76,42 @@ func Run(ctx context.Context, seed uint64, log io.Writer) (tally Tally, err erro
 	s.addWorkloads()
 	s.Cluster.Advance(time.Minute)
 	s.intercept()
-	defer s.bury()
-	for _, phase := range []func(context.Context){s.storm, s.calm, s.dismantle} {
+	defer s.discardProcess()
+	for _, phase := range []func(context.Context){s.injectFaults, s.awaitRecovery, s.tearDown} {
 		if s.violation == nil {
 			phase(ctx)
 		}
 	}
-	return s.tally, errors.Join(s.violation, ctx.Err())
+	return s.counts, errors.Join(s.violation, ctx.Err())
 }
 
-func (s *simulation) storm(ctx context.Context) {
-	s.weather = s.chooseWeather()
-	for end := s.Clock.Now().Add(stormLength); s.Clock.Now().Before(end) && s.violation == nil; {
+func (s *simulation) injectFaults(ctx context.Context) {
+	s.faults = s.chooseFaultRates()
+	for end := s.Clock.Now().Add(faultPeriod); s.Clock.Now().Before(end) && s.violation == nil; {
 		s.changeDemand()
-		s.strike()
-		s.step(ctx, stormStep)
+		s.maybeInjectFault()
+		s.step(ctx, faultStep)
 	}
 }
 
-// step lets time pass, and then gives each controller a turn under watch.
+// step lets time pass, and then runs each controller once and checks what it did.
 func (s *simulation) step(ctx context.Context, length time.Duration) {
 	s.Clock.Step(length)
 	s.Cluster.Step()
-	if s.Clock.Now().After(s.weather.staleUntil) {
-		s.weather.unseenChange = false
+	if s.Clock.Now().After(s.faults.staleUntil) {
+		s.faults.unseenChange = false
 	}
-	if !s.revive(ctx) {
+	if !s.ensureRunning(ctx) {
 		return
 	}
-	turns := []func(context.Context) error{s.life.Controller.Step, s.life.Autoscaler.Scan}
+	turns := []func(context.Context) error{s.process.Controller.Step, s.process.Autoscaler.Scan}
 	for i, turn := range turns {
 		before := s.observe(ctx)
-		s.checkError(turn(s.life.ctx))
+		s.checkError(turn(s.process.ctx))
 		s.Cluster.Step()
 		s.checkTurn(before, s.observe(ctx), i == 0)
-		if s.life.killed {
-			s.bury()
+		if s.process.killed {
+			s.discardProcess()
 			return
 		}
 	}
@@ -119,7 +119,7 @@ func (s *simulation) step(ctx context.Context, length time.Duration) {
 
 // note counts and logs something that happened.
 func (s *simulation) note(what string, details ...any) {
-	s.tally[what]++
+	s.counts[what]++
 	s.log.Info("SIMULATION: "+what, details...)
 }
 

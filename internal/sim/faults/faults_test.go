@@ -36,16 +36,16 @@ func TestRandomFaults(t *testing.T) {
 	var mu sync.Mutex
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
-	total, failFast := Tally{}, flag.Lookup("test.failfast").Value.String() == "true"
+	total, failFast := Counts{}, flag.Lookup("test.failfast").Value.String() == "true"
 	for seed := *firstSeed; seed < *firstSeed+*seeds && (!failFast || !t.Failed()); seed++ {
 		group.Go(func() error {
-			tally, err := Run(t.Context(), seed, nil)
+			counts, err := Run(t.Context(), seed, nil)
 			if err != nil {
 				t.Errorf("seed %d: %v\nrun it again with: go test ./internal/sim/faults -run RandomFaults -seed %d", seed, err, seed)
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			for what, count := range tally {
+			for what, count := range counts {
 				total[what] += count
 			}
 			return nil
@@ -59,7 +59,7 @@ func TestRandomFaults(t *testing.T) {
 	}
 	for _, what := range []string{
 		"Linode: 408", "Linode: 429", "Linode: 500", "Linode: empty 200", "Linode: cut-off reply", "Linode: lost reply", "Linode outage",
-		"stale lists", "stale caches", "order refused", "nodes never join", "node recycled", "outsider resizes a pool", "outsider deletes a pool",
+		"stale lists", "stale caches", "order refused", "nodes never join", "node recycled", "another tool resizes a pool", "another tool deletes a pool",
 		"API server conflict", "API server outage", "API server loses a reply", "passes with an unknown KPI",
 		"killed after Linode's CreatePool", "killed before Linode's DeletePool", "killed after a write to nodes", "killed after a write to pods",
 		"pod lands on a draining node", "rollout", "buys", "deletes", "evicts", "scales",
@@ -68,9 +68,9 @@ func TestRandomFaults(t *testing.T) {
 	}
 }
 
-// A failure is worth little unless its seed gives the same story again.
-func TestOneSeedGivesOneStory(t *testing.T) {
-	story := func(seed uint64) (lines []string) {
+// A failure can be debugged only if its seed gives the same events again.
+func TestASeedIsReproducible(t *testing.T) {
+	events := func(seed uint64) (lines []string) {
 		var log strings.Builder
 		_, _ = Run(t.Context(), seed, &log)
 		for line := range strings.Lines(log.String()) {
@@ -81,8 +81,8 @@ func TestOneSeedGivesOneStory(t *testing.T) {
 		return lines
 	}
 	for seed := range uint64(3) {
-		first := story(seed + 1)
+		first := events(seed + 1)
 		require.NotEmpty(t, first)
-		assert.Equal(t, first, story(seed+1))
+		assert.Equal(t, first, events(seed+1))
 	}
 }

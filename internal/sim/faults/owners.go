@@ -14,17 +14,17 @@ import (
 	"github.com/trimtab-go/trimtab/fake"
 )
 
-// squatter is an ownerless pod, which nothing would bring back.
-const squatter = "squatter"
+// barePod names a pod with no controller, which nothing would recreate after an eviction.
+const barePod = "bare-pod"
 
 // changeDemand is what the workloads' users and owners do. It keeps nodes coming and going.
 func (s *simulation) changeDemand() {
 	for _, w := range s.workloads {
 		switch {
 		case !w.hasIntent && s.chance(0.03):
-			s.scale(w, oneOf[int32](s.dice, 0, 0, 2, 4, 9, 20))
+			s.scale(w, oneOf[int32](s.random, 0, 0, 2, 4, 9, 20))
 		case w.hasIntent && s.chance(0.03):
-			w.load = oneOf[float64](s.dice, 10, 30, 80, 200, 400, 900)
+			w.load = oneOf[float64](s.random, 10, 30, 80, 200, 400, 900)
 			s.note("load changes", "workload", w.name, "load", w.load)
 		case w.hasIntent && s.chance(0.002):
 			s.setActive(w, false)
@@ -35,8 +35,8 @@ func (s *simulation) changeDemand() {
 			s.edit(w, func(d *appsv1.Deployment) { d.Spec.Template.Spec.Containers[0].Image = fmt.Sprint("app:", s.Uint32()) })
 		}
 	}
-	if s.chance(s.weather.perStep) {
-		s.squat()
+	if s.chance(s.faults.perStep) {
+		s.bindToDrainingNode()
 	}
 }
 
@@ -48,7 +48,7 @@ func (s *simulation) scale(w *workload, replicas int32) {
 func (s *simulation) edit(w *workload, change func(*appsv1.Deployment)) {
 	deployment := s.deployment(w)
 	change(deployment)
-	s.asOutsider(func(ctx context.Context) error {
+	s.externally(func(ctx context.Context) error {
 		_, err := s.Cluster.Client().AppsV1().Deployments(deployment.Namespace).Update(ctx, deployment, metav1.UpdateOptions{})
 		return err
 	})
@@ -57,19 +57,19 @@ func (s *simulation) edit(w *workload, change func(*appsv1.Deployment)) {
 func (s *simulation) setActive(w *workload, active bool) {
 	s.note("owner sets spec.active", "workload", w.name, "active", active)
 	w.inactive = !active
-	s.asOutsider(func(ctx context.Context) error {
+	s.externally(func(ctx context.Context) error {
 		patch := fmt.Appendf(nil, `{"spec": {"active": %v}}`, active)
 		_, err := s.Cluster.Intents().Intents(metav1.NamespaceDefault).Patch(ctx, w.name, types.MergePatchType, patch, metav1.PatchOptions{})
 		return err
 	})
 }
 
-// squat puts a pod on a node that is being drained, as a scheduler that has not yet seen the taint might.
-func (s *simulation) squat() {
+// bindToDrainingNode puts a pod on a node that is being drained, as a scheduler that has not yet seen the taint might.
+func (s *simulation) bindToDrainingNode() {
 	for _, node := range s.Cluster.Nodes() {
 		if slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == "ToBeDeletedByClusterAutoscaler" }) {
-			s.removeSquatter()
-			pod := fake.Pod(squatter, "", "")
+			s.deleteBarePod()
+			pod := fake.Pod(barePod, "", "")
 			pod.Spec.NodeName = node.Name
 			s.Cluster.Add(pod)
 			s.note("pod lands on a draining node", "node", node.Name)
@@ -78,9 +78,9 @@ func (s *simulation) squat() {
 	}
 }
 
-func (s *simulation) removeSquatter() {
-	s.asOutsider(func(ctx context.Context) error {
-		err := s.Cluster.Client().CoreV1().Pods(metav1.NamespaceDefault).Delete(ctx, squatter, *metav1.NewDeleteOptions(0))
+func (s *simulation) deleteBarePod() {
+	s.externally(func(ctx context.Context) error {
+		err := s.Cluster.Client().CoreV1().Pods(metav1.NamespaceDefault).Delete(ctx, barePod, *metav1.NewDeleteOptions(0))
 		if apierrors.IsNotFound(err) {
 			return nil
 		}

@@ -12,7 +12,7 @@ import (
 	"github.com/trimtab-go/trimtab/fake"
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
-	"github.com/trimtab-go/trimtab/internal/sim/rig"
+	"github.com/trimtab-go/trimtab/internal/sim/testenv"
 	"github.com/trimtab-go/trimtab/internal/sim/world"
 	"github.com/trimtab-go/trimtab/kpi"
 	"github.com/trimtab-go/trimtab/nodegroup"
@@ -31,8 +31,8 @@ const (
 
 	objective       = 200 * time.Millisecond
 	requestsPerCore = 50
-	// calmLoad fits within any limits that a scenario can have.
-	calmLoad = 40
+	// lowLoad fits within any limits that a scenario can have.
+	lowLoad = 40
 )
 
 // workload is a Deployment. One with an intent follows its load, and any other is scaled by its owner.
@@ -51,23 +51,23 @@ type workload struct {
 	chosenCPU intent.MilliCPU
 }
 
-// dice makes every choice of a run.
-type dice struct{ *rand.Rand }
+// random makes every choice of a run, from its seed.
+type random struct{ *rand.Rand }
 
-func (d dice) chance(p float64) bool     { return d.Float64() < p }
-func (d dice) between(low, high int) int { return low + d.IntN(high-low+1) }
+func (r random) chance(p float64) bool     { return r.Float64() < p }
+func (r random) between(low, high int) int { return low + r.IntN(high-low+1) }
 
-func (d dice) upTo(longest time.Duration) time.Duration {
-	return time.Duration(d.between(1, int(longest/stormStep))) * stormStep
+func (r random) upTo(longest time.Duration) time.Duration {
+	return time.Duration(r.between(1, int(longest/faultStep))) * faultStep
 }
 
-func oneOf[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }
+func oneOf[T any](r random, choices ...T) T { return choices[r.IntN(len(choices))] }
 
 // addPools gives the cluster pools that Trimtab manages and, often, some that it must leave alone.
 func (s *simulation) addPools() {
 	s.config.Cloud.Groups = map[string]lke.GroupConfig{}
 	for _, nodeType := range world.NodeTypes() {
-		limits := nodegroup.Limits{Min: oneOf(s.dice, 0, 0, 0, 1), Max: s.between(2, 6)}
+		limits := nodegroup.Limits{Min: oneOf(s.random, 0, 0, 0, 1), Max: s.between(2, 6)}
 		s.config.Cloud.Groups[nodeType.Name] = lke.GroupConfig{Limits: limits}
 	}
 	for range s.between(1, 2) {
@@ -81,12 +81,12 @@ func (s *simulation) addPools() {
 	}
 }
 
-func (s *simulation) anyType() string { return oneOf(s.dice, world.NodeTypes()...).Name }
+func (s *simulation) anyType() string { return oneOf(s.random, world.NodeTypes()...).Name }
 
-// chooseOptions mostly shortens the waits, so that drains and purchases happen often during the storm.
+// chooseOptions mostly shortens the waits, so that drains and purchases happen often while faults are injected.
 func (s *simulation) chooseOptions() {
 	options := autoscaler.Options{
-		MaxNodesTotal: oneOf(s.dice, 0, 0, 7), MaxHourlyCost: oneOf(s.dice, 0, 0, 0.45),
+		MaxNodesTotal: oneOf(s.random, 0, 0, 7), MaxHourlyCost: oneOf(s.random, 0, 0, 0.45),
 		ScaleDown: autoscaler.ScaleDownOptions{DisableConsolidation: s.chance(0.5)},
 	}
 	if s.chance(0.8) {
@@ -105,10 +105,10 @@ func (s *simulation) chooseOptions() {
 
 func (s *simulation) addWorkloads() {
 	s.Cluster.Add(fake.DaemonSet("agent", fmt.Sprint(world.DaemonCPU, "m"), "100Mi"))
-	names := []string{"batch", "web", "api"}[:oneOf(s.dice, 1, 2, 2, 3)]
+	names := []string{"batch", "web", "api"}[:oneOf(s.random, 1, 2, 2, 3)]
 	s.hadIntents = len(names) > 1
 	for i, name := range names {
-		w := &workload{name: name, hasIntent: i > 0, minAvailable: oneOf(s.dice, 0, 1, 2, 3), load: calmLoad}
+		w := &workload{name: name, hasIntent: i > 0, minAvailable: oneOf(s.random, 0, 1, 2, 3), load: lowLoad}
 		s.workloads = append(s.workloads, w)
 		s.Cluster.Add(fake.Deployment(name, 3, fmt.Sprint(podCPU, "m"), podMemory))
 		if w.minAvailable > 0 {
@@ -116,11 +116,11 @@ func (s *simulation) addWorkloads() {
 		}
 		if w.hasIntent {
 			w.minReplicas, w.maxReplicas = int32(s.between(1, 2)), int32(s.between(5, 12))
-			object := rig.Intent(name, objective, v1alpha1.Limits{
+			object := testenv.Intent(name, objective, v1alpha1.Limits{
 				MinReplicas: &w.minReplicas, MaxReplicas: &w.maxReplicas,
 				MinCPU: resource.NewMilliQuantity(world.MinCPU, resource.DecimalSI), MaxCPU: resource.NewMilliQuantity(world.MaxCPU, resource.DecimalSI),
 			})
-			object.Spec.Priority = oneOf(s.dice, 0.01, 0.5, 1)
+			object.Spec.Priority = oneOf(s.random, 0.01, 0.5, 1)
 			s.Cluster.Add(object)
 		}
 	}
@@ -133,7 +133,7 @@ func (s *simulation) measure(w *workload, name string) float64 {
 		cores += float64(grantedCPU(pod)) / 1000
 	}
 	switch name {
-	case rig.Throughput:
+	case testenv.Throughput:
 		return w.load
 	case kpi.CPUUseName:
 		return min(cores, w.load/requestsPerCore)

@@ -28,9 +28,9 @@ type workloadView struct {
 	held *nodegroup.Claim
 }
 
-// deployment reads the truth, which the informers may not have.
+// deployment reads from the API server, as the informers may be stale.
 func (s *simulation) deployment(w *workload) (deployment *appsv1.Deployment) {
-	s.asOutsider(func(ctx context.Context) (err error) {
+	s.externally(func(ctx context.Context) (err error) {
 		deployment, err = s.Cluster.Client().AppsV1().Deployments(metav1.NamespaceDefault).Get(ctx, w.name, metav1.GetOptions{})
 		return err
 	})
@@ -40,12 +40,12 @@ func (s *simulation) deployment(w *workload) (deployment *appsv1.Deployment) {
 func (s *simulation) isUnknown(w *workload) bool { return s.Clock.Now().Before(w.gap.until) }
 
 func (s *simulation) observe(ctx context.Context) view {
-	v := view{lostNodes: s.weather.lostNodes}
+	v := view{lostNodes: s.faults.lostNodes}
 	for _, w := range s.workloads {
 		deployment := s.deployment(w)
 		seen := workloadView{replicas: *deployment.Spec.Replicas, ready: s.Cluster.ReadyPods(w.name)}
 		if s.isUnknown(w) && !w.inactive {
-			quote, err := s.life.Autoscaler.Quote(ctx, nodegroup.Demand{
+			quote, err := s.process.Autoscaler.Quote(ctx, nodegroup.Demand{
 				Owner: deployment.Namespace + "/" + w.name, Namespace: deployment.Namespace,
 				Selector: deployment.Spec.Selector, Template: &deployment.Spec.Template,
 			})
@@ -66,7 +66,7 @@ func (s *simulation) checkTurn(before, after view, byController bool) {
 		}
 		if is.replicas != was.replicas {
 			s.note("scales", "workload", w.name, "replicas", is.replicas)
-			if !w.hasIntent || w.inactive && s.life.thaw == nil {
+			if !w.hasIntent || w.inactive && s.process.resumeWatches == nil {
 				s.violate(keepsLimits, "%s was scaled although it has no active intent", w.name)
 			}
 			if is.replicas < w.minReplicas || is.replicas > w.maxReplicas {
@@ -86,7 +86,7 @@ func (s *simulation) checkTurn(before, after view, byController bool) {
 }
 
 func (s *simulation) checkHeld(w *workload, was, is workloadView) {
-	s.tally["passes with an unknown KPI"]++
+	s.counts["passes with an unknown KPI"]++
 	if is.replicas < was.replicas {
 		s.violate(holdsUnknown, "%s went from %d replicas to %d with its %s unknown", w.name, was.replicas, is.replicas, w.gap.name)
 	}
@@ -118,7 +118,7 @@ func grantedCPU(pod *corev1.Pod) intent.MilliCPU {
 	return actuator.PodCPU(pod, pod.Spec.Containers[0].Name)
 }
 
-// checkError lets a turn fail, as it may under faults, but not give away the token.
+// checkError accepts any error, as faults cause them, unless its text holds the token.
 func (s *simulation) checkError(err error) {
 	if err == nil {
 		return
@@ -129,9 +129,9 @@ func (s *simulation) checkError(err error) {
 	}
 }
 
-// Trace implements controller.Tracer. The controller contains a planner's panic, so only its trace shows one.
+// Trace implements controller.Tracer. The controller recovers from a planner's panic, so only its trace shows one.
 func (s *simulation) Trace(_ context.Context, pass controller.Pass) error {
-	if pass.Err != nil && !s.life.killed && !strings.Contains(pass.Err.Error(), errInjected.Error()) {
+	if pass.Err != nil && !s.process.killed && !strings.Contains(pass.Err.Error(), errInjected.Error()) {
 		s.violate(noCrash, "the planner failed: %v", pass.Err)
 	}
 	for _, w := range s.workloads {

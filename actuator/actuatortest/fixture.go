@@ -20,8 +20,8 @@ import (
 const (
 	name     = "web"
 	replicas = 4
-	// settling is ample time for the fake cluster to carry out any action.
-	settling = 2 * time.Minute
+	// settleTime is ample time for the fake cluster to carry out any action.
+	settleTime = 2 * time.Minute
 )
 
 type scenario struct {
@@ -48,8 +48,8 @@ func scenarios() []scenario {
 	}
 }
 
-// world is one scenario on a cluster of its own, with the actuator under test.
-type world struct {
+// fixture is one scenario on a cluster of its own, with the actuator under test.
+type fixture struct {
 	scenario scenario
 	cluster  *fake.Cluster
 	actuator actuator.Actuator
@@ -57,33 +57,33 @@ type world struct {
 	goal     actuator.Goal
 }
 
-func (s suite) newWorld(ctx context.Context) (*world, error) {
+func (s suite) newFixture(ctx context.Context) (*fixture, error) {
 	cluster := fake.NewCluster(fake.ClusterOptions{})
 	cluster.Add(s.scenario.workload)
 	if !s.scenario.noNodes {
 		cluster.Add(fake.Node("a", "64", "256Gi"), fake.Node("b", "64", "256Gi"))
 	}
-	cluster.Advance(settling)
+	cluster.Advance(settleTime)
 	if s.scenario.crash {
 		if err := cluster.Crash(metav1.NamespaceDefault, cluster.Pods()[1].Name, fake.Crash{For: time.Hour}); err != nil {
 			return nil, err
 		}
-		cluster.Advance(settling)
+		cluster.Advance(settleTime)
 	}
-	w := &world{scenario: s.scenario, cluster: cluster, actuator: s.build(cluster)}
-	return w, w.measure(ctx)
+	f := &fixture{scenario: s.scenario, cluster: cluster, actuator: s.build(cluster)}
+	return f, f.measure(ctx)
 }
 
-// measure renews the state and the goal.
-func (w *world) measure(ctx context.Context) error {
-	snapshot, err := Snapshot(w.cluster, intent.Workload{Kind: w.scenario.kind, Namespace: metav1.NamespaceDefault, Name: name})
+// measure reads the state and the goal from the cluster again.
+func (f *fixture) measure(ctx context.Context) error {
+	snapshot, err := Snapshot(f.cluster, intent.Workload{Kind: f.scenario.kind, Namespace: metav1.NamespaceDefault, Name: name})
 	if err != nil {
 		return err
 	}
-	if w.scenario.limits != nil {
-		snapshot.Subject.Limits = *w.scenario.limits
+	if f.scenario.limits != nil {
+		snapshot.Subject.Limits = *f.scenario.limits
 	}
-	if observer, ok := w.actuator.(actuator.Observer); ok {
+	if observer, ok := f.actuator.(actuator.Observer); ok {
 		before := snapshot.Observation.Settings
 		settings, err := observer.Observe(ctx, snapshot.State())
 		if err != nil {
@@ -94,8 +94,8 @@ func (w *world) measure(ctx context.Context) error {
 		}
 		snapshot.Observation.Settings = settings
 	}
-	w.state = snapshot.State()
-	w.goal = actuator.Goal{
+	f.state = snapshot.State()
+	f.goal = actuator.Goal{
 		Desired:  snapshot.Desired(),
 		Met:      func(settings intent.Settings) bool { return settings.Replicas >= 7 },
 		CPUSizes: []intent.MilliCPU{1, 930, 1_000_000},
@@ -103,22 +103,22 @@ func (w *world) measure(ctx context.Context) error {
 	return nil
 }
 
-// requests runs f, and returns the requests that it made. Each fails with fault, unless that is nil.
-func (w *world) requests(fault error, f func()) (made []fake.Request) {
+// requests calls run, and returns the requests that it made. Each fails with fault, unless that is nil.
+func (f *fixture) requests(fault error, run func()) (made []fake.Request) {
 	var mu sync.Mutex
-	defer w.cluster.Intercept(func(request fake.Request) error {
+	defer f.cluster.Intercept(func(request fake.Request) error {
 		mu.Lock()
 		defer mu.Unlock()
 		made = append(made, request)
 		return fault
 	})()
-	f()
+	run()
 	return made
 }
 
-// guardCache returns a check that the objects which the state shares with a cache are as they are now.
-func (w *world) guardCache() func() error {
-	state := w.state
+// guardCache returns a function that fails if the cached objects in the state have been modified since this call.
+func (f *fixture) guardCache() func() error {
+	state := f.state
 	shared := func() (objects []runtime.Object) {
 		subject := state.Subject()
 		objects = append(objects, &corev1.PodTemplate{Template: *subject.Template})

@@ -1,5 +1,5 @@
-// Package rig wires both controllers to the fakes, for the simulations to step.
-package rig
+// Package testenv wires both controllers to the fakes, for the simulations to step.
+package testenv
 
 import (
 	"context"
@@ -28,8 +28,8 @@ const (
 	Throughput = "rps"
 )
 
-// Rig is all that lies outside Trimtab's process, and outlives it.
-type Rig struct {
+// Env holds the fakes that Trimtab talks to. They outlive a restart of its Process.
+type Env struct {
 	Clock   *fake.Clock
 	Cloud   *fake.LKE
 	Cluster *fake.Cluster
@@ -37,14 +37,14 @@ type Rig struct {
 }
 
 // New returns an empty cluster with the two profiles. It sets the clocks in the options.
-func New(cloud fake.LKEOptions, cluster fake.ClusterOptions) *Rig {
-	r := &Rig{Clock: fake.NewClock(), KPIs: fake.NewKPISource()}
-	cloud.Clock = r.Clock
-	r.Cloud = fake.NewLKE(cloud)
-	cluster.Clock, cluster.LKE = r.Clock, r.Cloud
-	r.Cluster = fake.NewCluster(cluster)
-	r.Cluster.Add(profile(Latency, kpi.Latency), profile(Throughput, kpi.Throughput))
-	return r
+func New(cloud fake.LKEOptions, cluster fake.ClusterOptions) *Env {
+	e := &Env{Clock: fake.NewClock(), KPIs: fake.NewKPISource()}
+	cloud.Clock = e.Clock
+	e.Cloud = fake.NewLKE(cloud)
+	cluster.Clock, cluster.LKE = e.Clock, e.Cloud
+	e.Cluster = fake.NewCluster(cluster)
+	e.Cluster.Add(profile(Latency, kpi.Latency), profile(Throughput, kpi.Throughput))
+	return e
 }
 
 func profile(name string, kind kpi.Type) runtime.Object {
@@ -69,12 +69,12 @@ func Intent(name string, latency time.Duration, limits v1alpha1.Limits) *v1alpha
 }
 
 // Logging returns a context whose logger writes to out with virtual time or, if out is nil, nowhere.
-func (r *Rig) Logging(ctx context.Context, out io.Writer, verbosity int) context.Context {
+func (e *Env) Logging(ctx context.Context, out io.Writer, verbosity int) context.Context {
 	if out == nil {
 		return logr.NewContext(ctx, logr.Discard())
 	}
 	return logr.NewContext(ctx, funcr.New(func(_, line string) {
-		fmt.Fprintln(out, r.Clock.Now().Format(time.DateTime), line)
+		fmt.Fprintln(out, e.Clock.Now().Format(time.DateTime), line)
 	}, funcr.Options{Verbosity: verbosity, LogInfoLevel: new("")}))
 }
 
@@ -93,20 +93,20 @@ type Process struct {
 }
 
 // Launch starts a process that shares nothing with the ones before it.
-func (r *Rig) Launch(config Config) (*Process, error) {
-	r.Cluster.ResetInformers()
-	provider, err := r.Cloud.Provider(config.Cloud)
+func (e *Env) Launch(config Config) (*Process, error) {
+	e.Cluster.ResetInformers()
+	provider, err := e.Cloud.Provider(config.Cloud)
 	if err != nil {
 		return nil, err
 	}
-	client, p := r.Cluster.Client(), &Process{}
-	config.Autoscaler.Clock, config.Autoscaler.Informers, config.Autoscaler.Workers = r.Clock, r.Cluster.Informers(), 1
+	client, p := e.Cluster.Client(), &Process{}
+	config.Autoscaler.Clock, config.Autoscaler.Informers, config.Autoscaler.Workers = e.Clock, e.Cluster.Informers(), 1
 	if p.Autoscaler, err = autoscaler.New(client, provider, config.Autoscaler); err != nil {
 		return nil, err
 	}
 	actuators := append(actuator.Defaults(client), actuator.NewNodes(p.Autoscaler))
-	config.Controller.Clock, config.Controller.Informers = r.Clock, r.Cluster.Informers()
-	p.Controller, err = controller.New(client, r.Cluster.Intents(), r.KPIs, config.NewPlanner(actuators), actuators, config.Controller)
+	config.Controller.Clock, config.Controller.Informers = e.Clock, e.Cluster.Informers()
+	p.Controller, err = controller.New(client, e.Cluster.Intents(), e.KPIs, config.NewPlanner(actuators), actuators, config.Controller)
 	if err != nil {
 		return nil, err
 	}

@@ -31,8 +31,8 @@ const (
 	poll     = 200 * time.Millisecond
 )
 
-// rig is a real control plane, and a real Prometheus that scrapes the service.
-type rig struct {
+// testEnv is a real control plane, and a real Prometheus that scrapes the service.
+type testEnv struct {
 	*controlplane.ControlPlane
 	service    *service
 	prometheus *controlplane.Prometheus
@@ -40,37 +40,37 @@ type rig struct {
 	account, namespace, traceFile string
 }
 
-func newRig(t *testing.T, kustomization, namespace string) *rig {
+func newTestEnv(t *testing.T, kustomization, namespace string) *testEnv {
 	controlplane.Build(t, program)
 	t.Parallel() // The tests mostly wait. They part only now, so that the program is built once.
-	r := &rig{service: startService(t), namespace: namespace, traceFile: filepath.Join(t.TempDir(), "trace.jsonl")}
-	r.prometheus = controlplane.StartPrometheus(t, r.service.address)
-	r.ControlPlane = controlplane.Start(t)
-	r.service.runOn(t, r.Client)
-	r.account = r.Deploy(t, kustomization)
-	return r
+	env := &testEnv{service: startService(t), namespace: namespace, traceFile: filepath.Join(t.TempDir(), "trace.jsonl")}
+	env.prometheus = controlplane.StartPrometheus(t, env.service.address)
+	env.ControlPlane = controlplane.Start(t)
+	env.service.runOn(t, env.Client)
+	env.account = env.Deploy(t, kustomization)
+	return env
 }
 
 // run starts the program with a settle time as short as the queries' range.
-func (r *rig) run(t *testing.T, env []string, args ...string) *controlplane.Process {
-	return controlplane.Run(t, program, env, append([]string{
-		"-kubeConfig", r.account, "-config", filepath.Join("testdata", "config.json"), "--prometheus", r.prometheus.URL,
-		"--namespace", r.namespace, "--address=", "--interval=500ms", "--settle=2s", "--trace-file", r.traceFile, "--v=2",
+func (env *testEnv) run(t *testing.T, variables []string, args ...string) *controlplane.Process {
+	return controlplane.Run(t, program, variables, append([]string{
+		"-kubeConfig", env.account, "-config", filepath.Join("testdata", "config.json"), "--prometheus", env.prometheus.URL,
+		"--namespace", env.namespace, "--address=", "--interval=500ms", "--settle=2s", "--trace-file", env.traceFile, "--v=2",
 	}, args...)...)
 }
 
-func (r *rig) apply(t *testing.T, manifests ...string) {
+func (env *testEnv) apply(t *testing.T, manifests ...string) {
 	for _, name := range manifests {
 		text, err := os.ReadFile(filepath.Join("testdata", name))
 		require.NoError(t, err)
-		r.Apply(t, strings.ReplaceAll(string(text), "PROMETHEUS", r.prometheus.URL))
+		env.Apply(t, strings.ReplaceAll(string(text), "PROMETHEUS", env.prometheus.URL))
 	}
 }
 
-func (r *rig) create(t *testing.T, deployment *appsv1.Deployment, load float64) {
-	_, err := r.Client.AppsV1().Deployments("default").Create(t.Context(), deployment, metav1.CreateOptions{})
+func (env *testEnv) create(t *testing.T, deployment *appsv1.Deployment, load float64) {
+	_, err := env.Client.AppsV1().Deployments("default").Create(t.Context(), deployment, metav1.CreateOptions{})
 	require.NoError(t, err)
-	r.service.setLoad(deployment.Name, load)
+	env.service.setLoad(deployment.Name, load)
 }
 
 func eventually(t *testing.T, what string, check func(c *assert.CollectT)) {
@@ -80,46 +80,46 @@ func eventually(t *testing.T, what string, check func(c *assert.CollectT)) {
 	t.Logf("%s: after %.1f s", what, time.Since(began).Seconds())
 }
 
-func (r *rig) intent(t *testing.T, c require.TestingT, name string) *v1alpha1.Intent {
-	found, err := r.Intents.Intents("default").Get(t.Context(), name, metav1.GetOptions{})
+func (env *testEnv) intent(t *testing.T, c require.TestingT, name string) *v1alpha1.Intent {
+	found, err := env.Intents.Intents("default").Get(t.Context(), name, metav1.GetOptions{})
 	require.NoError(c, err)
 	return found
 }
 
-func (r *rig) deployment(t *testing.T, c require.TestingT, name string) *appsv1.Deployment {
-	found, err := r.Client.AppsV1().Deployments("default").Get(t.Context(), name, metav1.GetOptions{})
+func (env *testEnv) deployment(t *testing.T, c require.TestingT, name string) *appsv1.Deployment {
+	found, err := env.Client.AppsV1().Deployments("default").Get(t.Context(), name, metav1.GetOptions{})
 	require.NoError(c, err)
 	return found
 }
 
 // awaitMet waits until an intent's Met condition has the status.
-func (r *rig) awaitMet(t *testing.T, name string, status metav1.ConditionStatus) {
+func (env *testEnv) awaitMet(t *testing.T, name string, status metav1.ConditionStatus) {
 	t.Helper()
 	eventually(t, fmt.Sprintf("%s has Met=%s", name, status), func(c *assert.CollectT) {
-		found := r.intent(t, c, name).Status
+		found := env.intent(t, c, name).Status
 		met := meta.FindStatusCondition(found.Conditions, v1alpha1.ConditionMet)
 		require.NotNil(c, met)
 		require.Equal(c, status, met.Status, "%s; the last plan: %+v", met.Message, found.LastPlan)
 	})
 }
 
-func (r *rig) readyPods(c require.TestingT, app string) []*corev1.Pod {
-	pods, err := r.service.readyPods(app)
+func (env *testEnv) readyPods(c require.TestingT, app string) []*corev1.Pod {
+	pods, err := env.service.readyPods(app)
 	require.NoError(c, err)
 	return pods
 }
 
-func (r *rig) awaitPods(t *testing.T, app string, count int) (pods []*corev1.Pod) {
+func (env *testEnv) awaitPods(t *testing.T, app string, count int) (pods []*corev1.Pod) {
 	t.Helper()
 	eventually(t, fmt.Sprintf("%s has %d ready pods", app, count), func(c *assert.CollectT) {
-		pods = r.readyPods(c, app)
+		pods = env.readyPods(c, app)
 		require.Len(c, pods, count)
 	})
 	return pods
 }
 
-func (r *rig) cores(c require.TestingT, app string) (cores float64) {
-	for _, pod := range r.readyPods(c, app) {
+func (env *testEnv) cores(c require.TestingT, app string) (cores float64) {
+	for _, pod := range env.readyPods(c, app) {
 		cores += coresOf(pod)
 	}
 	return cores
@@ -140,8 +140,8 @@ type pass struct {
 }
 
 // passes returns an intent's passes that began after a time.
-func (r *rig) passes(c require.TestingT, name string, after time.Time) (passes []pass) {
-	trace, err := os.ReadFile(r.traceFile)
+func (env *testEnv) passes(c require.TestingT, name string, after time.Time) (passes []pass) {
+	trace, err := os.ReadFile(env.traceFile)
 	require.NoError(c, err)
 	for line := range bytes.Lines(trace[:bytes.LastIndexByte(trace, '\n')+1]) {
 		if !bytes.Contains(line, []byte(`"default/`+name+`"`)) {
@@ -157,19 +157,19 @@ func (r *rig) passes(c require.TestingT, name string, after time.Time) (passes [
 }
 
 // awaitPasses returns the next passes of an intent.
-func (r *rig) awaitPasses(t *testing.T, name string, count int) (passes []pass) {
+func (env *testEnv) awaitPasses(t *testing.T, name string, count int) (passes []pass) {
 	t.Helper()
 	from := time.Now()
 	eventually(t, fmt.Sprintf("%s has had %d passes", name, count), func(c *assert.CollectT) {
-		passes = r.passes(c, name, from)
+		passes = env.passes(c, name, from)
 		require.GreaterOrEqual(c, len(passes), count)
 	})
 	return passes
 }
 
 // requestsAfter leaves out the watches and the Lease, which go on whatever the controller does.
-func (r *rig) requestsAfter(t *testing.T, after time.Time) []controlplane.Request {
-	return slices.DeleteFunc(r.Requests(t, r.account), func(request controlplane.Request) bool {
+func (env *testEnv) requestsAfter(t *testing.T, after time.Time) []controlplane.Request {
+	return slices.DeleteFunc(env.Requests(t, env.account), func(request controlplane.Request) bool {
 		return request.Time.Before(after) || request.Verb == "watch" || request.Resource == "leases"
 	})
 }

@@ -10,55 +10,55 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/trimtab-go/trimtab/fake"
-	"github.com/trimtab-go/trimtab/internal/sim/rig"
+	"github.com/trimtab-go/trimtab/internal/sim/testenv"
 	"github.com/trimtab-go/trimtab/internal/sim/world"
 	"github.com/trimtab-go/trimtab/pool"
 )
 
 const (
-	// patience covers a back-off, a paid hour and a planner's memory of the storm's peaks.
-	patience = 6 * time.Hour
-	// quiet is how long all must be well, with nothing bought or deleted.
-	quiet = 20 * time.Minute
+	// recoveryTimeout covers a back-off, a paid hour and the time for a planner to forget earlier peaks.
+	recoveryTimeout = 6 * time.Hour
+	// stablePeriod is how long the cluster must stay healthy, with nothing bought or deleted.
+	stablePeriod = 20 * time.Minute
 )
 
-// calm ends the faults and brings demand within every limit.
-func (s *simulation) calm(ctx context.Context) {
-	s.note("calm")
+// awaitRecovery ends the faults, brings demand within every limit, and waits for the cluster to settle.
+func (s *simulation) awaitRecovery(ctx context.Context) {
+	s.note("recovery")
 	s.Cloud.Heal()
-	s.weather = weather{unseenChange: s.weather.unseenChange}
+	s.faults = faultState{unseenChange: s.faults.unseenChange}
 	for _, name := range s.failed {
 		// The node may be gone by now.
 		_ = s.Cluster.SetNodeReady(name, true)
 	}
-	// Whoever owns a pool that Trimtab must not touch mends it.
+	// Trimtab must not touch an unmanaged pool, so its owner repairs it.
 	for _, p := range s.Cloud.Pools() {
 		if !s.manages(p) && s.isStuck(p) {
 			s.Cloud.RecyclePool(p.ID)
 		}
 	}
 	for _, w := range s.workloads {
-		w.load, w.gap = calmLoad, kpiGap{}
+		w.load, w.gap = lowLoad, kpiGap{}
 		if !w.hasIntent {
 			s.scale(w, 3)
 		} else if w.inactive {
 			s.setActive(w, true)
 		}
 	}
-	s.removeSquatter()
-	s.await(ctx, converges, quiet, s.unsettled)
+	s.deleteBarePod()
+	s.await(ctx, converges, stablePeriod, s.unsettled)
 }
 
-// dismantle deletes every intent and stops every workload.
-func (s *simulation) dismantle(ctx context.Context) {
-	s.note("dismantle")
+// tearDown deletes every intent, stops every workload, and waits until nothing is left.
+func (s *simulation) tearDown(ctx context.Context) {
+	s.note("teardown")
 	// An intent that goes while no process runs must be cleaned up after as well.
 	if s.chance(0.5) {
 		s.killIdle()
 	}
 	for _, w := range s.workloads {
 		if w.hasIntent {
-			s.asOutsider(func(ctx context.Context) error {
+			s.externally(func(ctx context.Context) error {
 				return s.Cluster.Intents().Intents(metav1.NamespaceDefault).Delete(ctx, w.name, metav1.DeleteOptions{})
 			})
 		}
@@ -68,25 +68,25 @@ func (s *simulation) dismantle(ctx context.Context) {
 	s.await(ctx, leaksNothing, 0, s.leftOver)
 }
 
-// await steps until problem has found nothing for so long.
-func (s *simulation) await(ctx context.Context, invariant string, long time.Duration, problem func() string) {
+// await steps until problem has found nothing for the whole of period.
+func (s *simulation) await(ctx context.Context, invariant string, period time.Duration, problem func() string) {
 	var last string
 	start := s.Clock.Now()
-	for wellSince := start; s.violation == nil && ctx.Err() == nil; {
+	for healthySince := start; s.violation == nil && ctx.Err() == nil; {
 		actions := s.actions
-		s.step(ctx, calmStep)
+		s.step(ctx, recoveryStep)
 		found := problem()
 		if found == "" && s.actions != actions {
 			found = "pools are still being bought or deleted"
 		}
 		switch {
 		case found != "":
-			last, wellSince = found, s.Clock.Now()
-		case s.Clock.Since(wellSince) >= long:
+			last, healthySince = found, s.Clock.Now()
+		case s.Clock.Since(healthySince) >= period:
 			return
 		}
-		if s.Clock.Since(start) > patience {
-			s.violate(invariant, "after %v: %s", patience, last)
+		if s.Clock.Since(start) > recoveryTimeout {
+			s.violate(invariant, "after %v: %s", recoveryTimeout, last)
 		}
 	}
 }
@@ -101,14 +101,14 @@ func (s *simulation) unsettled() string {
 		return fmt.Sprintf("pods are pending: %v", pending)
 	}
 	for _, w := range s.workloads {
-		if latency := s.measure(w, rig.Latency); w.hasIntent && latency > float64(objective.Milliseconds()) {
+		if latency := s.measure(w, testenv.Latency); w.hasIntent && latency > float64(objective.Milliseconds()) {
 			return fmt.Sprintf("%s has a p95 of %.0f ms", w.name, latency)
 		}
 	}
-	return s.unsoundNode()
+	return s.unhealthyNode()
 }
 
-func (s *simulation) unsoundNode() string {
+func (s *simulation) unhealthyNode() string {
 	for _, machine := range s.Cloud.Machines() {
 		if machine.Stage != fake.MachineUsable {
 			return fmt.Sprintf("pool %d is billed but only %v", machine.PoolID, machine.Stage)
@@ -139,7 +139,7 @@ func (s *simulation) leftOver() string {
 		}
 	}
 	var stored string
-	s.asOutsider(func(ctx context.Context) error {
+	s.externally(func(ctx context.Context) error {
 		list, err := s.Cluster.Client().CoreV1().ConfigMaps("").List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return err
@@ -155,5 +155,5 @@ func (s *simulation) leftOver() string {
 	if stored != "" {
 		return stored
 	}
-	return s.unsoundNode()
+	return s.unhealthyNode()
 }

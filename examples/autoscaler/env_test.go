@@ -38,11 +38,11 @@ const (
 	scans      = `cluster_autoscaler_function_duration_seconds_count{function="main"}`
 )
 
-// hurried shortens every wait.
-var hurried = []string{"--scan-interval=300ms", "--scale-down-unneeded-time=2s", "--scale-down-delay-after-add=2s", "--keep-paid-hour=false"}
+// shortWaits are the flags that shorten every wait.
+var shortWaits = []string{"--scan-interval=300ms", "--scale-down-unneeded-time=2s", "--scale-down-delay-after-add=2s", "--keep-paid-hour=false"}
 
-// rig is a real control plane on a fake LKE. It starts with one small node, the base, and a DaemonSet of 350m.
-type rig struct {
+// testEnv is a real control plane on a fake LKE. It starts with one small node, the base, and a DaemonSet of 350m.
+type testEnv struct {
 	*controlplane.ControlPlane
 	cloud                   *controlplane.LKE
 	kubeconfig, cloudConfig string
@@ -51,25 +51,25 @@ type rig struct {
 	owner *testing.T
 }
 
-func newRig(t *testing.T, boot, podStartup time.Duration, groups ...string) *rig {
+func newTestEnv(t *testing.T, boot, podStartup time.Duration, groups ...string) *testEnv {
 	controlplane.Build(t, "./examples/autoscaler")
-	r := &rig{ControlPlane: controlplane.Start(t), owner: t}
+	env := &testEnv{ControlPlane: controlplane.Start(t), owner: t}
 	cloud := fake.NewLKE(fake.LKEOptions{Clock: clock.RealClock{}, BootTime: boot})
 	cloud.AddPool(pool.Spec{Type: small})
 	server := httptest.NewServer(cloud)
 	t.Cleanup(server.Close)
-	r.StartKubelet(t, fake.KubeletOptions{LKE: cloud, PodStartup: podStartup})
-	r.cloud, r.base = &controlplane.LKE{LKE: cloud, Env: []string{"LINODE_URL=" + server.URL}}, cloud.Machines()[0].Name
+	env.StartKubelet(t, fake.KubeletOptions{LKE: cloud, PodStartup: podStartup})
+	env.cloud, env.base = &controlplane.LKE{LKE: cloud, Env: []string{"LINODE_URL=" + server.URL}}, cloud.Machines()[0].Name
 
 	var sections strings.Builder
 	for _, group := range groups {
 		fmt.Fprintf(&sections, "\n[nodegroup %q]\nmin-size = 0\n", group)
 	}
-	r.cloudConfig, r.kubeconfig = r.cloud.CloudConfigFile(t, sections.String()), r.Deploy(t, "autoscaler")
-	_, err := r.Client.AppsV1().DaemonSets(metav1.NamespaceDefault).Create(t.Context(), fake.DaemonSet("agent", "350m", "100Mi"), metav1.CreateOptions{})
+	env.cloudConfig, env.kubeconfig = env.cloud.CloudConfigFile(t, sections.String()), env.Deploy(t, "autoscaler")
+	_, err := env.Client.AppsV1().DaemonSets(metav1.NamespaceDefault).Create(t.Context(), fake.DaemonSet("agent", "350m", "100Mi"), metav1.CreateOptions{})
 	require.NoError(t, err)
-	r.awaitReady(t, "agent", 1)
-	return r
+	env.awaitReady(t, "agent", 1)
+	return env
 }
 
 // instance is one run of the built program, as its service account.
@@ -78,10 +78,10 @@ type instance struct {
 	address string
 }
 
-func (r *rig) run(flags ...string) *instance {
-	address := controlplane.FreeAddress(r.owner)
-	args := append([]string{"--kubeconfig", r.kubeconfig, "--cloud-config", r.cloudConfig, "--address", address, "--v=1"}, flags...)
-	return &instance{controlplane.Run(r.owner, "./examples/autoscaler", r.cloud.Env, args...), address}
+func (env *testEnv) run(flags ...string) *instance {
+	address := controlplane.FreeAddress(env.owner)
+	args := append([]string{"--kubeconfig", env.kubeconfig, "--cloud-config", env.cloudConfig, "--address", address, "--v=1"}, flags...)
+	return &instance{controlplane.Run(env.owner, "./examples/autoscaler", env.cloud.Env, args...), address}
 }
 
 func (i *instance) get(t require.TestingT, path string) string {
@@ -120,43 +120,43 @@ func eventually(t *testing.T, check func(*assert.CollectT)) {
 	require.EventuallyWithT(t, check, patience, glance)
 }
 
-func (r *rig) deploy(t *testing.T, deployment *appsv1.Deployment) {
-	_, err := r.Client.AppsV1().Deployments(deployment.Namespace).Create(t.Context(), deployment, metav1.CreateOptions{})
+func (env *testEnv) deploy(t *testing.T, deployment *appsv1.Deployment) {
+	_, err := env.Client.AppsV1().Deployments(deployment.Namespace).Create(t.Context(), deployment, metav1.CreateOptions{})
 	require.NoError(t, err)
 }
 
-func (r *rig) scale(t *testing.T, app string, replicas int) {
+func (env *testEnv) scale(t *testing.T, app string, replicas int) {
 	patch := fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, replicas)
-	_, err := r.Client.AppsV1().Deployments(metav1.NamespaceDefault).Patch(t.Context(), app, types.MergePatchType, patch, metav1.PatchOptions{})
+	_, err := env.Client.AppsV1().Deployments(metav1.NamespaceDefault).Patch(t.Context(), app, types.MergePatchType, patch, metav1.PatchOptions{})
 	require.NoError(t, err)
 }
 
-func (r *rig) addPod(t *testing.T, pod *corev1.Pod) {
-	_, err := r.Client.CoreV1().Pods(pod.Namespace).Create(t.Context(), pod, metav1.CreateOptions{})
+func (env *testEnv) addPod(t *testing.T, pod *corev1.Pod) {
+	_, err := env.Client.CoreV1().Pods(pod.Namespace).Create(t.Context(), pod, metav1.CreateOptions{})
 	require.NoError(t, err)
 }
 
 // deployOffBase runs pods that would fit on the base on other nodes.
-func (r *rig) deployOffBase(t *testing.T, deployment *appsv1.Deployment) {
-	r.Kubectl(t, "cordon", r.base)
-	r.deploy(t, deployment)
-	r.awaitReady(t, deployment.Name, int(*deployment.Spec.Replicas))
-	r.Kubectl(t, "uncordon", r.base)
+func (env *testEnv) deployOffBase(t *testing.T, deployment *appsv1.Deployment) {
+	env.Kubectl(t, "cordon", env.base)
+	env.deploy(t, deployment)
+	env.awaitReady(t, deployment.Name, int(*deployment.Spec.Replicas))
+	env.Kubectl(t, "uncordon", env.base)
 }
 
-func (r *rig) addBudget(t *testing.T, app string, minAvailable int32) {
-	budgets := r.Client.PolicyV1().PodDisruptionBudgets(metav1.NamespaceDefault)
+func (env *testEnv) addBudget(t *testing.T, app string, minAvailable int32) {
+	budgets := env.Client.PolicyV1().PodDisruptionBudgets(metav1.NamespaceDefault)
 	_, err := budgets.Create(t.Context(), fake.Budget(app, minAvailable), metav1.CreateOptions{})
 	require.NoError(t, err)
 	eventually(t, func(t *assert.CollectT) {
-		budget, err := budgets.Get(r.owner.Context(), app, metav1.GetOptions{})
+		budget, err := budgets.Get(env.owner.Context(), app, metav1.GetOptions{})
 		require.NoError(t, err)
 		assert.Positive(t, budget.Status.CurrentHealthy)
 	})
 }
 
-func (r *rig) readyPods(t require.TestingT, selector string) []corev1.Pod {
-	pods, err := r.Client.CoreV1().Pods(metav1.NamespaceDefault).List(r.owner.Context(), metav1.ListOptions{LabelSelector: selector})
+func (env *testEnv) readyPods(t require.TestingT, selector string) []corev1.Pod {
+	pods, err := env.Client.CoreV1().Pods(metav1.NamespaceDefault).List(env.owner.Context(), metav1.ListOptions{LabelSelector: selector})
 	require.NoError(t, err)
 	return slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool {
 		return pod.DeletionTimestamp != nil || !hasCondition(&pod, corev1.PodReady, corev1.ConditionTrue)
@@ -167,29 +167,29 @@ func hasCondition(pod *corev1.Pod, kind corev1.PodConditionType, status corev1.C
 	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind && c.Status == status })
 }
 
-func (r *rig) awaitReady(t *testing.T, app string, pods int) {
+func (env *testEnv) awaitReady(t *testing.T, app string, pods int) {
 	t.Helper()
 	eventually(t, func(t *assert.CollectT) {
-		assert.Equal(t, pods, len(r.readyPods(t, "app="+app)), "ready pods of %s", app)
+		assert.Equal(t, pods, len(env.readyPods(t, "app="+app)), "ready pods of %s", app)
 	})
 }
 
 // mix counts the pools of each type.
-func (r *rig) mix() map[string]int {
+func (env *testEnv) mix() map[string]int {
 	mix := map[string]int{}
-	for _, p := range r.cloud.Pools() {
+	for _, p := range env.cloud.Pools() {
 		mix[p.Type]++
 	}
 	return mix
 }
 
-func (r *rig) awaitMix(t *testing.T, want map[string]int) {
+func (env *testEnv) awaitMix(t *testing.T, want map[string]int) {
 	t.Helper()
-	eventually(t, func(t *assert.CollectT) { assert.Equal(t, want, r.mix()) })
+	eventually(t, func(t *assert.CollectT) { assert.Equal(t, want, env.mix()) })
 }
 
-func (r *rig) tainted(t require.TestingT, key string) (names []string) {
-	nodes, err := r.Client.CoreV1().Nodes().List(r.owner.Context(), metav1.ListOptions{})
+func (env *testEnv) tainted(t require.TestingT, key string) (names []string) {
+	nodes, err := env.Client.CoreV1().Nodes().List(env.owner.Context(), metav1.ListOptions{})
 	require.NoError(t, err)
 	for _, node := range nodes.Items {
 		if slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == key }) {
@@ -199,10 +199,10 @@ func (r *rig) tainted(t require.TestingT, key string) (names []string) {
 	return names
 }
 
-func (r *rig) awaitEvent(t *testing.T, namespace, fields, says string) {
+func (env *testEnv) awaitEvent(t *testing.T, namespace, fields, says string) {
 	t.Helper()
 	eventually(t, func(t *assert.CollectT) {
-		events, err := r.Client.CoreV1().Events(namespace).List(r.owner.Context(), metav1.ListOptions{FieldSelector: fields})
+		events, err := env.Client.CoreV1().Events(namespace).List(env.owner.Context(), metav1.ListOptions{FieldSelector: fields})
 		require.NoError(t, err)
 		require.NotEmpty(t, events.Items, "no Event has %s", fields)
 		assert.Contains(t, events.Items[0].Message, says)
@@ -226,22 +226,22 @@ func (s status) reasons() (reasons []string) {
 	return reasons
 }
 
-func (r *rig) status(t require.TestingT) (s status) {
-	configMap, err := r.Client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(r.owner.Context(), "cluster-autoscaler-status", metav1.GetOptions{})
+func (env *testEnv) status(t require.TestingT) (s status) {
+	configMap, err := env.Client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(env.owner.Context(), "cluster-autoscaler-status", metav1.GetOptions{})
 	require.NoError(t, err)
 	require.NoError(t, yaml.Unmarshal([]byte(configMap.Data["status"]), &s))
 	return s
 }
 
-func (r *rig) leader(t require.TestingT) string {
-	lease, err := r.Client.CoordinationV1().Leases(metav1.NamespaceSystem).Get(r.owner.Context(), "cluster-autoscaler", metav1.GetOptions{})
+func (env *testEnv) leader(t require.TestingT) string {
+	lease, err := env.Client.CoordinationV1().Leases(metav1.NamespaceSystem).Get(env.owner.Context(), "cluster-autoscaler", metav1.GetOptions{})
 	require.NoError(t, err)
 	return ptr.Deref(lease.Spec.HolderIdentity, "")
 }
 
 // evictions counts those that were granted.
-func (r *rig) evictions(t *testing.T) (count int) {
-	for _, request := range r.Requests(t, r.kubeconfig) {
+func (env *testEnv) evictions(t *testing.T) (count int) {
+	for _, request := range env.Requests(t, env.kubeconfig) {
 		if request.Resource == "pods/eviction" && request.Status == http.StatusCreated {
 			count++
 		}

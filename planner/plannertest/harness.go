@@ -17,41 +17,41 @@ import (
 	"github.com/trimtab-go/trimtab/planner"
 )
 
-// bench holds one planner, and judges each of its plans.
-type bench struct {
+// harness holds one planner, and checks each of its plans against the contract.
+type harness struct {
 	newPlanner Factory
 	planner    planner.Planner
 	actuators  []actuator.Actuator
-	// calledCluster is set if an actuator was made to do anything.
+	// calledCluster is set if the planner caused a request to the cluster.
 	calledCluster atomic.Bool
 }
 
-func newBench(newPlanner Factory) *bench {
+func newHarness(newPlanner Factory) *harness {
 	cluster := fake.NewCluster(fake.ClusterOptions{})
-	b := &bench{newPlanner: newPlanner, actuators: actuator.Defaults(cluster.Client())}
+	h := &harness{newPlanner: newPlanner, actuators: actuator.Defaults(cluster.Client())}
 	cluster.Intercept(func(fake.Request) error {
-		b.calledCluster.Store(true)
+		h.calledCluster.Store(true)
 		return nil
 	})
-	b.restart()
-	return b
+	h.restart()
+	return h
 }
 
-func (b *bench) restart() { b.planner = b.newPlanner(slices.Clone(b.actuators)) }
+func (h *harness) restart() { h.planner = h.newPlanner(slices.Clone(h.actuators)) }
 
 // pass asks for a plan, and returns the settings that performing it would leave.
-func (b *bench) pass(ctx context.Context, snapshot intent.Snapshot) (settings intent.Settings, err error) {
+func (h *harness) pass(ctx context.Context, snapshot intent.Snapshot) (settings intent.Settings, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("the planner panicked: %v\n%s", cause, debug.Stack())
 		}
 	}()
 	current, template := snapshot.State(), snapshot.Subject.Template.DeepCopy()
-	plan, err := b.planner.Plan(ctx, current, snapshot.Desired())
+	plan, err := h.planner.Plan(ctx, current, snapshot.Desired())
 	switch {
 	case err != nil:
 		return settings, fmt.Errorf("the planner failed: %w", err)
-	case b.calledCluster.Load():
+	case h.calledCluster.Load():
 		return settings, errors.New("the planner performed an action itself")
 	case !reflect.DeepEqual(template, snapshot.Subject.Template):
 		return settings, errors.New("the planner modified the pod template, which is shared with a cache")
@@ -59,10 +59,10 @@ func (b *bench) pass(ctx context.Context, snapshot intent.Snapshot) (settings in
 	if err := checkDescription(plan, snapshot); err != nil {
 		return settings, err
 	}
-	if settings, err = b.perform(plan, snapshot); err != nil {
+	if settings, err = h.perform(plan, snapshot); err != nil {
 		return settings, fmt.Errorf("the plan %q %w", plan.Reason, err)
 	}
-	if reviewer, ok := b.planner.(planner.Reviewer); ok {
+	if reviewer, ok := h.planner.(planner.Reviewer); ok {
 		reviewer.Review(ctx, current, planner.Outcome{Plan: plan, Performed: len(plan.Actions)})
 	}
 	return settings, nil
@@ -88,7 +88,7 @@ func hasName[T intent.Objective | intent.PodState](items []intent.Named[T], name
 }
 
 // perform lets each action's actuator apply its own part of the settings.
-func (b *bench) perform(plan planner.Plan, snapshot intent.Snapshot) (intent.Settings, error) {
+func (h *harness) perform(plan planner.Plan, snapshot intent.Snapshot) (intent.Settings, error) {
 	observed, limits := snapshot.Observation, snapshot.Subject.Limits
 	settings := observed.Settings
 	for _, action := range plan.Actions {

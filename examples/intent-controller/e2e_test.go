@@ -16,10 +16,10 @@ import (
 	"github.com/trimtab-go/trimtab/internal/testtools/controlplane"
 )
 
-// life follows one controller through many steps. They build on each other, as a control plane is slow to start.
+// suite follows one controller through many steps. They build on each other, as a control plane is slow to start.
 // A pod of 500m meets the objective of 100 ms up to 70 requests a second.
-type life struct {
-	*rig
+type suite struct {
+	*testEnv
 	// t outlives the steps, and so do the processes that it starts.
 	t          *testing.T
 	kubelet    *fake.Kubelet
@@ -27,8 +27,8 @@ type life struct {
 	firstPair  []*corev1.Pod
 }
 
-func TestLife(t *testing.T) {
-	s := &life{rig: newRig(t, "intent-controller", "trimtab"), t: t}
+func TestEndToEnd(t *testing.T) {
+	s := &suite{testEnv: newTestEnv(t, "intent-controller", "trimtab"), t: t}
 	s.kubelet = s.StartKubelet(t, fake.KubeletOptions{})
 	_, err := s.Client.CoreV1().Nodes().Create(t.Context(), fake.Node("a", "64", "256Gi"), metav1.CreateOptions{})
 	require.NoError(t, err)
@@ -65,7 +65,7 @@ func TestLife(t *testing.T) {
 	}
 }
 
-func (s *life) missedThenMet(t *testing.T) {
+func (s *suite) missedThenMet(t *testing.T) {
 	s.awaitMet(t, "web", metav1.ConditionTrue)
 	passes := s.passes(t, "web", time.Time{})
 	assert.True(t, slices.ContainsFunc(passes, func(p pass) bool {
@@ -83,7 +83,7 @@ func (s *life) missedThenMet(t *testing.T) {
 	})
 }
 
-func (s *life) idoManifests(t *testing.T) {
+func (s *suite) idoManifests(t *testing.T) {
 	s.awaitMet(t, "legacy", metav1.ConditionTrue)
 	assert.GreaterOrEqual(t, len(s.readyPods(t, "legacy")), 3)
 	eventually(t, "pods without requests get a warning", func(c *assert.CollectT) {
@@ -92,7 +92,7 @@ func (s *life) idoManifests(t *testing.T) {
 	assert.Contains(t, s.controller.Logs(), "Ignoring keys of --config")
 }
 
-func (s *life) resizedInPlace(t *testing.T) {
+func (s *suite) resizedInPlace(t *testing.T) {
 	s.awaitMet(t, "pair", metav1.ConditionTrue)
 	eventually(t, "pair has more CPU", func(c *assert.CollectT) { assert.Greater(c, s.cores(c, "pair"), 1.0) })
 	for _, pod := range s.awaitPods(t, "pair", 2) {
@@ -103,7 +103,7 @@ func (s *life) resizedInPlace(t *testing.T) {
 	s.newPodGetsTheChosenSize(t)
 }
 
-func (s *life) newPodGetsTheChosenSize(t *testing.T) {
+func (s *suite) newPodGetsTheChosenSize(t *testing.T) {
 	gone := s.readyPods(t, "pair")[0]
 	require.NoError(t, s.Client.CoreV1().Pods("default").Delete(t.Context(), gone.Name, metav1.DeleteOptions{}))
 	eventually(t, "a new pod gets the chosen size", func(c *assert.CollectT) {
@@ -117,7 +117,7 @@ func (s *life) newPodGetsTheChosenSize(t *testing.T) {
 	})
 }
 
-func (s *life) kubectlShows(t *testing.T) {
+func (s *suite) kubectlShows(t *testing.T) {
 	eventually(t, "kubectl shows each intent and profile", func(c *assert.CollectT) {
 		table := s.Kubectl(t, "get", "intents,kpiprofiles")
 		assert.Regexp(c, `NAME +TARGET +MET +MODE +WHY`, table)
@@ -131,7 +131,7 @@ func (s *life) kubectlShows(t *testing.T) {
 	})
 }
 
-func (s *life) shrinks(t *testing.T) {
+func (s *suite) shrinks(t *testing.T) {
 	s.service.setLoad("web", 200)
 	eventually(t, "web shrinks", func(c *assert.CollectT) { assert.LessOrEqual(c, s.cores(c, "web"), 2.5) })
 	s.awaitMet(t, "web", metav1.ConditionTrue)
@@ -139,7 +139,7 @@ func (s *life) shrinks(t *testing.T) {
 
 // steadyTick waits for a quiet spell, since the planners may still be trimming. There
 // would never be one if a pass as such read or wrote anything.
-func (s *life) steadyTick(t *testing.T) {
+func (s *suite) steadyTick(t *testing.T) {
 	const quietPasses = 6
 	eventually(t, "passes go by without a request", func(c *assert.CollectT) {
 		passes := s.passes(c, "web", time.Time{})
@@ -147,7 +147,7 @@ func (s *life) steadyTick(t *testing.T) {
 	})
 }
 
-func (s *life) holds(t *testing.T) {
+func (s *suite) holds(t *testing.T) {
 	s.prometheus.Kill()
 	eventually(t, "the status says why", func(c *assert.CollectT) {
 		assert.Regexp(c, `Unknown .*connection refused`, s.Kubectl(t, "get", "intent", "web"))
@@ -157,7 +157,7 @@ func (s *life) holds(t *testing.T) {
 }
 
 // assertHolds watches for longer than the settle time.
-func (s *life) assertHolds(t *testing.T) {
+func (s *suite) assertHolds(t *testing.T) {
 	before := s.deployment(t, t, "web")
 	for _, each := range s.awaitPasses(t, "web", 8) {
 		assert.Nil(t, each.Current.Objectives["p95"])
@@ -167,7 +167,7 @@ func (s *life) assertHolds(t *testing.T) {
 	assert.Equal(t, before.Generation, s.deployment(t, t, "web").Generation)
 }
 
-func (s *life) carriesOn(t *testing.T) {
+func (s *suite) carriesOn(t *testing.T) {
 	require.NoError(t, s.controller.Stop(), "SIGTERM is a clean exit")
 	assert.Contains(t, s.Kubectl(t, "get", "configmaps", "-n", s.namespace, "-o", "yaml"), "Deployment default/web", "what was learned is stored")
 	s.controller = s.run(s.t, nil)
