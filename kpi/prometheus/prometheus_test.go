@@ -241,6 +241,7 @@ func TestBadOptions(t *testing.T) {
 		"not a URL":           {Endpoint: "prometheus:9090"},
 		"needs the endpoint":  {TokenFile: writeFile(t, "secret")},
 		"nothing else":        {Endpoint: endpoint, TokenFile: writeFile(t, "Bearer secret")},
+		"save as UTF-8":       {Endpoint: endpoint, TokenFile: writeFile(t, "secret\xe9")},
 		"absent":              {Endpoint: endpoint, TokenFile: filepath.Join(t.TempDir(), "absent")},
 		"no PEM certificate":  {CAFile: writeFile(t, "secret")},
 		"cannot be used with": {CAFile: "ca", Transport: inProcess(nil)},

@@ -60,6 +60,9 @@ func readToken(file string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("the Prometheus token: %w", err)
 	}
+	if err := textfile.Check(string(text)); err != nil {
+		return "", fmt.Errorf("the Prometheus token: %s %w", file, err)
+	}
 	token := strings.TrimSpace(string(text))
 	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return "", fmt.Errorf("the Prometheus token: %s must hold the token and nothing else", file)
