@@ -32,6 +32,10 @@ kind: LimitRange
 metadata: {name: sizes, namespace: ranged}
 spec: {limits: [{type: Container, defaultRequest: {cpu: 200m}, default: {cpu: 300m}, max: {cpu: 500m}, maxLimitRequestRatio: {cpu: 1500m}}]}
 ---
+{apiVersion: v1, kind: Namespace, metadata: {name: hidden}}
+---
+{apiVersion: v1, kind: LimitRange, metadata: {name: sizes, namespace: hidden}, spec: {limits: [{type: Container, defaultRequest: {cpu: 150m}}]}}
+---
 {apiVersion: v1, kind: Namespace, metadata: {name: policy}}
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -61,6 +65,7 @@ func TestAdmission(t *testing.T) {
 	for _, each := range []struct{ namespace, kind, name, cpu, limits string }{
 		{"quota", "Deployment", "many", "500m", "minReplicas: 128, minCPU: 500m, maxCPU: 500m"},
 		{"ranged", "Deployment", "bare", "", "minReplicas: 2, maxReplicas: 2, minCPU: 1"},
+		{"hidden", "Deployment", "mutated", "", "maxReplicas: 1, minCPU: 250m, maxCPU: 250m"},
 		{"policy", "Deployment", "fixed", "100m", "minReplicas: 3, maxReplicas: 3, minCPU: 200m, maxCPU: 200m"},
 		{"policy", "StatefulSet", "db", "100m", "minReplicas: 3, maxCPU: 100m"},
 	} {
@@ -80,9 +85,11 @@ func TestAdmission(t *testing.T) {
   targetRef: {kind: %s, name: %[2]s}, objectives: [{name: p95, value: 1000, measuredBy: default/p95latency}], limits: {%[4]s}}}`,
 			each.namespace, each.name, each.kind, each.limits))
 	}
-	for _, name := range []string{"many", "bare", "fixed", "db"} {
+	for _, name := range []string{"many", "bare", "mutated", "fixed", "db"} {
 		env.awaitPods(t, name, 1)
 	}
+	// Only the pod now shows its request, as after a mutating webhook.
+	env.Kubectl(t, "delete", "limitrange", "sizes", "-n", "hidden")
 	started := time.Now()
 	env.run(t, cloud.Env, "--cloud-config", cloud.CloudConfigFile(t, ""), "--scan-interval=1s")
 	awaitLimited := func(namespace, name, message string) {
@@ -105,6 +112,8 @@ func TestAdmission(t *testing.T) {
 	awaitLimited("ranged", "bare", "LimitRange sizes (max cpu per Container: 500m)")
 	eventually(t, "bare is resized", func(c *assert.CollectT) { assert.InDelta(c, 2*0.333, env.cores(c, "bare"), 1e-6) })
 	assert.Equal(t, "200m", env.Kubectl(t, "get", "intent", "bare", "-n", "ranged", "-o", "jsonpath={.status.cpu.admitted}"))
+
+	eventually(t, "mutated is resized", func(c *assert.CollectT) { assert.InDelta(c, 0.25, env.cores(c, "mutated"), 1e-6) })
 
 	awaitLimited("policy", "fixed", "pods keep their size")
 	env.awaitPods(t, "fixed", 3)

@@ -125,29 +125,17 @@ func (l *lexer) read(c byte) {
 
 // Arg is what fills a place in a Template.
 type Arg struct {
-	text      string
+	name string
+	// anyOf holds the alternatives of a regular expression, if isPattern.
+	anyOf     []string
 	isPattern bool
 }
 
 // Name returns an Arg that matches the name and nothing else.
-func Name(name string) Arg { return Arg{text: name} }
+func Name(name string) Arg { return Arg{name: name} }
 
-// AnyOf returns an Arg that is a regular expression for exactly these names.
-func AnyOf(names []string) Arg {
-	size := len(names)
-	for _, name := range names {
-		size += len(name)
-	}
-	var pattern strings.Builder
-	pattern.Grow(size)
-	for i, name := range names {
-		if i > 0 {
-			pattern.WriteByte('|')
-		}
-		pattern.WriteString(regexp.QuoteMeta(name))
-	}
-	return Arg{text: pattern.String(), isPattern: true}
-}
+// AnyOf returns an Arg that is a regular expression for exactly these names. It keeps the slice.
+func AnyOf(names []string) Arg { return Arg{anyOf: names, isPattern: true} }
 
 // Expand fills in as many arguments as Parse was told of.
 func (t Template) Expand(args ...Arg) (string, error) {
@@ -156,30 +144,54 @@ func (t Template) Expand(args ...Arg) (string, error) {
 	}
 	size := len(t.tail)
 	for _, s := range t.slots {
-		size += len(s.before) + len(args[s.arg].text)
+		size += len(s.before) + len(args[s.arg].name)
+		for _, name := range args[s.arg].anyOf {
+			size += len(name) + len("|")
+		}
 	}
 	var query strings.Builder
 	query.Grow(size)
 	for _, s := range t.slots {
-		text, err := s.escape(args[s.arg])
-		if err != nil {
-			return "", fmt.Errorf("%q cannot enter the query: %w", args[s.arg].text, err)
-		}
 		query.WriteString(s.before)
-		query.WriteString(text)
+		if err := s.write(&query, args[s.arg]); err != nil {
+			return "", err
+		}
 	}
 	query.WriteString(t.tail)
 	return query.String(), nil
 }
 
-func (p place) escape(arg Arg) (string, error) {
-	text := arg.text
-	if p.pattern && !arg.isPattern {
-		text = regexp.QuoteMeta(text)
+func (p place) write(query *strings.Builder, arg Arg) error {
+	names := arg.anyOf
+	if !arg.isPattern {
+		names = []string{arg.name}
 	}
+	if p.quote == 0 && len(names) != 1 {
+		return fmt.Errorf("%q cannot enter the query: %w", strings.Join(names, "|"), errOutsideQuotes)
+	}
+	for i, name := range names {
+		text := name
+		if p.pattern || arg.isPattern {
+			text = regexp.QuoteMeta(text)
+		}
+		text, err := p.escape(text)
+		if err != nil {
+			return fmt.Errorf("%q cannot enter the query: %w", name, err)
+		}
+		if i > 0 {
+			query.WriteByte('|')
+		}
+		query.WriteString(text)
+	}
+	return nil
+}
+
+var errOutsideQuotes = errors.New("its place is outside quotes")
+
+func (p place) escape(text string) (string, error) {
 	switch {
 	case p.quote == 0 && !word.MatchString(text):
-		return "", errors.New("its place is outside quotes")
+		return "", errOutsideQuotes
 	case p.quote == '`' && strings.Contains(text, "`"):
 		return "", errors.New("its place is between backticks")
 	case p.quote == 0 || p.quote == '`' || !needsEscape(text):

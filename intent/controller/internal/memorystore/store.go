@@ -78,6 +78,9 @@ type Entry struct {
 // Forgotten notes that the planner has dropped what it knew, so that nothing is saved before the next Restore.
 func (e *Entry) Forgotten() { e.restored = false }
 
+// Due reports whether it is time for SaveLatest.
+func (e *Entry) Due(now time.Time) bool { return e.restored && !now.Before(e.nextSave) }
+
 func configMapName(name types.NamespacedName) string {
 	return "trimtab-intent-" + names.Digest([]byte(name.String()))
 }
@@ -164,12 +167,9 @@ func (s *Store) unpack(ctx context.Context, entry *Entry, subject intent.Subject
 	return s.Guard.Call(ctx, thePlanner, func() error { return s.Planner.Restore(subject, data) })
 }
 
-// SaveIfDue saves once in each interval. If the ConfigMap is not as it was last seen, it reads it and
+// SaveLatest is the periodic Save. If the ConfigMap is not as it was last seen, it reads it and
 // tries once more: a reply was lost, the last leader saved late, or someone deleted the ConfigMap.
-func (s *Store) SaveIfDue(ctx context.Context, entry *Entry, subject intent.Subject, now time.Time) error {
-	if !entry.restored || now.Before(entry.nextSave) {
-		return nil
-	}
+func (s *Store) SaveLatest(ctx context.Context, entry *Entry, subject intent.Subject, now time.Time) error {
 	entry.nextSave = now.Add(saveInterval)
 	isStale := func(err error) bool {
 		return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)

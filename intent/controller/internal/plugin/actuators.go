@@ -112,18 +112,20 @@ func (a *Actuator) Perform(ctx context.Context, state intent.State, action actua
 }
 
 // Observe returns the snapshot's settings with each Observer's own filled in. It names those that failed.
-func (a *Actuators) Observe(ctx context.Context, snapshot intent.Snapshot) (settings intent.Settings, failed []string, err error) {
-	known := &snapshot.Observation.Settings
+func (a *Actuators) Observe(ctx context.Context, snapshot *intent.Snapshot) (settings intent.Settings, failed []string, err error) {
+	settings = snapshot.Observation.Settings
 	for _, each := range a.all {
 		observer, ok := each.own.(actuator.Observer)
 		if !ok {
 			continue
 		}
 		cause := a.guard.Call(ctx, each.name, func() error {
-			observed, err := observer.Observe(ctx, snapshot.State())
+			partial := *snapshot
+			partial.Observation.Settings = settings
+			observed, err := observer.Observe(ctx, partial.State())
 			if err == nil {
-				observed.Replicas, observed.CPU = known.Replicas, known.CPU
-				*known = observed
+				observed.Replicas, observed.CPU = settings.Replicas, settings.CPU
+				settings = observed
 			}
 			return err
 		})
@@ -132,7 +134,7 @@ func (a *Actuators) Observe(ctx context.Context, snapshot intent.Snapshot) (sett
 			err = cmp.Or(err, fmt.Errorf("actuator %s cannot observe its setting: %w", each.name, cause))
 		}
 	}
-	return *known, failed, err
+	return settings, failed, err
 }
 
 // Maintain runs each Maintainer but the unobserved ones, whose setting is missing from

@@ -123,7 +123,7 @@ func (p *pass) measure(ctx context.Context) {
 	}
 	observation.MayShrink = target.lastUnknown.IsZero() || result.Time.Sub(target.lastUnknown) >= p.parts.Settle
 
-	observation.Settings, target.unobserved, result.PlanErr = p.parts.Actuators.Observe(ctx, result.Snapshot)
+	observation.Settings, target.unobserved, result.PlanErr = p.parts.Actuators.Observe(ctx, &result.Snapshot)
 	if result.PlanErr == nil {
 		observation.Settled = target.settling.Observe(*observation, p.pods, p.status.LastActed())
 	}

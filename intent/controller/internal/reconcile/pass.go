@@ -56,10 +56,8 @@ func (t *tracked) pass(ctx context.Context, object *v1alpha1.Intent) {
 	if ctx.Err() != nil {
 		return
 	}
-	within(ctx, func(ctx context.Context) {
-		p.report(ctx)
-		p.saveIfDue(ctx)
-	})
+	p.report(ctx)
+	p.saveIfDue(ctx)
 	t.parts.Metrics.ObservePass(t.name, &p.result, t.status.Current, t.parts.Clock.Since(p.result.Time))
 }
 
@@ -136,16 +134,21 @@ func (p *pass) report(ctx context.Context) {
 		return
 	}
 	// After a conflict the cache is about to catch up, and the next pass writes.
-	err := p.parts.Statuses.Write(ctx, p.object, stored, result.Time)
+	var err error
+	within(ctx, func(ctx context.Context) { err = p.parts.Statuses.Write(ctx, p.object, stored, result.Time) })
 	if err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) && ctx.Err() == nil {
 		logger.Error(err, "Cannot write the intent's status")
 	}
 }
 
 func (p *pass) saveIfDue(ctx context.Context) {
-	if subject := p.planned(); subject != nil {
-		if err := p.parts.Store.SaveIfDue(ctx, &p.stored, *subject, p.result.Time); err != nil && ctx.Err() == nil {
-			p.warn(ctx, events.MemoryUnavailable, "cannot save what the planner has learned: "+err.Error())
-		}
+	subject := p.planned()
+	if subject == nil || !p.stored.Due(p.result.Time) {
+		return
+	}
+	var err error
+	within(ctx, func(ctx context.Context) { err = p.parts.Store.SaveLatest(ctx, &p.stored, *subject, p.result.Time) })
+	if err != nil && ctx.Err() == nil {
+		p.warn(ctx, events.MemoryUnavailable, "cannot save what the planner has learned: "+err.Error())
 	}
 }

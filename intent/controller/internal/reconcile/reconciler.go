@@ -34,7 +34,7 @@ import (
 )
 
 const (
-	// stageTime bounds each stage of a pass: measuring, planning and acting, and reporting.
+	// stageTime bounds each stage of a pass: measuring, planning and acting, writing the status, and saving.
 	stageTime = time.Minute
 	// cleanupTime is how long the controller keeps trying to clean up after an intent.
 	cleanupTime = time.Hour

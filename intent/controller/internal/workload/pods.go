@@ -46,7 +46,8 @@ type Summary struct {
 // Summarize goes over the pods once.
 func Summarize(pods []*corev1.Pod, container string) Summary {
 	var summary Summary
-	starts := make([]time.Duration, 0, len(pods))
+	// A constant capacity keeps the slice on the stack for most workloads.
+	starts := make([]time.Duration, 0, 128)
 	for _, pod := range pods {
 		summary.RollingOut = summary.RollingOut || !sameRevision(pod, pods[0])
 		if _, changed := pod.Annotations[verticalAnnotation]; changed {

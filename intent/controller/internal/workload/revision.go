@@ -6,7 +6,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -30,9 +29,7 @@ type Revision struct {
 // Update takes in the workload, and reports whether its template has changed since the last call.
 func (r *Revision) Update(w Workload, now time.Time) (changed bool) {
 	if uid, generation := w.Object.GetUID(), w.Object.GetGeneration(); r.Name == "" || r.uid != uid || r.generation != generation {
-		// Generated marshalling is deterministic, and cannot fail.
-		encoded, _ := w.Template.Marshal()
-		name := names.Digest(encoded)
+		name := hash(w.Template)
 		if changed = r.Name != "" && r.Name != name; changed {
 			r.since = now
 		}
@@ -40,7 +37,7 @@ func (r *Revision) Update(w Workload, now time.Time) (changed bool) {
 	}
 	if r.set == "" && w.Kind == intent.Deployment {
 		for _, set := range w.ReplicaSets {
-			if sameTemplate(&set.Spec.Template, w.Template) {
+			if hashOfSet(set.Spec.Template) == r.Name {
 				r.set = set.UID
 			}
 		}
@@ -60,9 +57,15 @@ func (r *Revision) Made(w Workload, pod *corev1.Pod) bool {
 	return pod.CreationTimestamp.After(r.since)
 }
 
-func sameTemplate(ofSet, ofDeployment *corev1.PodTemplateSpec) bool {
-	labels := maps.Clone(ofSet.Labels)
-	delete(labels, appsv1.DefaultDeploymentUniqueLabelKey)
-	return maps.Equal(labels, ofDeployment.Labels) && maps.Equal(ofSet.Annotations, ofDeployment.Annotations) &&
-		equality.Semantic.DeepEqual(&ofSet.Spec, &ofDeployment.Spec)
+func hash(template *corev1.PodTemplateSpec) string {
+	// Generated marshalling is deterministic, and cannot fail.
+	encoded, _ := template.Marshal()
+	return names.Digest(encoded)
+}
+
+// hashOfSet leaves out the one label that a Deployment adds to its ReplicaSet's template.
+func hashOfSet(template corev1.PodTemplateSpec) string {
+	template.Labels = maps.Clone(template.Labels)
+	delete(template.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
+	return hash(&template)
 }
