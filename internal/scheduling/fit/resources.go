@@ -89,3 +89,8 @@ func times(free, request int64) int {
 	}
 	return int(min(free/request, unbounded))
 }
+
+// ShareOf is the larger of the shares of a node's CPU and memory.
+func (r Resources) ShareOf(size Resources) float64 {
+	return max(float64(r.MilliCPU)/float64(max(size.MilliCPU, 1)), float64(r.Memory)/float64(max(size.Memory, 1)))
+}

@@ -3,6 +3,7 @@ package placement
 import (
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/trimtab-go/trimtab/internal/scheduling/fit"
 	"github.com/trimtab-go/trimtab/nodegroup"
@@ -161,12 +162,13 @@ func unplacedReserved(reservations []*Reservation) (unplaced []*Unplaced) {
 
 // surge returns the pods that a rollout is waiting for, or nil. One of them gets room above the
 // reservation. Otherwise a rollout that allows no pod to be unavailable would never end on full nodes.
-func (r *Reservation) surge() *census.Cohort {
+func (r *Reservation) surge(now time.Time) *census.Cohort {
 	if r.OverCap() {
 		return nil // Each pod that got room would be followed by another.
 	}
 	for _, waiting := range r.waiting {
-		if waiting.Stage != census.Unschedulable {
+		// Most rollouts make their own room, by stopping old pods. One that has not within a pod's handover will not.
+		if waiting.Stage != census.Unschedulable || r.Handover > 0 && now.Sub(waiting.Pods[0].CreationTimestamp.Time) < r.Handover {
 			continue
 		}
 		began, olderRuns := waiting.Pods[0].CreationTimestamp.Time, false
@@ -183,4 +185,15 @@ func (r *Reservation) surge() *census.Cohort {
 		}
 	}
 	return nil
+}
+
+// SharedByPlanners reports whether several owners replace their own pods. None of them can then plan the nodes alone.
+func (l *Layout) SharedByPlanners() bool {
+	owners := 0
+	for _, r := range l.Reservations {
+		if r.Handover > 0 {
+			owners++
+		}
+	}
+	return owners > 1
 }

@@ -57,7 +57,7 @@ func (w *waitingPods) list() (unplaced []*Unplaced) {
 			}
 			lacking -= len(cohort.Pods)
 		}
-		if cohort := r.surge(); cohort != nil && lacking < 0 {
+		if cohort := r.surge(l.View.Now); cohort != nil && lacking < 0 {
 			unplaced = append(unplaced, &Unplaced{PodSet: podsOf(cohort, 1, nil)})
 		}
 	}

@@ -29,6 +29,7 @@ type History struct {
 
 	evicted    map[types.UID]eviction // by controller
 	lastSearch search
+	recurring  recurringLoad
 }
 
 // StoredRemovals is the part of History that outlives the process.

@@ -24,7 +24,10 @@ type steeredPods map[*census.Cohort]int
 // steer picks the node to fill next and the pods to evict for it, and keeps the scheduler off the later nodes.
 func steer(p *pass) (steered steeredPods) {
 	steering := p.NeedsSteering && p.view.Frozen.Code == ""
-	tainted := slices.ContainsFunc(p.nodes, func(n *node) bool { return n.Object != nil && marks.HasTaint(n.Object, marks.SteeringTaint) })
+	overflow := overflowNode(p)
+	tainted := slices.ContainsFunc(p.nodes, func(n *node) bool {
+		return n != overflow && n.Object != nil && marks.HasTaint(n.Object, marks.SteeringTaint)
+	})
 	if (steering || tainted) && awaitsBinding(p) {
 		// The pods for the last node must be bound before the next node loses its taint.
 		p.plan.scanAgain(time.Second)
@@ -35,7 +38,7 @@ func steer(p *pass) (steered steeredPods) {
 			continue
 		}
 		target := steering && slices.ContainsFunc(n.Placed, func(pods placement.PodSet) bool { return movesTo(p, n, pods) })
-		avoid := target && steered != nil
+		avoid := target && steered != nil || !steering && n == overflow
 		if target && steered == nil {
 			steered = podsFor(p, n)
 			p.plan.scanAgain(time.Second)

@@ -45,7 +45,7 @@ func mostWasteful(p *pass, nodes []oldNode) []oldNode {
 		}
 		worth := math.Inf(1)
 		for j, size := range sizes {
-			worth = min(worth, groups[j].Template.HourlyCost*largerShare(used, size))
+			worth = min(worth, groups[j].Template.HourlyCost*used.ShareOf(size))
 		}
 		nodes[i].waste = nodes[i].Group.Template.HourlyCost - worth
 	}

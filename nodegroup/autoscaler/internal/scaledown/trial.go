@@ -28,20 +28,24 @@ type trial struct {
 	moves   []move
 }
 
-// tryRemoving tries the candidates in turn, each with the earlier ones gone. It returns those that can go and
+// tryRemoving tries the candidates in turn, each with the earlier ones gone, while further pods of so much CPU are expected.
+// It returns those that can go and
 // where existing pods would then be, and gives the others their reason to stay. The snapshot is left as it was.
-func tryRemoving(p *pass, candidates []candidate) (removable []candidate, moves iter.Seq[move]) {
+func tryRemoving(p *pass, candidates []candidate, expected int64) (removable []candidate, moves iter.Seq[move]) {
 	t := &trial{pass: p, layout: p.Layout, snapshot: p.Layout.Snapshot, added: make([][]placement.PodSet, len(p.nodes)), short: map[*placement.Reservation]bool{}}
 	defer t.snapshot.Undo(t.snapshot.Mark())
 	t.placeOutstanding()
 	t.chooseTargets(candidates)
-	going, machines, spareCounted := make([]int, len(p.view.Groups)), p.machinesLeft(), false
+	going, machines := make([]int, len(p.view.Groups)), p.machinesLeft()
+	slack := freeCPU(p) - expected
 	for _, c := range candidates {
-		if c.cause == marks.CauseUnneeded && !spareCounted {
-			t.placeSpare()
-			spareCounted = true
+		room := c.Room.Allocatable().MilliCPU - c.Room.Requested().MilliCPU
+		for _, pods := range c.Placed {
+			room += int64(pods.Count) * pods.Shape.Requests().MilliCPU
 		}
 		switch {
+		case c.restarts > 0 && expected > 0 && room > slack:
+			c.verdict = verdict.Reason{Code: verdict.ExpectedBack}
 		case going[c.Group.Index] >= p.aboveMinimum(c.Group):
 			c.verdict = verdict.Reason{Code: verdict.MinimumSize}
 		case machines == 1:
@@ -51,6 +55,7 @@ func tryRemoving(p *pass, candidates []candidate) (removable []candidate, moves 
 				removable = append(removable, c)
 				going[c.Group.Index]++
 				machines--
+				slack -= room
 			}
 		}
 	}
@@ -104,22 +109,6 @@ func outstanding(r *placement.Reservation) int {
 		}
 	}
 	return count
-}
-
-// placeSpare gives room to the spare pods of owners that replace their own. They
-// count towards no node's utilization, so only their need for room keeps their node.
-func (t *trial) placeSpare() {
-	for _, n := range t.layout.Nodes {
-		if !usableAndKept(n) {
-			continue
-		}
-		for _, spare := range n.Spare {
-			if spare.HandsOver() && !spare.Reservation.OverCap() {
-				t.snapshot.Place(n.Room, spare.Shape, spare.Count)
-				t.added[n.Index] = append(t.added[n.Index], spare)
-			}
-		}
-	}
 }
 
 // chooseTargets puts first the nodes that are least likely to go next.

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/trimtab-go/trimtab/internal/scheduling/fit"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/marks"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/paidhour"
@@ -17,6 +16,10 @@ import (
 // or under the utilization threshold. It tries them all together, as they compete for the same room.
 type unneededNodes struct{}
 
+// dueSoon is how far ahead nodes compete for the spare room. A due node is kept for another hour if one
+// with fewer pods can go this soon: that costs a few minutes of a node, and saves restarting its pods.
+const dueSoon = 20 * time.Minute
+
 // candidate is a node that only its pods' need for room could keep.
 type candidate struct {
 	*node
@@ -24,11 +27,17 @@ type candidate struct {
 	utilization float64
 	// window is zero unless the node has pods that their owner replaces, and so waits for nothing but its paid hour.
 	window paidhour.Window
+	// restarts is how many pods would have to start elsewhere, for a node that is due soon. Otherwise it is -1.
+	restarts int
 }
 
 func (u unneededNodes) apply(p *pass) {
+	var expected int64
+	if len(p.Layout.Reservations) > 0 {
+		expected = p.history.recurring.observe(p.view.Now, summarize(p.nodes).MilliCPU)
+	}
 	if candidates := u.candidates(p); len(candidates) > 0 {
-		removable, moves := tryRemoving(p, candidates)
+		removable, moves := tryRemoving(p, candidates, expected)
 		p.plan.Unneeded = len(removable)
 		u.drainDue(p, removable)
 		for m := range moves {
@@ -55,7 +64,7 @@ func (u unneededNodes) candidates(p *pass) (candidates []candidate) {
 		if n.Group == nil || !n.Staying() {
 			continue
 		}
-		c := candidate{node: n, cause: marks.CauseUnneeded, utilization: utilization(n)}
+		c := candidate{node: n, cause: marks.CauseUnneeded, utilization: utilization(n), restarts: -1}
 		switch {
 		case n.State == cluster.Unready:
 			c.cause = marks.CauseUnready
@@ -63,7 +72,11 @@ func (u unneededNodes) candidates(p *pass) (candidates []candidate) {
 		case n.Released():
 			c.cause = marks.CauseReleased
 		case n.Has(placement.PodSet.HandsOver):
-			c.window = paidhour.NextWindow(p.Layout, n.Node, earlyStart)
+			if c.window = paidhour.NextWindow(p.Layout, n.Node, earlyStart); !c.window.Closes.IsZero() {
+				c.restarts = runningPods(n)
+			}
+		case c.utilization == 0 && p.view.KeepPaidHour && len(p.Layout.Reservations) > 0 && paidhour.Due(p.Layout, n.Node, earlyStart).Sub(p.view.Now) <= dueSoon:
+			c.restarts = 0
 		}
 		if n.verdict = u.reasonToStay(p, c); n.verdict.Code == "" {
 			candidates = append(candidates, c)
@@ -72,6 +85,7 @@ func (u unneededNodes) candidates(p *pass) (candidates []candidate) {
 	slices.SortStableFunc(candidates, func(a, b candidate) int {
 		return cmp.Or(
 			cmp.Compare(a.rank(), b.rank()),
+			cmp.Compare(a.restarts, b.restarts),
 			a.window.Closes.Compare(b.window.Closes),
 			a.Machine.Unneeded.Since().Compare(b.Machine.Unneeded.Since()),
 			cmp.Compare(a.utilization, b.utilization),
@@ -87,7 +101,7 @@ func (c candidate) rank() int {
 		return 0
 	case c.cause == marks.CauseReleased:
 		return 1
-	case !c.window.Closes.IsZero():
+	case c.restarts >= 0:
 		return 2
 	case c.Machine.Unneeded.Running():
 		return 3 // Putting these before new candidates keeps the choice the same from scan to scan.
@@ -124,10 +138,19 @@ func (unneededNodes) reasonToStay(p *pass, c candidate) verdict.Reason {
 			return verdict.Reason{Code: verdict.PaidHour, Subject: string(marks.CauseReleased), Until: due}
 		}
 	}
-	if c.window.Opens.After(p.view.Now) {
+	if c.window.Opens.Sub(p.view.Now) > dueSoon {
 		return verdict.Reason{Code: verdict.NotDue, Until: c.window.Opens}
 	}
 	return verdict.Reason{}
+}
+
+func runningPods(n *node) (count int) {
+	for _, pods := range n.Placed {
+		if pods.Bound() {
+			count += pods.Count
+		}
+	}
+	return count
 }
 
 func neededBy(r *placement.Reservation) verdict.Reason {
@@ -156,12 +179,7 @@ func utilization(n *node) float64 {
 	if !occupied {
 		return 0
 	}
-	return max(largerShare(used, size), 1e-9)
-}
-
-// largerShare is the larger of the shares of CPU and of memory.
-func largerShare(used, size fit.Resources) float64 {
-	return max(float64(used.MilliCPU)/float64(max(size.MilliCPU, 1)), float64(used.Memory)/float64(max(size.Memory, 1)))
+	return max(used.ShareOf(size), 1e-9)
 }
 
 // drainDue begins the drains of the removable nodes whose time has come.
@@ -192,6 +210,8 @@ func (u unneededNodes) drainDue(p *pass, removable []candidate) {
 func (unneededNodes) reasonToWait(p *pass, c candidate, removable int) verdict.Reason {
 	now := p.view.Now
 	switch {
+	case c.window.Opens.After(now):
+		return verdict.Reason{Code: verdict.NotDue, Until: c.window.Opens}
 	case c.cause == marks.CauseReleased || !c.window.Closes.IsZero():
 		return verdict.Reason{}
 	case c.cause == marks.CauseUnready:

@@ -69,9 +69,14 @@ func (b *buyer) buy(unplaced []*placement.Unplaced) {
 	for _, g := range b.view.Groups {
 		b.raiseToMinimum(g, unplaced)
 	}
-	b.buyCheapest(unplaced, false)
+	// An owner that releases a node has chosen what is to replace it.
+	chosen := func(u *placement.Unplaced) bool { return !u.HandsOver() || len(u.Reservation.Release) > 0 }
+	if len(unplaced) > 0 && !slices.ContainsFunc(unplaced, chosen) && b.layout.SharedByPlanners() {
+		b.buyCheapest(unplaced, b.goodValue(unplaced))
+	}
+	b.buyCheapest(unplaced, b.plan.Options(b.history, false))
 	if slices.ContainsFunc(b.view.Groups, func(g *cluster.Group) bool { return b.history.lastResort(b.view.Now, g.ID) }) {
-		b.buyCheapest(unplaced, true)
+		b.buyCheapest(unplaced, b.plan.Options(b.history, true))
 	}
 }
 
@@ -101,13 +106,13 @@ func (b *buyer) raiseToMinimum(g *cluster.Group, unplaced []*placement.Unplaced)
 	}
 }
 
-func (b *buyer) buyCheapest(unplaced []*placement.Unplaced, lastResort bool) {
+func (b *buyer) buyCheapest(unplaced []*placement.Unplaced, options []pack.Option) {
 	batches := placement.Batches(unplaced)
 	if len(batches) == 0 {
 		return
 	}
 	index := placement.ByShape(unplaced)
-	result := pack.Cheapest(b.layout.Snapshot, batches, b.plan.Options(b.history, lastResort), b.plan.Limits())
+	result := pack.Cheapest(b.layout.Snapshot, batches, options, b.plan.Limits())
 	for _, bought := range result.Nodes {
 		n := b.plan.add(b.view.Groups[bought.Option], bought.Node, "for waiting pods", plannedNode{boughtFor: bought.Pods})
 		for _, batch := range bought.Pods {

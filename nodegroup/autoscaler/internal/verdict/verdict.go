@@ -69,6 +69,7 @@ const (
 	DelayAfterAdd     Code = "DelayAfterAdd"
 	PaidHour          Code = "PaidHour"
 	NotDue            Code = "NotDue"
+	ExpectedBack      Code = "ExpectedBack"
 	Queued            Code = "Queued"
 	Consolidating     Code = "Consolidating"
 )
@@ -135,6 +136,8 @@ func (r Reason) String() string {
 		return "it is unneeded, but a node was added lately, so it stays until " + until
 	case PaidHour:
 		return "it is " + subject + ", but paid for, so its drain begins at " + until
+	case ExpectedBack:
+		return "pods that came at this time an hour ago would need its room"
 	case NotDue:
 		return "it is paid for, and is drained at " + until + " if its pods then fit on other nodes"
 	case Queued:
