@@ -50,6 +50,13 @@ type Action struct {
 	Pod string
 	// Claim is the room to reserve, in an action of the nodes actuator.
 	Claim *nodegroup.Claim
+	// Leaving is a wish for which pods go, in an action that lowers the replicas.
+	Leaving *Leaving
+}
+
+// Leaving names the pods that should be the first to go.
+type Leaving struct {
+	Pods []string
 }
 
 // Step is an action that a planner may choose.

@@ -1,6 +1,7 @@
 package actuator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,7 +22,11 @@ const reservationTTL = 30 * time.Minute
 // state that a planner considers is priced in nodes.
 func NewNodes(capacity nodegroup.Capacity) Actuator { return &nodes{capacity: capacity} }
 
-type nodes struct{ capacity nodegroup.Capacity }
+type nodes struct {
+	capacity nodegroup.Capacity
+	// leftOver holds since when each intent's pods could have grown into CPU that nobody used.
+	leftOver perIntent[time.Time]
+}
 
 func (*nodes) Name() string { return NodesName }
 
@@ -32,7 +37,15 @@ func (n *nodes) Prices(ctx context.Context, state intent.State) (PriceList, erro
 	if err != nil {
 		return nil, fmt.Errorf("quote nodes: %w", err)
 	}
-	return newNodePrices(state, quote), nil
+	prices, now := newNodePrices(state, quote), state.Observation().Time
+	since, _ := n.leftOver.take(state.Subject())
+	if size := prices.fillingSize(); size > 0 {
+		since = cmp.Or(since, now)
+		if n.leftOver.put(state.Subject(), since); !sharesNodes(quote) || now.Sub(since) >= unusedFor {
+			prices.freeSize = size
+		}
+	}
+	return prices, nil
 }
 
 func (n *nodes) Perform(ctx context.Context, state intent.State, action Action) error {
@@ -56,13 +69,15 @@ func (n *nodes) Maintain(ctx context.Context, state intent.State) error {
 	}
 	claim := quote.Held
 	if !state.Observation().MayShrink {
-		claim.Pods = max(claim.Pods, int(scheduledPods(state)-strandedPods(state, quote)))
+		pods := placePods(state, quote, 0, quote.TemplateMilliCPU)
+		claim.Pods = max(claim.Pods, len(pods.names)-int(pods.moving))
 		claim.Release = nil
 	}
 	return n.reserve(ctx, state.Subject(), claim)
 }
 
 func (n *nodes) Forget(ctx context.Context, subject intent.Subject) error {
+	n.leftOver.take(subject)
 	return n.capacity.Cancel(ctx, demandOf(subject).Owner)
 }
 
@@ -90,32 +105,4 @@ func demandOf(subject intent.Subject) nodegroup.Demand {
 		WorkloadKind: string(subject.Workload.Kind),
 		WorkloadName: subject.Workload.Name,
 	}
-}
-
-func scheduledPods(state intent.State) int32 {
-	var count int32
-	for _, pod := range state.Pods() {
-		if pod.Node != "" {
-			count++
-		}
-	}
-	return count
-}
-
-// strandedPods counts the pods on nodes that are not on offer.
-func strandedPods(state intent.State, quote nodegroup.Quote) (pods int32) {
-	offered := make(map[string]bool, len(quote.Nodes))
-	for i := range quote.Nodes {
-		node := &quote.Nodes[i]
-		if node.Usable && node.Name == "" {
-			return 0 // Any pod might be on it.
-		}
-		offered[node.Name] = true
-	}
-	for _, pod := range state.Pods() {
-		if pod.Node != "" && !offered[pod.Node] {
-			pods++
-		}
-	}
-	return pods
 }

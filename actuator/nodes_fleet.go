@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/internal/scheduling/cover"
 	"github.com/trimtab-go/trimtab/nodegroup"
 )
@@ -29,15 +28,15 @@ type fleet struct {
 
 // chooseFleet finds the cheapest nodes for the pods. Time that is already paid for
 // is free, so among equal nodes the one whose hour ends next is released.
-func chooseFleet(quote nodegroup.Quote, pods int, podCPU int64, seen intent.Observation) fleet {
-	owned, now := len(quote.Nodes), seen.Time
+func chooseFleet(quote nodegroup.Quote, pods int, podCPU int64, now time.Time, mayRelease bool) fleet {
+	owned := len(quote.Nodes)
 	options := make([]cover.Option, 0, owned+len(quote.Groups))
 	room := 0
 	for i := range quote.Nodes {
 		node := &quote.Nodes[i]
 		paid := min(max(node.PaidUntil.Sub(now), time.Second), time.Hour)
 		cost := node.HourlyCost * (1 - float64(paid)/float64(paybackTime))
-		if !seen.MayShrink {
+		if !mayRelease {
 			cost = 0
 		}
 		options = append(options, cover.Option{Pods: node.Room.Fits(podCPU), Cost: cost, Count: 1})
@@ -47,10 +46,9 @@ func chooseFleet(quote nodegroup.Quote, pods int, podCPU int64, seen intent.Obse
 		options = append(options, cover.Option{Pods: group.Room.Fits(podCPU), Cost: group.HourlyCost, Count: group.Available})
 	}
 
-	ending := func(node *nodegroup.NodeOffer) bool { return node.PaidUntil.Sub(now) <= quote.Lead+arrivalSlack }
 	taken, short := cover.Cheapest(options, pods)
 	buying := slices.ContainsFunc(taken[owned:], func(count int) bool { return count > 0 })
-	if buying && room >= pods && !replacesInTime(quote, taken, now, ending) {
+	if buying && room >= pods && !replacesInTime(quote, taken, now) {
 		taken, short = cover.Cheapest(options[:owned], pods)
 		buying = false
 	}
@@ -58,7 +56,7 @@ func chooseFleet(quote nodegroup.Quote, pods int, podCPU int64, seen intent.Obse
 	chosen := fleet{short: short}
 	for i := range quote.Nodes {
 		node := &quote.Nodes[i]
-		if taken[i] > 0 || node.HourlyCost == 0 || !node.Usable || !seen.MayShrink || (!buying && !ending(node)) {
+		if taken[i] > 0 || node.HourlyCost == 0 || !node.Usable || !mayRelease || (!buying && !ending(quote, node, now)) {
 			chosen.hourlyCost += node.HourlyCost
 			continue
 		}
@@ -78,13 +76,18 @@ func chooseFleet(quote nodegroup.Quote, pods int, podCPU int64, seen intent.Obse
 	return chosen
 }
 
+// ending reports whether a node's paid time ends before a replacement that is ordered any later would arrive.
+func ending(quote nodegroup.Quote, node *nodegroup.NodeOffer, now time.Time) bool {
+	return node.PaidUntil.Sub(now) <= quote.Lead+arrivalSlack
+}
+
 // replacesInTime reports whether a replacement ordered now would arrive just as a node that it replaces can go.
-func replacesInTime(quote nodegroup.Quote, taken []int, now time.Time, ending func(*nodegroup.NodeOffer) bool) bool {
+func replacesInTime(quote nodegroup.Quote, taken []int, now time.Time) bool {
 	for i := range quote.Nodes {
 		node := &quote.Nodes[i]
 		// Where paid hours are ignored this is never true, or owners who share a node could swap without end.
 		inTime := node.PaidUntil.Sub(now) >= quote.Lead
-		if taken[i] == 0 && node.HourlyCost > 0 && ending(node) && inTime {
+		if taken[i] == 0 && node.HourlyCost > 0 && ending(quote, node, now) && inTime {
 			return true
 		}
 	}

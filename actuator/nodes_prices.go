@@ -1,7 +1,6 @@
 package actuator
 
 import (
-	"slices"
 	"time"
 
 	"github.com/trimtab-go/trimtab/intent"
@@ -20,6 +19,10 @@ type nodePrices struct {
 	quote nodegroup.Quote
 	// otherCPU is what a pod requests beside the planned container.
 	otherCPU int64
+	// bursts is true if that container has no CPU limit.
+	bursts bool
+	// freeSize is a larger size that takes nothing from anyone, or 0.
+	freeSize intent.MilliCPU
 	// classes merges equal offers, so that a price does not take longer in a larger cluster.
 	classes []offerClass
 	costs   map[podCount]float64
@@ -42,6 +45,7 @@ func newNodePrices(state intent.State, quote nodegroup.Quote) *nodePrices {
 		for i := range subject.Template.Spec.Containers {
 			if container := &subject.Template.Spec.Containers[i]; container.Name == subject.Container {
 				prices.otherCPU -= container.Resources.Requests.Cpu().MilliValue()
+				prices.bursts = container.Resources.Limits.Cpu().IsZero()
 			}
 		}
 	}
@@ -79,8 +83,9 @@ func (p *nodePrices) HourlyCost(settings intent.Settings) float64 {
 	for i, class := range p.classes {
 		options[i] = cover.Option{Pods: class.room.Fits(key.milliCPU), Cost: class.cost, Count: class.count}
 	}
-	taken, short := cover.Cheapest(options, int(key.pods))
-	p.costs[key] = cover.Cost(options, taken) + shortPodCost*float64(short)
+	allowed := min(int(key.pods), p.quote.MaxPods(key.milliCPU))
+	taken, short := cover.Cheapest(options, allowed)
+	p.costs[key] = cover.Cost(options, taken) + shortPodCost*float64(short+int(key.pods)-allowed)
 	return p.costs[key]
 }
 
@@ -92,35 +97,4 @@ func (p *nodePrices) Reserved() intent.Settings {
 		return intent.Settings{}
 	}
 	return intent.Settings{Replicas: int32(held.Pods), CPU: intent.MilliCPU(max(held.MilliCPU-p.otherCPU, 0))}
-}
-
-// CPUSizes fill a node of the best-value group with one pod fewer or more than now.
-func (p *nodePrices) CPUSizes() []intent.MilliCPU {
-	podCPU := p.podCPU(p.state.Settings().CPU)
-	room, found := p.bestValue(podCPU)
-	if !found {
-		return nil
-	}
-	var sizes []intent.MilliCPU
-	for pods := max(room.Fits(podCPU)-1, 1); pods <= min(room.Fits(podCPU)+1, room.Pods); pods++ {
-		if size := room.MilliCPU / int64(pods); size >= p.quote.TemplateMilliCPU {
-			sizes = append(sizes, intent.MilliCPU(size-p.otherCPU))
-		}
-	}
-	slices.Sort(sizes)
-	return sizes
-}
-
-// bestValue is the room of the paid offer that is cheapest for each pod.
-func (p *nodePrices) bestValue(podCPU int64) (room nodegroup.Room, found bool) {
-	var podsPerDollar float64
-	for _, class := range p.classes {
-		if class.cost == 0 {
-			continue
-		}
-		if value := float64(class.room.Fits(podCPU)) / class.cost; value > podsPerDollar {
-			room, podsPerDollar = class.room, value
-		}
-	}
-	return room, podsPerDollar > 0
 }

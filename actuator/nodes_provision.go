@@ -3,35 +3,45 @@ package actuator
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/nodegroup"
 )
 
 const (
-	// spareFactor bounds the replicas, as a multiple of the needed ones, that fill paid-for room.
-	spareFactor = 3
-	// worthResizing is the least growth for which pods are resized to use CPU that is free.
-	worthResizing = 1.05
-	// staleClaim is the share of a claim to which the need must fall before the claim
-	// is lowered for its own sake. Every change is a write, and the need moves on most passes.
-	staleClaim = 0.75
+	// keptFactor bounds the replicas, as a multiple of the needed ones, that stay because their nodes are paid for.
+	keptFactor = 2
+	// mostUnavailable lets one pod in so many go ahead of its successor, where no further replica is allowed.
+	mostUnavailable = 8
+	// handoverPasses is the time for the passes that start a pod's successor, and that then remove the pod.
+	handoverPasses = time.Minute
 )
 
 func (p *nodePrices) Provide(needed intent.Settings) Provision {
 	seen, held := p.state.Observation(), p.quote.Held
-	needed.CPU = p.withFreeCPU(needed.CPU)
-	podCPU := p.podCPU(needed.CPU)
-	claim := nodegroup.Claim{Pods: int(needed.Replicas), MilliCPU: int64(needed.CPU) + p.otherCPU}
+	if needed.CPU == p.state.Settings().CPU {
+		needed.CPU = max(needed.CPU, p.freeSize)
+	}
+	claim := nodegroup.Claim{
+		Pods: int(needed.Replicas), MilliCPU: int64(needed.CPU) + p.otherCPU,
+		Handover: (seen.PodStart + handoverPasses).Round(handoverPasses / 2),
+	}
 	if !seen.MayShrink {
 		claim.Pods = max(claim.Pods, held.Pods)
 	}
-	chosen := chooseFleet(p.quote, claim.Pods, podCPU, seen)
+	allowed := min(claim.Pods, p.quote.MaxPods(claim.MilliCPU))
+	// Where nodes are shared, only the autoscaler sees enough to say which should go.
+	chosen := chooseFleet(p.quote, allowed, p.podCPU(needed.CPU), seen.Time, seen.MayShrink && !sharesNodes(p.quote))
+	chosen.short += claim.Pods - allowed
 	claim.Release = chosen.release
 
-	provision := Provision{HourlyCost: chosen.hourlyCost, Short: chosen.short}
-	provision.Settings, provision.Remove = p.running(needed, chosen.short)
-	if !p.alreadyHeld(claim) {
+	provision := p.running(needed, int32(claim.Pods-chosen.short))
+	provision.HourlyCost, provision.Short = chosen.hourlyCost, chosen.short
+	if allowed < claim.Pods {
+		provision.ShortBecause = p.quote.Cap.Reason
+	}
+	if claim.Pods != held.Pods || claim.MilliCPU != held.MilliCPU || claim.Handover != held.Handover || !slices.Equal(claim.Release, held.Release) {
 		provision.Actions = []Action{{Actuator: NodesName, Settings: p.state.Settings(), Claim: &claim}}
 		provision.Notes, provision.HourlyChange = chosen.notes(), chosen.hourlyChange
 		if len(provision.Notes) == 0 {
@@ -41,114 +51,52 @@ func (p *nodePrices) Provide(needed intent.Settings) Provision {
 	return provision
 }
 
-// alreadyHeld reports whether the present claim serves as well.
-func (p *nodePrices) alreadyHeld(claim nodegroup.Claim) bool {
-	held := p.quote.Held
-	if claim.MilliCPU != held.MilliCPU || !slices.Equal(claim.Release, held.Release) {
-		return false
+// running is what should run now, given the room that has arrived, and which pods go first.
+func (p *nodePrices) running(needed intent.Settings, granted int32) Provision {
+	now, seen, limits := p.state.Settings(), p.state.Observation(), p.state.Subject().Limits
+	podCPU := p.podCPU(needed.CPU)
+	pods, room := placePods(p.state, p.quote, needed.CPU, podCPU), p.usableRoom(podCPU)
+	run := needed
+	run.Replicas = min(run.Replicas, granted)
+	if room < p.usableRoom(p.quote.TemplateMilliCPU) {
+		// New pods start at the template's size, so too many would land on the first node to arrive.
+		run.Replicas = min(run.Replicas, max(now.Replicas-pods.moving, room))
 	}
-	if claim.Pods >= held.Pods || float64(claim.Pods) < staleClaim*float64(held.Pods) {
-		return claim.Pods == held.Pods
+	// A pod that is not needed stays while it costs nobody anything, as it may soon be needed again.
+	kept := min(pods.free, keptFactor*needed.Replicas, now.Replicas, int32(p.quote.MaxPods(podCPU)))
+	if p.state.Load().Err() != nil && seen.CPUUse.Err() != nil {
+		kept = 0 // With no demand to go by, only running fewer pods shows that fewer are enough.
 	}
-	kept := func(node *nodegroup.NodeOffer) bool {
-		_, released := slices.BinarySearch(claim.Release, node.Instance)
-		return !released
+	waiting := pods.moving > 0 && pods.readyElsewhere < needed.Replicas
+	if waiting && seen.MayShrink && p.state.Subject().Workload.Kind != intent.StatefulSet {
+		run.Replicas += pods.moving
 	}
-	return held.Pods <= p.room(max(claim.MilliCPU, p.quote.TemplateMilliCPU), kept)
-}
-
-// withFreeCPU raises cpu as far as it goes without any node, present or to be bought, holding fewer pods.
-func (p *nodePrices) withFreeCPU(cpu intent.MilliCPU) intent.MilliCPU {
-	podCPU := p.podCPU(cpu)
-	best, found := p.bestValue(podCPU)
-	if !found || !p.state.Observation().Resizable {
-		return cpu
+	if run.Replicas = max(run.Replicas, kept); !seen.MayShrink || waiting && pods.crowded {
+		run.Replicas = max(run.Replicas, now.Replicas)
 	}
-	largest := best.MilliCPU / int64(best.Fits(podCPU))
-	for i := range p.quote.Nodes {
-		room := unlent(&p.quote.Nodes[i])
-		if pods := room.Fits(podCPU); pods > 0 {
-			largest = min(largest, room.MilliCPU/int64(pods))
+	if waiting && pods.crowded && now.Replicas >= limits.MaxReplicas && seen.Ready == now.Replicas && seen.MayShrink && room >= min(needed.Replicas, now.Replicas) {
+		// At the limit a successor can start only once a pod has gone. Its room is ready, so it follows at once.
+		run.Replicas = now.Replicas - min(pods.moving, max(now.Replicas/mostUnavailable, 1))
+	}
+	run.Replicas = min(max(run.Replicas, limits.MinReplicas), limits.MaxReplicas)
+	provision := Provision{Settings: run, Leaving: pods.names}
+	if pods.crowded {
+		if provision.Settings.CPU = min(run.CPU, now.CPU); run.Replicas < now.Replicas {
+			provision.Remove = pods.names[0]
 		}
 	}
-	size := min(intent.MilliCPU(largest-p.otherCPU), p.state.Subject().Limits.MaxCPU)
-	if float64(size) < worthResizing*float64(cpu) {
-		return cpu
-	}
-	return size
+	return provision
 }
 
-// running is what should run now, given the room that has arrived, and which pod must go for it.
-func (p *nodePrices) running(needed intent.Settings, short int) (run intent.Settings, remove string) {
-	now, limits := p.state.Settings(), p.state.Subject().Limits
-	most := min(spareFactor*needed.Replicas, limits.MaxReplicas)
-	if p.state.Subject().Workload.Kind == intent.StatefulSet {
-		most = needed.Replicas // A further member is not free: it may bring a volume that outlives it.
-	}
-	run = needed
-	run.Replicas -= int32(short)
-
-	// Larger pods can only be resized in place once their neighbours have gone, so
-	// the old size fills the new nodes first, and then the surplus goes, a pod on each pass.
-	if p.usableRoom(needed.CPU) < p.usableRoom(now.CPU) {
-		surplus := p.surplus(needed.CPU)
-		left := now.Replicas - int32(len(surplus))
-		if seen := p.state.Observation(); seen.MayShrink && !seen.RollingOut && seen.Ready == now.Replicas && left >= run.Replicas {
-			if run.Replicas = now.Replicas; len(surplus) == 0 {
-				return run, ""
-			}
-			run.Replicas, run.CPU = now.Replicas-1, now.CPU
-			return run, surplus[0]
-		}
-		claimable := p.room(p.podCPU(now.CPU), func(*nodegroup.NodeOffer) bool { return true })
-		run.CPU, run.Replicas = now.CPU, min(needed.Replicas, int32(claimable))
-	}
-
-	// Pods on a draining node come on top: the ReplicaSet would not choose them to go,
-	// and a disruption budget may let them go only once their successors are ready.
-	spare := max(min(p.usableRoom(run.CPU), most), run.Replicas) + min(strandedPods(p.state, p.quote), most)
-	// Spare pods that run already, or wait for a node that is coming, stay unless they are far too many.
-	if now.Replicas > spare && now.Replicas <= 2*most {
-		arriving := p.room(p.podCPU(run.CPU), func(node *nodegroup.NodeOffer) bool { return !node.Usable })
-		spare = max(spare, min(now.Replicas, scheduledPods(p.state)+int32(arriving)))
-	}
-	run.Replicas = min(max(run.Replicas, spare, limits.MinReplicas), limits.MaxReplicas)
-	return run, ""
-}
-
-// surplus names the pods that their nodes could not hold at a larger size.
-func (p *nodePrices) surplus(cpu intent.MilliCPU) (names []string) {
-	seats := make(map[string]int, len(p.quote.Nodes))
-	for i := range p.quote.Nodes {
-		seats[p.quote.Nodes[i].Name] = unlent(&p.quote.Nodes[i]).Fits(p.podCPU(cpu))
-	}
-	for name, pod := range p.state.Pods() {
-		if seats[pod.Node]--; seats[pod.Node] < 0 {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
-// usableRoom is how many pods of the size can run now without displacing any.
-func (p *nodePrices) usableRoom(cpu intent.MilliCPU) int32 {
-	podCPU, pods := p.podCPU(cpu), 0
+// usableRoom is how many pods can run now without displacing any.
+func (p *nodePrices) usableRoom(podCPU int64) int32 {
+	pods := 0
 	for i := range p.quote.Nodes {
 		if node := &p.quote.Nodes[i]; node.Usable {
 			pods += unlent(node).Fits(podCPU)
 		}
 	}
 	return int32(pods)
-}
-
-func (p *nodePrices) room(podCPU int64, counts func(*nodegroup.NodeOffer) bool) int {
-	pods := 0
-	for i := range p.quote.Nodes {
-		if node := &p.quote.Nodes[i]; counts(node) {
-			pods += node.Room.Fits(podCPU)
-		}
-	}
-	return pods
 }
 
 func unlent(node *nodegroup.NodeOffer) nodegroup.Room {

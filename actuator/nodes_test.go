@@ -12,6 +12,7 @@ import (
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/fake"
 	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/kpi"
 	"github.com/trimtab-go/trimtab/nodegroup"
 )
 
@@ -62,6 +63,7 @@ func (m *market) servingPods(replicas int32, cpu intent.MilliCPU) intent.Snapsho
 			Priority: 0.5, Container: "app", Template: &fake.Deployment("web", 1, "1", "1Gi").Spec.Template,
 			Limits: intent.Limits{MinReplicas: 2, MaxReplicas: 100, MinCPU: 500, MaxCPU: 2000},
 		},
+		Load: kpi.Known(100),
 		Observation: intent.Observation{
 			Time: quoteTime, Settings: intent.Settings{Replicas: replicas, CPU: cpu}, Ready: replicas, Resizable: true, MayShrink: true,
 		},
@@ -93,9 +95,13 @@ func TestNodesKeepBuyAndRelease(t *testing.T) {
 		release                []nodegroup.InstanceID
 		replicas               int32
 	}{
-		"paid room is filled with spare pods": {
+		"no pod is started just because room is paid for": {
 			nodes: []nodegroup.NodeOffer{owned(largeOffer, 30), owned(largeOffer, 40)}, running: 3, need: 3,
-			notes: []string{"room reserved for 3 pods"}, replicas: 6,
+			notes: []string{"room reserved for 3 pods"}, replicas: 3,
+		},
+		"pods that run stay while their room is paid for, up to twice the need": {
+			nodes: []nodegroup.NodeOffer{owned(largeOffer, 30), owned(largeOffer, 40)}, running: 6, need: 2,
+			notes: []string{"room reserved for 2 pods"}, replicas: 4,
 		},
 		"one more pod gets a small node": {
 			nodes: []nodegroup.NodeOffer{owned(largeOffer, 30)}, running: 3, need: 4,
@@ -134,7 +140,7 @@ func TestNodesKeepBuyAndRelease(t *testing.T) {
 			assert.Equal(t, c.notes, provision.Notes)
 			assert.Equal(t, intent.Settings{Replicas: c.replicas, CPU: 1200}, provision.Settings)
 			require.Len(t, provision.Actions, 1)
-			assert.Equal(t, &nodegroup.Claim{Pods: int(c.need), MilliCPU: 1200, Release: c.release}, provision.Actions[0].Claim)
+			assert.Equal(t, &nodegroup.Claim{Pods: int(c.need), MilliCPU: 1200, Release: c.release, Handover: time.Minute}, provision.Actions[0].Claim)
 		})
 	}
 }
@@ -151,9 +157,9 @@ func TestNodesGetRoomBeforePodsGrow(t *testing.T) {
 	assert.Equal(t, []string{"+1 large"}, before.Notes)
 
 	arrived := marketOf(owned(largeOffer, 30), owned(largeOffer, 40))
-	assert.Equal(t, intent.Settings{Replicas: 6, CPU: 1200}, arrived.pricesFor(t, 3, 1200).Provide(larger).Settings)
-	filled := arrived.pricesFor(t, 6, 1200).Provide(larger)
-	assert.Equal(t, intent.Settings{Replicas: 5, CPU: 1200}, filled.Settings)
+	assert.Equal(t, intent.Settings{Replicas: 5, CPU: 1200}, arrived.pricesFor(t, 3, 1200).Provide(larger).Settings, "four, and a successor")
+	filled := arrived.pricesFor(t, 5, 1200).Provide(larger)
+	assert.Equal(t, intent.Settings{Replicas: 4, CPU: 1200}, filled.Settings)
 	assert.Equal(t, "2", filled.Remove, "one from each node, which a ReplicaSet would not choose")
 
 	thinned := arrived.servingPods(4, 1200)
@@ -161,11 +167,47 @@ func TestNodesGetRoomBeforePodsGrow(t *testing.T) {
 	assert.Equal(t, larger, pricesOf(t, arrived, thinned).Provide(larger).Settings)
 }
 
-func TestNodesLeaveOtherOwnersSparePodsAlone(t *testing.T) {
-	shared := owned(largeOffer, 40)
-	shared.Lent = nodegroup.Room{MilliCPU: 2400, Pods: 2}
-	provision := marketOf(owned(largeOffer, 30), shared).pricesFor(t, 3, 1200).Provide(intent.Settings{Replicas: 3, CPU: 1200})
+func TestNodesKeepNoPodThatIsInTheWay(t *testing.T) {
+	for name, change := range map[string]func(*nodegroup.NodeOffer){
+		"another owner has reserved the room":      func(n *nodegroup.NodeOffer) { n.Room.MilliCPU = 1200 },
+		"another owner's pods are in it":           func(n *nodegroup.NodeOffer) { n.Lent = nodegroup.Room{MilliCPU: 2400, Pods: 2} },
+		"the hour ends of a node that is not ours": func(n *nodegroup.NodeOffer) { n.HourlyCost, n.PaidUntil = 0, quoteTime.Add(time.Minute) },
+	} {
+		m := marketOf(owned(largeOffer, 30), owned(largeOffer, 40), owned(largeOffer, 50))
+		snapshot := m.servingPods(6, 1200)
+		m.quote.Nodes[2].Room.MilliCPU = 1200 // Other workloads have the rest.
+		change(&m.quote.Nodes[1])
+		provision := pricesOf(t, m, snapshot).Provide(intent.Settings{Replicas: 4, CPU: 1200})
+		assert.Equal(t, int32(4), provision.Settings.Replicas, name)
+		assert.Subset(t, []string{"3", "4", "5"}, provision.Leaving[:2], name)
+	}
+}
+
+func TestNodesTakeLeftOverCPUOnSharedNodesOnlyOnceNobodyHasUsedIt(t *testing.T) {
+	m := marketOf(owned(largeOffer, 30))
+	m.quote.Nodes[0].Room.MilliCPU = 2600
+	nodes, snapshot := actuator.NewNodes(m).(actuator.Pricer), m.servingPods(2, 1000)
+	resources := &snapshot.Subject.Template.Spec.Containers[0].Resources
+	resources.Limits = resources.Requests
+	sizeAfter := func(d time.Duration) intent.MilliCPU {
+		snapshot.Observation.Time = snapshot.Observation.Time.Add(d)
+		prices, err := nodes.Prices(t.Context(), snapshot.State())
+		require.NoError(t, err)
+		return prices.Provide(intent.Settings{Replicas: 2, CPU: 1000}).Settings.CPU
+	}
+	assert.EqualValues(t, 1000, sizeAfter(0))
+	assert.EqualValues(t, 1200, sizeAfter(time.Hour))
+	resources.Limits = nil
+	assert.EqualValues(t, 1000, sizeAfter(time.Hour), "pods with no limit can use it as they are")
+}
+
+func TestNodesNameTheCapThatLeavesPodsShort(t *testing.T) {
+	m := marketOf(owned(largeOffer, 30))
+	m.quote.Cap = &nodegroup.Cap{MilliCPU: 5000, Reason: "the namespace may reserve 5 cores"}
+	provision := m.pricesFor(t, 3, 1200).Provide(intent.Settings{Replicas: 9, CPU: 1200})
 	assert.Equal(t, int32(4), provision.Settings.Replicas)
+	assert.Equal(t, 5, provision.Short)
+	assert.Equal(t, m.quote.Cap.Reason, provision.ShortBecause)
 }
 
 func TestNodesReserveTheWishWhenRoomIsShort(t *testing.T) {
@@ -177,11 +219,11 @@ func TestNodesReserveTheWishWhenRoomIsShort(t *testing.T) {
 	assert.Equal(t, 8, provision.Actions[0].Claim.Pods)
 }
 
-func TestNodesDoNotRewriteAClaimForNoise(t *testing.T) {
+func TestNodesDoNotRewriteAClaimThatIsHeld(t *testing.T) {
 	m := marketOf(owned(largeOffer, 30), owned(largeOffer, 40))
-	m.quote.Held = nodegroup.Claim{Pods: 6, MilliCPU: 1200}
-	assert.Empty(t, m.pricesFor(t, 6, 1200).Provide(intent.Settings{Replicas: 5, CPU: 1200}).Actions)
-	assert.Len(t, m.pricesFor(t, 6, 1200).Provide(intent.Settings{Replicas: 3, CPU: 1200}).Actions, 1)
+	m.quote.Held = nodegroup.Claim{Pods: 6, MilliCPU: 1200, Handover: time.Minute}
+	assert.Empty(t, m.pricesFor(t, 6, 1200).Provide(intent.Settings{Replicas: 6, CPU: 1200}).Actions)
+	assert.Len(t, m.pricesFor(t, 6, 1200).Provide(intent.Settings{Replicas: 5, CPU: 1200}).Actions, 1, "others may want the room")
 }
 
 func TestNodesRenewAndHoldEverythingWhileUnknown(t *testing.T) {
@@ -210,18 +252,23 @@ func TestNodesReleaseNothingWhileUnknown(t *testing.T) {
 		m.quote.Held, snapshot.Observation.MayShrink = nodegroup.Claim{Pods: 5, MilliCPU: 1200}, false
 		for _, action := range pricesOf(t, m, snapshot).Provide(intent.Settings{Replicas: need, CPU: 1200}).Actions {
 			assert.Empty(t, action.Claim.Release)
-			assert.Greater(t, action.Claim.Pods, 5)
+			assert.GreaterOrEqual(t, action.Claim.Pods, 5)
 		}
 	}
 }
 
-func TestNodesStartSuccessorsForPodsOnADrainingNode(t *testing.T) {
-	for lent, want := range map[int]int32{0: 4, 1: 3, 2: 3} {
-		node := owned(largeOffer, 30)
-		node.Lent = nodegroup.Room{MilliCPU: 1200 * int64(lent), Pods: lent}
-		m := marketOf(node)
-		snapshot := m.servingPods(2, 1200)
-		snapshot.Pods[1].Value.Node = "draining"
-		assert.Equal(t, want, pricesOf(t, m, snapshot).Provide(intent.Settings{Replicas: 2, CPU: 1200}).Settings.Replicas, "%d lent", lent)
+func TestPodOnADrainingNodeGoesOnceItsSuccessorIsReady(t *testing.T) {
+	m, need := marketOf(owned(largeOffer, 30)), intent.Settings{Replicas: 2, CPU: 1200}
+	for _, c := range []struct {
+		replicas       int32
+		successorReady bool
+		want           int32
+	}{{2, true, 3}, {3, false, 3}, {3, true, 2}} {
+		snapshot := m.servingPods(c.replicas, 1200)
+		snapshot.Pods[c.replicas-1].Value.Ready, snapshot.Pods[0].Value.Node = c.successorReady, "draining"
+		provision := pricesOf(t, m, snapshot).Provide(need)
+		assert.Equal(t, c.want, provision.Settings.Replicas, "%+v", c)
+		assert.Equal(t, "0", provision.Leaving[0])
+		assert.Equal(t, 2, provision.Actions[0].Claim.Pods, "a successor needs no further room")
 	}
 }

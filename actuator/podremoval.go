@@ -47,6 +47,11 @@ type removal struct {
 
 func (*podRemoval) Name() string { return PodRemovalName }
 
+func (*podRemoval) Apply(from, to intent.Settings) intent.Settings {
+	from.Replicas = to.Replicas
+	return from
+}
+
 func (*podRemoval) Next(_ context.Context, from intent.State, _ Goal) ([]Step, error) {
 	settings, observation := from.Settings(), from.Observation()
 	if settings != observation.Settings || !observation.MayShrink || obstacle(from) != "" {
@@ -105,7 +110,7 @@ func (p *podRemoval) remove(ctx context.Context, state intent.State, name string
 	if err := p.mayEvict(ctx, pod); err != nil {
 		return err
 	}
-	if err := p.setCost(ctx, pod, lowestCost); err != nil {
+	if err := setDeletionCost(ctx, p.client, pod, lowestCost); err != nil {
 		return err
 	}
 	if err := scale.set(ctx, want); err != nil {
@@ -127,14 +132,14 @@ func (p *podRemoval) mayEvict(ctx context.Context, pod *corev1.Pod) error {
 	return nil
 }
 
-// setCost writes the pod's deletion cost, or removes it if cost is empty.
-func (p *podRemoval) setCost(ctx context.Context, pod *corev1.Pod, cost string) error {
+// setDeletionCost writes the pod's deletion cost, or removes it if cost is empty.
+func setDeletionCost(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, cost string) error {
 	value := []byte("null")
 	if cost != "" {
 		value, _ = json.Marshal(cost) // A string always marshals.
 	}
 	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%s}}}`, corev1.PodDeletionCost, value)
-	_, err := p.client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+	_, err := client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
 	if err != nil {
 		return fmt.Errorf("write the deletion cost: %w", err)
 	}
@@ -147,7 +152,7 @@ func (p *podRemoval) unmark(ctx context.Context, before *corev1.Pod) error {
 	if cost == lowestCost {
 		cost = "" // An earlier process left it there.
 	}
-	if err := p.setCost(ctx, before, cost); !apierrors.IsNotFound(err) {
+	if err := setDeletionCost(ctx, p.client, before, cost); !apierrors.IsNotFound(err) {
 		return err
 	}
 	return nil

@@ -23,23 +23,27 @@ type PriceList interface {
 	CPUSizes() []intent.MilliCPU
 	// Reserved gives the replicas and CPU for which room is held, or zero Settings.
 	Reserved() intent.Settings
-	// Provide works out how to get room for the needed settings, and how to make use of what is paid for.
+	// Provide works out how to get room for the needed settings.
 	Provide(needed intent.Settings) Provision
 }
 
 // Provision is a PriceList's way of serving the settings that a plan needs.
 type Provision struct {
-	// Settings are what should run now. They may exceed the needed ones by what
-	// costs nothing, and fall short of them for lack of room.
+	// Settings are what should run now. They may exceed the needed ones by running pods that cost
+	// nothing and by the successors of pods that must move, and fall short of them for lack of room.
 	Settings intent.Settings
 	// Actions reserve and release the room. They go before the plan's others.
 	Actions []Action
 	// Remove names the pod that must go, if Settings have one replica fewer so that its neighbours can grow in place.
 	Remove string
+	// Leaving has the pods in the order in which they should go, if Settings have fewer replicas. It begins with Remove.
+	Leaving []string
 	// Notes describe them, such as "+1 g6-standard-4".
 	Notes []string
 	// HourlyCost is the bill once they have taken effect, and HourlyChange the difference that they make.
 	HourlyCost, HourlyChange float64
-	// Short is how many of the needed pods have no room within the autoscaler's limits.
-	Short int
+	// Short is how many of the needed pods have no room within the autoscaler's limits,
+	// and ShortBecause names the limit if it is known.
+	Short        int
+	ShortBecause string
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/trimtab-go/trimtab/intent"
-	"github.com/trimtab-go/trimtab/internal/looptest"
 	"github.com/trimtab-go/trimtab/kpi"
 	"github.com/trimtab-go/trimtab/planner"
+	"github.com/trimtab-go/trimtab/planner/internal/looptest"
 )
 
 // edit changes what the planner sees on each pass.
@@ -70,10 +70,7 @@ func TestUnreachableDoesNotRatchetWithNoise(t *testing.T) {
 }
 
 func TestThroughputAboveDemandDoesNotRatchet(t *testing.T) {
-	everyPlanner(t, looptest.Queue(podRate), 100, func(t *testing.T, loop *looptest.Loop) {
-		if loop.HideLoad {
-			return
-		}
+	withLoad(t, looptest.Queue(podRate), 100, func(t *testing.T, loop *looptest.Loop) {
 		edit(loop, func(s *intent.Snapshot) {
 			s.Objectives[1].Value.Target = 200
 			s.Observation.CPUUse = kpi.Known(loop.Load / podRate)

@@ -9,30 +9,39 @@ import (
 
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/intent"
-	"github.com/trimtab-go/trimtab/internal/looptest"
 	"github.com/trimtab-go/trimtab/kpi"
 	"github.com/trimtab-go/trimtab/planner"
 	"github.com/trimtab-go/trimtab/planner/astar"
+	"github.com/trimtab-go/trimtab/planner/internal/looptest"
 	"github.com/trimtab-go/trimtab/planner/proportional"
 )
 
 // A pod of this service meets the target up to 70 requests a second.
 const podRate = 100
 
-// everyPlanner runs a story under each shipped planner, with and without a throughput objective.
-func everyPlanner(t *testing.T, service looptest.Service, load float64, story func(*testing.T, *looptest.Loop)) {
-	planners := map[string]func() planner.Planner{
+func shippedPlanners() map[string]func() planner.Planner {
+	return map[string]func() planner.Planner{
 		"astar":        func() planner.Planner { return astar.New(actuator.Defaults(nil), astar.Options{}) },
 		"proportional": func() planner.Planner { return proportional.New(proportional.Options{}) },
 	}
-	for name, build := range planners {
-		for variant, hideLoad := range map[string]bool{"with load": false, "latency only": true} {
-			t.Run(name+" "+variant, func(t *testing.T) {
-				loop := looptest.New(t, build(), service, load)
-				loop.HideLoad = hideLoad
-				story(t, loop)
-			})
-		}
+}
+
+// withLoad runs a test under each shipped planner, with a throughput objective.
+func withLoad(t *testing.T, service looptest.Service, load float64, test func(*testing.T, *looptest.Loop)) {
+	for name, build := range shippedPlanners() {
+		t.Run(name+" with load", func(t *testing.T) { test(t, looptest.New(t, build(), service, load)) })
+	}
+}
+
+// everyPlanner runs it without one as well.
+func everyPlanner(t *testing.T, service looptest.Service, load float64, test func(*testing.T, *looptest.Loop)) {
+	withLoad(t, service, load, test)
+	for name, build := range shippedPlanners() {
+		t.Run(name+" latency only", func(t *testing.T) {
+			loop := looptest.New(t, build(), service, load)
+			loop.HideLoad = true
+			test(t, loop)
+		})
 	}
 }
 

@@ -95,7 +95,7 @@ func TestUselessGrowthIsUndoneAndReported(t *testing.T) {
 	withEachPlanner(t, func(t *testing.T, s *service) {
 		s.load, s.floor = 20, 400
 		s.run(40 * time.Minute)
-		assert.Equal(t, "False Unreachable: latency is 400, above 200, and unreachable: more capacity does not meet it", s.met())
+		assert.Regexp(t, `^False Unreachable: latency is 400, above 200, and unreachable: going from 4 pods of 500m to \d+ of \d+m did not help`, s.met())
 		assert.LessOrEqual(t, s.cores(), 2.0)
 	})
 }

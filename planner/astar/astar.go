@@ -1,6 +1,6 @@
-// Package astar is the default planner. It learns how a workload responds to load,
-// replicas and CPU, forecasts the load, and searches its actuators' steps for the
-// cheapest state that meets every objective.
+// Package astar is the default planner. It forecasts a workload's demand, learns how
+// much of it one pod can take, and searches its actuators' steps for the cheapest
+// state that meets every objective.
 //
 // Given an [actuator.Pricer] among its actuators, such as [actuator.NewNodes], it
 // prices states in nodes and reserves them ahead of the load. Otherwise it prices cores.
@@ -19,7 +19,6 @@ import (
 
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/intent"
-	"github.com/trimtab-go/trimtab/internal/governor"
 	"github.com/trimtab-go/trimtab/kpi"
 	"github.com/trimtab-go/trimtab/planner"
 )
@@ -111,22 +110,12 @@ func (p *Planner) Plan(ctx context.Context, current, desired intent.State) (plan
 	if err := ctx.Err(); err != nil {
 		return planner.Plan{}, err
 	}
-	known := p.knowledgeOf(current.Subject())
-	if !p.has(actuator.CPUName) || current.Observation().Time.Before(known.NoResizeUntil) {
-		current = governor.FixedSize(current)
-	}
-	this := &pass{Planner: p, current: current, desired: desired, seen: current.Observation(), known: known}
+	this := &pass{Planner: p, current: current, desired: desired, known: p.knowledgeOf(current.Subject())}
 	if p.pricer != nil {
-		this.prices, this.unpriced = p.pricer.Prices(ctx, current)
-		if this.unpriced != nil {
+		if this.prices, this.unpriced = p.pricer.Prices(ctx, current); this.unpriced != nil {
 			this.prices = nil
 		}
 	}
 	this.observe()
-	defer func() { known.settings = this.seen.Settings }()
 	return this.plan(ctx)
-}
-
-func (p *Planner) has(name string) bool {
-	return slices.ContainsFunc(p.actuators, func(each actuator.Actuator) bool { return each.Name() == name })
 }

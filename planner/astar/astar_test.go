@@ -12,9 +12,9 @@ import (
 
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/intent"
-	"github.com/trimtab-go/trimtab/internal/looptest"
 	"github.com/trimtab-go/trimtab/kpi"
 	"github.com/trimtab-go/trimtab/planner"
+	"github.com/trimtab-go/trimtab/planner/internal/looptest"
 )
 
 func newDefault() *Planner { return New(actuator.Defaults(nil), Options{}) }
@@ -54,10 +54,43 @@ func TestChangedServiceIsLearnedAgain(t *testing.T) {
 	}
 }
 
+// renamed is a user's wrapper round an actuator.
+type renamed struct{ actuator.Actuator }
+
+func (r renamed) Name() string { return "my-" + r.Actuator.Name() }
+
+func TestActuatorsOfAnyNameGiveTheSameSteps(t *testing.T) {
+	changes := func(actuators ...actuator.Actuator) []intent.Settings {
+		loop := looptest.New(t, New(actuators, Options{}), looptest.Queue(20), 5)
+		loop.Observation.Resizable = true
+		return loop.Run(time.Hour).Changes
+	}
+	replicas, cpu := actuator.NewReplicas(nil), actuator.NewCPU(nil)
+	want := changes(replicas, cpu)
+	require.LessOrEqual(t, want[0].Replicas, int32(4))
+	require.Greater(t, want[len(want)-1].CPU, intent.MilliCPU(1000))
+	assert.Equal(t, want, changes(renamed{replicas}, renamed{cpu}))
+}
+
+func TestDailyStepIsMetFromTheSecondDay(t *testing.T) {
+	loop := looptest.New(t, newDefault(), looptest.Queue(100), 0)
+	var ready []int32
+	for range 3 {
+		loop.Load = 300
+		loop.Run(9 * time.Hour)
+		ready, loop.Load = append(ready, loop.Observation.Ready), 1100
+		loop.Run(2 * time.Hour)
+		loop.Load = 300
+		loop.Run(13 * time.Hour)
+	}
+	assert.LessOrEqual(t, ready[0], int32(6))
+	assert.InDeltaSlice(t, []int32{16, 16}, ready[1:], 1, "the pods are ready before the load comes")
+}
+
 func TestRolloutTeachesNothing(t *testing.T) {
 	p, loop := trained(t)
 	learned := func() string {
-		encoded, err := json.Marshal(p.knowledgeOf(loop.Subject).Models)
+		encoded, err := json.Marshal(p.knowledgeOf(loop.Subject).Capacity.Sizes)
 		require.NoError(t, err)
 		return string(encoded)
 	}
@@ -74,7 +107,7 @@ func TestCPUGrowsWhenReplicasCannotHelp(t *testing.T) {
 		loop.Observation.Resizable, loop.HideLoad = true, hideLoad
 		loop.Run(4 * time.Hour)
 		assert.LessOrEqual(t, loop.Latency, looptest.Target)
-		assert.LessOrEqual(t, capacity(loop.Observation.Settings), mostCPU, "%v, load hidden: %v: %s", loop.Observation.Settings, hideLoad, loop.Plan.Reason)
+		assert.LessOrEqual(t, 1000*totalCPU(loop.Observation.Settings), mostCPU, "%v, load hidden: %v: %s", loop.Observation.Settings, hideLoad, loop.Plan.Reason)
 	}
 }
 
@@ -227,12 +260,55 @@ func TestStoredKnowledgeOpensWhole(t *testing.T) {
 	assert.Nil(t, saved, "what was learned of one workload says nothing of another")
 }
 
+// The file has curves that end at 70 requests a second on a pod, which a cold planner would have to find by trials.
+func TestVersion1ModelIsMigrated(t *testing.T) {
+	const stored = `{"version":1,"workload":"Deployment shop/web","budget":{"correction":-1},
+		"models":{"p95":{"curves":[{"cpu":1000,"bins":[{"x":3,"y":3.6,"weight":100},{"x":4.24,"y":4.59,"weight":100},{"x":4.4,"y":5.1,"weight":9}]}]}},
+		"forecaster":{"time":"2026-01-01T00:00:00Z","last":600,"levels":[600,600,600,600,600],"history":900,"recentError":3,"usualError":0.005}}`
+	for _, cpuKnown := range []bool{false, true} {
+		p := newDefault()
+		loop := looptest.New(t, p, looptest.Queue(100), 600)
+		if cpuKnown {
+			loop.Observation.CPUUse = kpi.Known(6)
+		}
+		loop.Observation.Ready, loop.Observation.Settings.Replicas = 8, 8
+		require.NoError(t, p.Restore(loop.Subject, []byte(stored)))
+		loop.Run(looptest.Interval)
+		assert.Equal(t, int32(9), loop.Observation.Settings.Replicas, "the first plan, with no more headroom than was learned")
+		known := p.knowledgeOf(loop.Subject)
+		assert.Equal(t, knowledgeVersion, known.Version)
+		assert.InDelta(t, 900, known.Forecaster.History, 0)
+	}
+}
+
+func TestVersion1UnreachableObjectiveIsNotTriedAgainEarly(t *testing.T) {
+	const stored = `{"version":1,"workload":"Deployment shop/web","governor":{"chases":{"p95":{
+		"base":{"ready":2,"cpu":1000,"load":100,"strain":2.5},"changed":"2025-12-31T23:50:00Z","retryAt":"2026-01-01T02:00:00Z","retries":2}}}}`
+	p := newDefault()
+	loop := looptest.New(t, p, func(float64, int32, intent.MilliCPU) float64 { return 250 }, 100)
+	require.NoError(t, p.Restore(loop.Subject, []byte(stored)))
+	assert.Empty(t, loop.Run(time.Hour).Changes)
+	assert.Equal(t, []string{"p95"}, loop.Plan.Unreachable)
+}
+
+func TestVersion2OpensWhole(t *testing.T) {
+	stored, err := os.ReadFile("testdata/knowledge-v2.json")
+	require.NoError(t, err)
+	p, subject := newDefault(), looptest.New(t, nil, nil, 0).Subject
+	require.NoError(t, p.Restore(subject, stored))
+	saved, err := p.Save(subject)
+	require.NoError(t, err)
+	assert.JSONEq(t, string(stored), string(saved))
+}
+
 func TestUnreadableKnowledgeIsRefused(t *testing.T) {
 	subject := looptest.New(t, nil, nil, 0).Subject
-	require.ErrorIs(t, newDefault().Restore(subject, []byte(`{"version":2,"models":"anything"}`)), planner.ErrNewerVersion)
+	require.ErrorIs(t, newDefault().Restore(subject, []byte(`{"version":3,"capacity":"anything"}`)), planner.ErrNewerVersion)
 	for _, data := range []string{
 		``, `{}`, `{"version":1,"models":{"p95":null}}`, `{"version":1,"models":{"p95":{"curves":[{"cpu":1}]}}}`,
 		`{"version":1,"governor":{"chases":{"p95":null}}}`, `{"version":1,"forecaster":{"history":-10}}`,
+		`{"version":2,"capacity":{"sizes":[{"cpu":1}]}}`, `{"version":2,"vetter":{"coreSeconds":-1}}`,
+		`{"version":2,"envelope":{"miss":{"trial":{}}}}`, `{"version":2,"forecaster":{"week":{"minutes":"AA=="}}}`,
 	} {
 		err := newDefault().Restore(subject, []byte(data))
 		require.Error(t, err, data)
@@ -241,9 +317,11 @@ func TestUnreadableKnowledgeIsRefused(t *testing.T) {
 }
 
 func FuzzRestore(f *testing.F) {
-	stored, err := os.ReadFile("testdata/knowledge-v1.json")
-	require.NoError(f, err)
-	f.Add(stored)
+	for _, file := range []string{"testdata/knowledge-v1.json", "testdata/knowledge-v2.json"} {
+		stored, err := os.ReadFile(file)
+		require.NoError(f, err)
+		f.Add(stored)
+	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		p := newDefault()
 		loop := looptest.New(t, p, looptest.Queue(100), 500)

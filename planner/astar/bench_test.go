@@ -11,9 +11,9 @@ import (
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/fake"
 	"github.com/trimtab-go/trimtab/intent"
-	"github.com/trimtab-go/trimtab/internal/looptest"
 	"github.com/trimtab-go/trimtab/nodegroup"
 	"github.com/trimtab-go/trimtab/planner"
+	"github.com/trimtab-go/trimtab/planner/internal/looptest"
 )
 
 // fixedQuote stands for the autoscaler's answer, which it prepares during its scan.
@@ -36,10 +36,11 @@ func BenchmarkPlan(b *testing.B) {
 		}{{"missed", 95, true}, {"twice-needed", 40, false}} {
 			b.Run(fmt.Sprintf("pods=%d/%s", pods, c.name), func(b *testing.B) {
 				p, loop := planningFor(b, pods, c.podLoad)
+				known := p.knowledgeOf(loop.Subject).Envelope
 				b.ReportAllocs()
 				for b.Loop() {
 					loop.Observation.Time = loop.Observation.Time.Add(looptest.Interval)
-					p.knowledgeOf(loop.Subject).Governor.Chases = nil // or it would give up, which is less work
+					p.knowledgeOf(loop.Subject).Envelope = known // or the hold would change what is planned
 					plan, err := p.Plan(b.Context(), loop.State(), loop.Desired())
 					if err != nil || len(plan.Actions) == 0 || plan.Actions[0].Claim == nil {
 						b.Fatalf("no reservation in %+v: %v", plan, err)
@@ -90,7 +91,6 @@ func planningFor(b *testing.B, pods int32, podLoad float64) (*Planner, *looptest
 type observer struct{ *Planner }
 
 func (o observer) Plan(ctx context.Context, current, desired intent.State) (planner.Plan, error) {
-	o.knowledgeOf(current.Subject()).Governor.Chases = nil
 	_, err := o.Planner.Plan(ctx, current, desired)
 	return planner.Plan{}, err
 }

@@ -1,7 +1,6 @@
 package astar_test
 
 import (
-	"errors"
 	"math"
 	"testing"
 	"time"
@@ -33,6 +32,8 @@ type shop struct {
 	loads   map[string]float64
 	// rate is the requests a second that one core serves. At 60, a pod of one core meets the objective up to 45.
 	rate float64
+	// threads is the most cores that a pod can use, if not 0.
+	threads float64
 }
 
 func newShop(t *testing.T, options autoscaler.Options) *shop {
@@ -56,6 +57,9 @@ func (s *shop) latency(name string) float64 {
 	}
 	for _, pod := range pods {
 		cores := float64(actuator.PodCPU(pod, "app")) / 1000
+		if s.threads > 0 {
+			cores = min(cores, s.threads)
+		}
 		worst = max(worst, 3000/max(s.rate*cores-s.loads[name]/float64(len(pods)), 1))
 	}
 	return worst
@@ -75,18 +79,22 @@ func (s *shop) run(duration time.Duration) {
 	})
 }
 
-func TestSparePodsGiveWayAndBuyNothing(t *testing.T) {
+func TestPodsThatAreNoLongerNeededGiveWay(t *testing.T) {
 	s := newShop(t, autoscaler.Options{})
-	s.serve("web", 0.5, 30)
-	s.run(20 * time.Minute)
-	require.Len(t, s.Cluster.ReadyPods("web"), 4, "one is needed, and the rest is paid for")
+	s.serve("web", 0.5, 280)
+	s.run(140 * time.Minute)
+	s.loads["web"] = 150
+	s.run(15 * time.Minute)
+	require.Len(t, s.Cloud.Pools(), 2)
+	require.Greater(t, len(s.Cluster.ReadyPods("web")), 6, "four are needed, and the rest cost nothing")
 
+	bought := s.Cloud.Requests(fake.LKECreatePool)
 	s.Cluster.Add(fake.Deployment("batch", 2, "1", "512Mi"))
 	s.run(20 * time.Minute)
 	assert.Len(t, s.Cluster.ReadyPods("batch"), 2)
 	assert.Len(t, s.Cluster.Pods(), 2+len(s.Cluster.ReadyPods("web")), "nothing is left pending")
 	assert.LessOrEqual(t, s.latency("web"), 200.0)
-	assert.Zero(t, s.Cloud.Requests(fake.LKECreatePool))
+	assert.Equal(t, bought, s.Cloud.Requests(fake.LKECreatePool))
 }
 
 func TestHigherPriorityWinsWhenMoneyIsShort(t *testing.T) {
@@ -111,15 +119,17 @@ func TestSlowServiceMovesToLargerPods(t *testing.T) {
 	s := newShop(t, autoscaler.Options{})
 	s.rate = 20 // A node holds 20 requests a second in pods of one core, and 65 in one pod of four.
 	s.serve("web", 0.5, 120)
-	s.run(10 * time.Hour)
+	s.run(14 * time.Hour) // Each size is watched for four and a half hours before the next is tried.
 	assert.LessOrEqual(t, s.latency("web"), 200.0)
 	assert.LessOrEqual(t, len(s.Cloud.Pools()), 3)
 }
 
 func TestNodesGoAsTheirHoursEndDespiteABudget(t *testing.T) {
 	s := newShop(t, autoscaler.Options{})
-	s.serve("web", 0.5, 500)
+	s.serve("web", 0.5, 200)
 	s.Cluster.Add(fake.Budget("web", 2))
+	s.run(30 * time.Minute)
+	s.loads["web"] = 500
 	s.run(time.Hour)
 	require.GreaterOrEqual(t, len(s.Cloud.Pools()), 3)
 
@@ -131,24 +141,26 @@ func TestNodesGoAsTheirHoursEndDespiteABudget(t *testing.T) {
 	assert.Equal(t, bought, s.Cloud.Requests(fake.LKECreatePool))
 }
 
-func TestResizeThatCannotMakeRoomIsDropped(t *testing.T) {
-	s := newShop(t, autoscaler.Options{ScaleDown: autoscaler.ScaleDownOptions{Disabled: true}})
+func TestNoPodGoesForALargerSizeThatHasNoRoom(t *testing.T) {
+	s := newShop(t, autoscaler.Options{MaxHourlyCost: 0.44})
 	s.rate = 20
-	s.serve("web", 0.5, 40)
-	s.Cluster.Intercept(func(request fake.Request) error {
-		if request.Subresource == "eviction" {
-			return errors.New("a webhook forbids it")
+	s.serve("web", 0.5, 100)
+	s.run(90 * time.Minute)
+	require.LessOrEqual(t, s.latency("web"), 200.0)
+	require.Len(t, s.Cloud.Pools(), 6, "the limit")
+	missed := 0
+	for range 8 * 60 {
+		if s.run(time.Minute); s.latency("web") > 210 {
+			missed++
 		}
-		return nil
-	})
-	s.run(3 * time.Hour)
+	}
+	assert.Less(t, missed, 5)
 	quote, err := s.process.Autoscaler.Quote(t.Context(), nodegroup.Demand{
 		Owner: "default/web", Namespace: "default", Selector: fake.Deployment("web", 1, "1", "1").Spec.Selector,
 		Template: &fake.Deployment("web", 1, "1", "512Mi").Spec.Template,
 	})
 	require.NoError(t, err)
-	assert.EqualValues(t, actuator.PodCPU(s.Cluster.ReadyPods("web")[0], "app"), quote.Held.MilliCPU)
-	assert.LessOrEqual(t, s.latency("web"), 200.0)
+	assert.EqualValues(t, actuator.PodCPU(s.Cluster.ReadyPods("web")[0], "app"), quote.Held.MilliCPU, "the size that had no room is given up")
 }
 
 func (s *shop) cordon() {
@@ -192,7 +204,7 @@ func TestUnreachableObjectiveBuysFewNodes(t *testing.T) {
 	}
 }
 
-func TestStatefulSetGetsNoSpares(t *testing.T) {
+func TestStatefulSetGetsNoFurtherMember(t *testing.T) {
 	s := newShop(t, autoscaler.Options{})
 	s.KPIs.SetFunc(testenv.Latency, func(kpi.Workload) float64 { return 50 })
 	d := fake.Deployment("db", 1, "1", "512Mi")

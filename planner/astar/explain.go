@@ -9,37 +9,38 @@ import (
 
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/intent"
-	"github.com/trimtab-go/trimtab/internal/governor"
-	"github.com/trimtab-go/trimtab/kpi"
 	"github.com/trimtab-go/trimtab/planner"
+	"github.com/trimtab-go/trimtab/planner/internal/envelope"
 )
 
 // explain gives a plan's line. Without actions it holds no measurement, so that a steady status is not rewritten.
-func (p *pass) explain(plan planner.Plan, ruling governor.Ruling, found solution, provision actuator.Provision) string {
+func (p *pass) explain(plan planner.Plan, decision envelope.Decision, found solution, provision actuator.Provision) string {
 	var caveats []string
-	if len(ruling.Unreachable) > 0 {
-		caveats = append(caveats, "more capacity does not help "+strings.Join(ruling.Unreachable, ", "))
-	}
-	if !found.met {
+	if len(decision.Unreachable) > 0 {
+		caveats = append(caveats, "more capacity does not help "+strings.Join(decision.Unreachable, ", "))
+	} else if !found.met && !p.sample.Missed() {
 		caveats = append(caveats, "no state within the limits meets every objective, so this is the closest")
 	}
 	if found.cut {
 		caveats = append(caveats, "the search stopped at its bound")
 	}
 	if provision.Short > 0 {
-		caveats = append(caveats, "the autoscaler's limits leave too little room")
+		caveats = append(caveats, cmp.Or(provision.ShortBecause, "the autoscaler's limits leave too little room"))
+	}
+	if p.unpriced != nil {
+		decision.Why = p.unpriced.Error()
 	}
 	if len(plan.Actions) == 0 {
 		switch {
 		case len(caveats) > 0:
 			return strings.Join(caveats, "; ")
-		case ruling.Why != "":
-			return "holding: " + ruling.Why
+		case decision.Why != "":
+			return "holding: " + decision.Why
 		}
 		return "no cheaper state meets every objective"
 	}
 
-	changes := slices.Concat(describe(p.seen.Settings, plan.Actions), provision.Notes)
+	changes := slices.Concat(describe(p.sample.Settings, plan.Actions), provision.Notes)
 	if change := provision.HourlyChange; math.Abs(change) >= 0.0005 {
 		sign := "+"
 		if change < 0 {
@@ -54,29 +55,28 @@ func (p *pass) explain(plan planner.Plan, ruling governor.Ruling, found solution
 	return strings.Join(append([]string{line}, caveats...), "; ")
 }
 
-// cause says how the most strained objective would do if nothing changed.
+// cause names a missed objective, or else what the plan was sized for.
 func (p *pass) cause() string {
-	unchanged := p.seen.Settings
-	objective, strain := p.worst(unchanged)
-	if objective == nil {
-		return ""
+	var measured string
+	for i := range p.objectives {
+		objective := &p.objectives[i]
+		value, known := objective.Value.Get()
+		if !known || measured != "" && !objective.Missed() {
+			continue
+		}
+		relation := [...]string{"<", "=", ">"}[1+cmp.Compare(value, objective.Bound())]
+		if measured = fmt.Sprintf("%s %.4g %s %.6g", objective.name, value, relation, objective.Bound()); objective.Missed() {
+			return measured
+		}
 	}
-	value, known := objective.Value.Get()
-	kind := ""
-	if _, forecast := p.load.Get(); forecast && objective.Type == kpi.Latency && p.canPredict() && !objective.Missed() {
-		value, known, kind = strain*objective.Bound(), true, " forecast"
+	switch demand, forecast := p.demand.Get(); {
+	case !forecast:
+		return measured
+	case p.sample.InCores:
+		return fmt.Sprintf("forecast %.3g cores", demand)
+	default:
+		return fmt.Sprintf("forecast %.0f requests/s", demand)
 	}
-	if !known {
-		return objective.name + " unknown"
-	}
-	relation := "="
-	switch bound := objective.Bound(); {
-	case value > bound:
-		relation = ">"
-	case value < bound:
-		relation = "<"
-	}
-	return fmt.Sprintf("%s%s %.4g %s %.6g", objective.name, kind, value, relation, objective.Bound())
 }
 
 // describe lists what the actions change, as in "replicas 12→15".

@@ -7,38 +7,43 @@ import (
 	"time"
 
 	"github.com/trimtab-go/trimtab/intent"
-	"github.com/trimtab-go/trimtab/internal/forecast"
-	"github.com/trimtab-go/trimtab/internal/governor"
-	"github.com/trimtab-go/trimtab/internal/model"
 	"github.com/trimtab-go/trimtab/planner"
+	"github.com/trimtab-go/trimtab/planner/internal/capacity"
+	"github.com/trimtab-go/trimtab/planner/internal/envelope"
+	"github.com/trimtab-go/trimtab/planner/internal/forecast"
+	"github.com/trimtab-go/trimtab/planner/internal/sample"
 )
 
-const knowledgeVersion = 1
+const knowledgeVersion = 2
 
 // knowledge is what has been learned about one intent. Its exported fields are the stored form.
 type knowledge struct {
 	Version  int    `json:"version"`
 	Workload string `json:"workload"`
-	Revision string `json:"revision"`
-	// Models holds one for each latency objective, by name.
-	Models     map[string]*model.Latency `json:"models"`
-	Forecaster forecast.Forecaster       `json:"forecaster"`
-	Budget     forecast.Budget           `json:"budget"`
-	Governor   governor.Governor         `json:"governor"`
-	// Load is the load last planned for.
-	Load float64 `json:"load"`
+
+	Vetter     sample.Vetter       `json:"vetter"`
+	Forecaster forecast.Forecaster `json:"forecaster"`
+	Budget     forecast.Headroom   `json:"budget"`
+	Capacity   capacity.Model      `json:"capacity"`
+	Envelope   envelope.Envelope   `json:"envelope"`
+	// Effect is that of the users' own settings on latency, under which Capacity holds.
+	Effect float64 `json:"effect"`
 	// NoResizeUntil follows a larger size that could not be put in place.
 	NoResizeUntil time.Time `json:"noResizeUntil,omitzero"`
 
 	workload intent.Workload
-	sampled  time.Time
-	// missedSince is when the present run of misses began.
+	// old is version 1 of the stored form, until the first plan migrates it.
+	old *knowledgeV1
+	// missedSince is when the present run of misses began, and cause is why.
 	missedSince time.Time
-	// awaitedSince is when room for a larger size was first reserved.
+	cause       forecast.MissCause
+	// planned is the replicas that the last plan needed.
+	planned int32
+	// awaitedSince is when a larger size last made progress.
 	awaitedSince time.Time
-	// settings are those of the last pass, and enlarged is when their CPU last grew.
-	settings intent.Settings
-	enlarged time.Time
+	// settings are those of the last pass, and disturbed is when a release or smaller pods last came.
+	settings  intent.Settings
+	disturbed time.Time
 }
 
 func (p *Planner) knowledgeOf(subject intent.Subject) *knowledge {
@@ -49,9 +54,6 @@ func (p *Planner) knowledgeOf(subject intent.Subject) *knowledge {
 		known = &knowledge{Version: knowledgeVersion, Workload: subject.Workload.String(), workload: subject.Workload}
 		p.knowledge[subject.Intent] = known
 	}
-	if known.Models == nil {
-		known.Models = map[string]*model.Latency{}
-	}
 	return known
 }
 
@@ -60,8 +62,11 @@ func (p *Planner) Save(subject intent.Subject) ([]byte, error) {
 	p.mutex.Lock()
 	known := p.knowledge[subject.Intent]
 	p.mutex.Unlock()
-	if known == nil {
+	switch {
+	case known == nil:
 		return nil, nil
+	case known.old != nil:
+		return known.old.stored, nil
 	}
 	return json.Marshal(known)
 }
@@ -99,18 +104,12 @@ func decodeKnowledge(data []byte) (*knowledge, error) {
 		return nil, fmt.Errorf("%w: its format is %d, and this release reads %d", planner.ErrNewerVersion, header.Version, knowledgeVersion)
 	case header.Version < 1:
 		return nil, errors.New("it has no version")
+	case header.Version == 1:
+		return decodeV1(data)
 	}
 	var known knowledge
 	if err := json.Unmarshal(data, &known); err != nil {
 		return nil, err
 	}
-	for name, latency := range known.Models {
-		if latency == nil {
-			return nil, fmt.Errorf("objective %q has no model", name)
-		}
-		if err := latency.Validate(); err != nil {
-			return nil, fmt.Errorf("objective %q has %w", name, err)
-		}
-	}
-	return &known, errors.Join(known.Governor.Validate(), known.Forecaster.Validate())
+	return &known, errors.Join(known.Vetter.Validate(), known.Forecaster.Validate(), known.Capacity.Validate(), known.Envelope.Validate())
 }

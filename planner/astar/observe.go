@@ -1,140 +1,99 @@
 package astar
 
 import (
-	"maps"
-	"math"
-	"slices"
 	"time"
 
-	"github.com/trimtab-go/trimtab/intent"
-	"github.com/trimtab-go/trimtab/internal/governor"
-	"github.com/trimtab-go/trimtab/internal/model"
 	"github.com/trimtab-go/trimtab/kpi"
+	"github.com/trimtab-go/trimtab/planner/internal/capacity"
+	"github.com/trimtab-go/trimtab/planner/internal/forecast"
+	"github.com/trimtab-go/trimtab/planner/internal/sample"
 )
 
-// Durations here are in units of a minute, or of the settle time where that is shorter.
+// Durations here are in settle times.
 const (
-	// sampleGap keeps a burst of events from counting as many samples.
-	sampleGap = 0.125
-	// loadHold is how slowly the planned load comes down when replicas would follow it at once.
-	loadHold = 5.0
-	// believeAfter is how long a miss must last before the measured load overrules the forecast.
-	believeAfter = 2.0
+	// believeAfter is how long a miss must last before the measured demand overrules a lower forecast.
+	believeAfter = 1.0
+	// chargeFor is how much of a miss is charged to the budget. The rest is a cold start, a changed service or a limit.
+	chargeFor = 5.0
+	// overload is the latency, as a ratio to its bound, beyond which busy pods are taken to drop requests.
+	overload = 2.0
 )
 
-func (p *pass) units(count float64) time.Duration {
-	return time.Duration(count * float64(min(max(p.seen.SettleTime, time.Second), time.Minute)))
-}
-
-// observe feeds the measurement to everything that learns, and sets up the pass's objectives and load.
+// observe passes the measurement through everything that learns, and sets up the pass's objectives and demand.
 func (p *pass) observe() {
 	known := p.known
-	if known.Revision != p.seen.Revision {
-		known.Revision = p.seen.Revision
-		for _, latency := range known.Models {
-			latency.Doubt()
-		}
+	known.migrate(p.current)
+	p.sample = known.Vetter.Vet(p.current)
+	if p.sample.Rescale > 0 {
+		known.Forecaster.Scale(p.sample.Rescale)
 	}
-	if known.settings.CPU > 0 && p.seen.Settings.CPU > known.settings.CPU {
-		known.enlarged = p.seen.Time
-	}
-	since := p.seen.Time.Sub(known.sampled)
-	fresh := since < 0 || since >= p.units(sampleGap)
-	if fresh {
-		known.sampled = p.seen.Time
-		known.Governor.Observe(p.current)
-	}
+	effect := 1.0
 	for name, objective := range p.current.Objectives() {
 		if !objective.Placeholder() {
-			p.objectives = append(p.objectives, p.track(name, objective, fresh))
+			each := tracked{name: name, Objective: objective, effectNow: p.effect(p.sample.Settings, objective)}
+			if p.objectives = append(p.objectives, each); sample.IsLatency(objective) {
+				effect *= each.effectNow
+			}
 		}
 	}
-	maps.DeleteFunc(known.Models, func(name string, _ *model.Latency) bool {
-		return !slices.ContainsFunc(p.objectives, func(each tracked) bool { return each.name == name })
-	})
-	if learner, ok := p.options.Predictor.(Learner); ok && fresh && known.Governor.Settled(p.seen) {
+	if known.Effect > 0 && effect != known.Effect {
+		known.Capacity.Scale(capacity.Gain(effect / known.Effect))
+	}
+	known.Effect = effect
+	known.Capacity.Learn(&p.sample)
+	if learner, ok := p.options.Predictor.(Learner); ok && p.sample.Settled && p.sample.Doubt == "" {
 		learner.Learn(p.current)
 	}
-	load, loadKnown := p.current.Load().Get()
-	if !loadKnown || load < 0 {
-		return
-	}
-	if fresh {
+	if demand, measured := p.sample.Demand.Get(); measured {
 		p.spendBudget()
-		p.forecastLoad(load, since)
+		p.demand = kpi.Known(p.forecast(demand))
 	}
-	p.load = kpi.Known(known.Load)
-}
-
-func (p *pass) track(name string, objective intent.Objective, fresh bool) tracked {
-	this := tracked{name: name, Objective: objective, needsCapacity: governor.NeedsCapacity(objective)}
-	this.waived = p.known.Governor.Unreachable(name)
-	this.effectNow = p.effect(p.seen.Settings, objective)
-	value, valueKnown := objective.Value.Get()
-	if recent, settled := p.known.Governor.Strain(name); settled {
-		this.strain = recent
-	} else if valueKnown {
-		this.strain = governor.Strain(objective, value)
-	}
-	if objective.Type != kpi.Latency || !objective.Minimize {
-		return this
-	}
-	if this.waived {
-		// Whatever holds the latency up, it is not the load on a pod, so the curves are wrong.
-		delete(p.known.Models, name)
-		return this
-	}
-	if p.known.Models[name] == nil {
-		p.known.Models[name] = &model.Latency{}
-	}
-	this.model = p.known.Models[name]
-	if load, loadKnown := p.current.Load().Get(); fresh && valueKnown && loadKnown && p.known.Governor.Settled(p.seen) {
-		pods := float64(p.seen.Ready)
-		sample := model.Sample{Pod: model.Pod{Load: load / pods, CPU: p.seen.Settings.CPU}, Latency: value / this.effectNow}
-		if cores, measured := p.seen.CPUUse.Get(); measured {
-			sample.Cores = kpi.Known(cores / pods)
-		}
-		this.model.Learn(sample, objective.Bound())
-	}
-	return this
 }
 
 // spendBudget counts the sample against the violation budget, if headroom could have changed it.
 func (p *pass) spendBudget() {
-	worst, counts := 0.0, false
-	for i := range p.objectives {
-		objective := &p.objectives[i]
-		if value, known := objective.Value.Get(); known && objective.model != nil {
-			worst, counts = max(worst, governor.Strain(objective.Objective, value)), true
-		}
-	}
+	known, s := p.known, &p.sample
 	switch {
-	case worst <= 1:
-		p.known.missedSince = time.Time{}
-	case p.known.missedSince.IsZero():
-		p.known.missedSince = p.seen.Time
+	case max(s.Latency, s.RecentLatency) <= 1:
+		known.missedSince, known.cause = time.Time{}, forecast.None
+	case known.missedSince.IsZero():
+		known.missedSince, known.cause = s.Time, causeOf(s, &known.Capacity)
 	}
-	// A long miss is a cold start, a changed service or a limit, rather than a poor forecast.
-	if counts && !p.missedFor(5) {
-		p.known.Budget.Observe(p.seen.Time, worst, p.options.ViolationBudget, p.units(1))
+	// A miss says nothing about a plan that was not performed.
+	early := s.Since(known.missedSince) < chargeFor || known.cause == forecast.ColdStart && s.Starting
+	charged := known.cause != forecast.None && early && known.planned <= p.inForce().Replicas
+	switch missed := min(s.Latency, s.RecentLatency) > 1; {
+	case missed && charged:
+		known.Budget.Spend(s.Elapsed*s.Trust, known.cause, p.options.ViolationBudget)
+	case !missed && s.Latency > 0:
+		known.Budget.Spend(s.Elapsed*s.Trust, forecast.None, p.options.ViolationBudget)
 	}
 }
 
-func (p *pass) missedFor(units float64) bool {
-	return !p.known.missedSince.IsZero() && p.seen.Time.Sub(p.known.missedSince) >= p.units(units)
+func causeOf(s *sample.Sample, model *capacity.Model) forecast.MissCause {
+	switch {
+	case model.Busy(s.PerPod(), s.Settings.CPU):
+		return forecast.Underestimate
+	case s.Starting && model.Known():
+		return forecast.ColdStart
+	}
+	return forecast.None
 }
 
-func (p *pass) forecastLoad(load float64, sinceLast time.Duration) {
-	horizon := p.seen.PodStart + p.units(0.5)
+// forecast returns the demand to plan for: its peak until new capacity can serve, with headroom.
+func (p *pass) forecast(demand float64) float64 {
+	known, s := p.known, &p.sample
+	// The measurement is already most of a settle time old.
+	unit := min(s.Span(1), time.Minute)
+	horizon := unit + s.PodStart
 	if p.prices != nil {
 		horizon += p.prices.Lead()
 	}
-	bound := p.known.Budget.Bound(p.known.Forecaster.Observe(p.seen.Time, load, horizon, p.units(1)), p.options.ViolationBudget)
-	if p.missedFor(believeAfter) {
-		bound = max(bound, load)
+	explained := known.Capacity.Explains(s)
+	predicted := known.Forecaster.Observe(forecast.Measurement{Time: s.Time, Value: demand, LowerBound: explained && s.Latency > overload}, horizon, unit)
+	bound := known.Budget.Bound(predicted, p.options.ViolationBudget)
+	if explained && s.Since(known.missedSince) >= believeAfter {
+		return max(bound, demand)
 	}
-	if p.prices == nil && bound < p.known.Load && sinceLast > 0 {
-		bound += (p.known.Load - bound) * math.Exp(-float64(sinceLast)/float64(p.units(loadHold)))
-	}
-	p.known.Load = bound
+	return bound
 }

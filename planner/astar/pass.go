@@ -6,125 +6,78 @@ import (
 
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/intent"
-	"github.com/trimtab-go/trimtab/internal/governor"
-	"github.com/trimtab-go/trimtab/internal/model"
 	"github.com/trimtab-go/trimtab/kpi"
 	"github.com/trimtab-go/trimtab/planner"
+	"github.com/trimtab-go/trimtab/planner/internal/envelope"
+	"github.com/trimtab-go/trimtab/planner/internal/sample"
 )
-
-// unsizedCPU stands in for the request of pods that have none, so that fewer of them still cost less.
-const unsizedCPU intent.MilliCPU = 1000
 
 // pass is the making of one plan.
 type pass struct {
 	*Planner
 	current, desired intent.State
-	seen             intent.Observation
 	known            *knowledge
+	sample           sample.Sample
 	objectives       []tracked
-	// load is the forecast with its headroom.
-	load   kpi.Value
-	broken int32
+	// demand is the forecast with its headroom.
+	demand kpi.Value
 	// prices is nil without a Pricer, or if it failed with unpriced.
 	prices   actuator.PriceList
 	unpriced error
 }
 
 func (p *pass) plan(ctx context.Context) (planner.Plan, error) {
-	ruling := p.rule()
-	// The search looks past this step's bound on replicas, or a dear way that
-	// ends at once would beat a cheap one that takes two steps.
-	limits := ruling.Limits
-	limits.MaxReplicas = p.current.Subject().Limits.MaxReplicas
-	found, err := p.search(ctx, limits)
+	p.sample.Resizable = p.sample.Resizable && p.canResize(ctx)
+	p.followResize()
+	inForce := p.inForce()
+	found, err := p.search(ctx, inForce)
 	if err != nil {
 		return planner.Plan{}, err
 	}
-	needed := found.settings
-	if p.has(actuator.ReplicasName) && found.met {
-		// An untried size was chosen for what it is likely to do, but gets the replicas that it is proven to need.
-		lowest := needed.Replicas
-		if p.prices != nil {
-			lowest = limits.MinReplicas
-		}
-		if proven, ok := p.fewest(needed, lowest, limits.MaxReplicas, assumption{p.load, model.Proven}); ok {
-			needed = proven
-		}
+	proposal := envelope.Proposal{Settings: found.settings, Current: inForce, Hold: p.known.Budget.Hold()}
+	proposal.Demand, _ = p.demand.Get()
+	// A larger size is chosen for what it is likely to do, but gets the replicas that it is proven to need.
+	proposal.Settings.Replicas = max(found.settings.Replicas, p.need(found.settings, p.proven()))
+	sameSize := found.settings
+	sameSize.CPU = inForce.CPU
+	proposal.Need = p.need(sameSize, p.proven())
+
+	decision := p.known.Envelope.Apply(p.current, &p.sample, &p.known.Capacity, proposal)
+	p.known.planned = decision.Settings.Replicas
+	provision := p.provide(decision.Settings)
+	actions, err := p.actions(ctx, found.path, provision)
+	if err != nil {
+		return planner.Plan{}, err
 	}
-	if step := p.oneStep(needed, ruling); step != needed {
-		needed, ruling.Why = step, "waiting for the last change to show"
+	plan := planner.Plan{
+		Actions: slices.Concat(provision.Actions, actions), HourlyCost: provision.HourlyCost,
+		Unreachable: decision.Unreachable, UnreachableCause: decision.Cause,
 	}
-	provision := p.provide(needed)
-	actions := slices.Concat(provision.Actions, p.actions(found.path, provision))
-	plan := planner.Plan{Actions: actions, HourlyCost: provision.HourlyCost, Unreachable: ruling.Unreachable}
-	plan.Reason = p.explain(plan, ruling, found, provision)
+	plan.Reason = p.explain(plan, decision, found, provision)
 	return plan, nil
 }
 
-// oneStep cuts the growth towards the needed settings down to what the ruling allows.
-func (p *pass) oneStep(needed intent.Settings, ruling governor.Ruling) intent.Settings {
-	now, limits := p.seen.Settings, ruling.Limits
-	if needed.Replicas > limits.MaxReplicas {
-		needed.Replicas, needed.CPU = limits.MaxReplicas, max(needed.CPU, min(now.CPU, limits.MaxCPU))
+// inForce gives the settings for which room is reserved, or else the workload's own.
+func (p *pass) inForce() intent.Settings {
+	settings := p.sample.Settings
+	if p.prices == nil {
+		return settings
 	}
-	if !ruling.Chasing || needed.CPU <= now.CPU || needed.Replicas <= limits.MinReplicas {
-		return needed
+	if reserved := p.prices.Reserved(); reserved.Replicas > 0 {
+		if settings.Replicas = reserved.Replicas; p.sample.Resizable && reserved.CPU <= p.current.Subject().Limits.MaxCPU {
+			settings.CPU = max(settings.CPU, reserved.CPU)
+		}
 	}
-	// Each is within its bound, but together they may be too long a step.
-	allowed := float64(limits.MaxReplicas) * float64(now.CPU)
-	if capacity(needed) > allowed {
-		needed.CPU = max(now.CPU, limits.MinCPU)
-		needed.Replicas = max(min(needed.Replicas, int32(allowed/float64(needed.CPU))), limits.MinReplicas)
-	}
-	return needed
+	return settings
 }
 
-// rule asks the governor for the bounds of this step.
-func (p *pass) rule() governor.Ruling {
-	p.broken = governor.BrokenPods(p.current)
-	basis := governor.Basis{Replicas: p.seen.Settings.Replicas, Broken: p.broken, Cushioned: p.prices != nil}
-	if load, known := p.load.Get(); known && p.canPredict() {
-		basis.Load = max(load, 1e-9)
-	}
-	var reserved intent.Settings
-	if p.prices != nil {
-		reserved = p.prices.Reserved()
-	}
-	if reserved.Replicas > 0 {
-		basis.Replicas = reserved.Replicas
-	}
-	ruling := p.known.Governor.Rule(p.current, basis)
-	limits := &ruling.Limits
-	if p.unpriced != nil {
-		// Without prices, spare replicas cannot be told from needed ones.
-		limits.MinReplicas = min(max(limits.MinReplicas, basis.Replicas), limits.MaxReplicas)
-		limits.MinCPU = min(max(limits.MinCPU, p.seen.Settings.CPU), limits.MaxCPU)
-		ruling.Why = p.unpriced.Error()
-	}
-	if p.awaitsRoomFor(reserved.CPU) {
-		limits.MinCPU, limits.MaxCPU = reserved.CPU, reserved.CPU
-	} else if cpu := p.seen.Settings.CPU; limits.MaxCPU > cpu && p.canEnlarge() && p.marginal(cpu) {
-		limits.MinCPU = min(cpu*6/5, limits.MaxCPU)
-	}
-	return ruling
-}
-
-// canPredict reports whether a latency objective can be predicted from the load.
-func (p *pass) canPredict() bool {
-	return slices.ContainsFunc(p.objectives, func(each tracked) bool {
-		return each.model != nil && (each.model.Known() || p.options.Predictor != nil)
-	})
-}
-
-func (p *pass) search(ctx context.Context, limits intent.Limits) (solution, error) {
+func (p *pass) search(ctx context.Context, inForce intent.Settings) (solution, error) {
 	bounded, cancel := context.WithTimeout(ctx, p.options.Timeout)
 	defer cancel()
+	limits := p.current.Subject().Limits
+	limits.MinCPU, limits.MaxCPU = p.sizes(inForce)
 	found, err := solve(bounded, p.problem(limits))
-
-	// Prices rise in steps of a pod or a node, so at one load or another some other size is briefly cheaper.
-	cpu := p.seen.Settings.CPU
-	mayStay := cpu >= limits.MinCPU && cpu <= limits.MaxCPU
-	if err == nil && found.settings.CPU != cpu && mayStay && !p.resizeLasts(found.settings.CPU) {
+	if cpu := inForce.CPU; err == nil && found.settings.CPU != cpu && cpu >= limits.MinCPU && cpu <= limits.MaxCPU && !p.resizeLasts(found.settings) {
 		limits.MinCPU, limits.MaxCPU = cpu, cpu
 		found, err = solve(bounded, p.problem(limits))
 	}
@@ -135,12 +88,16 @@ func (p *pass) search(ctx context.Context, limits intent.Limits) (solution, erro
 }
 
 func (p *pass) problem(limits intent.Limits) problem {
-	goal := actuator.Goal{Desired: p.desired, Met: func(settings intent.Settings) bool { return p.enough(settings, assumption{load: p.load}) }}
+	goal := actuator.Goal{Desired: p.desired, Met: func(settings intent.Settings) bool { return p.enough(settings, p.likely()) }}
 	if p.prices != nil {
 		goal.CPUSizes = p.prices.CPUSizes()
 	}
+	load := p.current.Load()
+	if demand, known := p.demand.Get(); known {
+		load = p.known.Vetter.Load(demand)
+	}
 	return problem{
-		start:     intent.Derive(p.current, intent.WithLoad(p.load), intent.WithLimits(limits)),
+		start:     intent.Derive(p.current, intent.WithLoad(load), intent.WithLimits(limits)),
 		goal:      goal,
 		actuators: p.actuators,
 		miss:      p.miss,
@@ -149,35 +106,32 @@ func (p *pass) problem(limits intent.Limits) problem {
 	}
 }
 
+// price counts requested cores beside the nodes, as room that is free today is what another workload will want tomorrow.
 func (p *pass) price(settings intent.Settings) float64 {
+	price := p.cores(settings) * p.options.CoreHourlyCost
 	if p.prices != nil {
-		return p.prices.HourlyCost(settings)
+		price += p.prices.HourlyCost(settings)
 	}
-	if settings.CPU == 0 {
-		settings.CPU = unsizedCPU
+	return price
+}
+
+// cores is the CPU that the pods take. On nodes a pod counts at no less than its template's size, at which it starts.
+func (p *pass) cores(settings intent.Settings) float64 {
+	if p.prices != nil {
+		settings.CPU = max(settings.CPU, p.sample.TemplateCPU)
 	}
-	return capacity(settings) / 1000 * p.options.CoreHourlyCost
+	return totalCPU(settings)
 }
 
 // provide turns the needed settings into those to run now.
 func (p *pass) provide(needed intent.Settings) actuator.Provision {
-	now := p.seen.Settings
-	if p.prices == nil {
-		if needed.Replicas > now.Replicas && needed.CPU < now.CPU {
-			needed.CPU = now.CPU // Pods shrink once the new ones are there to take the load.
-		}
-		return actuator.Provision{Settings: needed, HourlyCost: p.price(needed), HourlyChange: p.price(needed) - p.price(now)}
+	now := p.sample.Settings
+	if p.prices != nil {
+		return p.prices.Provide(needed)
 	}
-	provision := p.prices.Provide(needed)
-	run := &provision.Settings
-	for i := range p.objectives {
-		// Spare capacity is free in dollars, but not in power.
-		if objective := &p.objectives[i]; !objective.needsCapacity && p.strain(objective, *run, assumption{load: p.load}) > 1 {
-			run.Replicas, run.CPU = min(run.Replicas, needed.Replicas), min(run.CPU, needed.CPU)
-		}
+	if p.unpriced != nil {
+		// Without prices there is no telling which pods should go.
+		needed.Replicas, needed.CPU = max(needed.Replicas, min(now.Replicas, p.current.Subject().Limits.MaxReplicas)), now.CPU
 	}
-	if !p.seen.MayShrink && (run.Replicas < now.Replicas || run.CPU < now.CPU) {
-		run.Replicas, run.CPU = max(run.Replicas, now.Replicas), now.CPU
-	}
-	return provision
+	return actuator.Provision{Settings: needed, HourlyCost: p.price(needed), HourlyChange: p.price(needed) - p.price(now)}
 }

@@ -5,33 +5,32 @@ import (
 	"sort"
 
 	"github.com/trimtab-go/trimtab/intent"
-	"github.com/trimtab-go/trimtab/internal/governor"
-	"github.com/trimtab-go/trimtab/internal/model"
-	"github.com/trimtab-go/trimtab/kpi"
+	"github.com/trimtab-go/trimtab/internal/objective/kpitype"
+	"github.com/trimtab-go/trimtab/planner/internal/capacity"
+	"github.com/trimtab-go/trimtab/planner/internal/envelope"
+	"github.com/trimtab-go/trimtab/planner/internal/sample"
 )
-
-// deadBand is the extra load that a smaller state must bear, so that a borderline one does not flap.
-const deadBand = 1.08
 
 // tracked is an objective with what is known of it on this pass.
 type tracked struct {
 	intent.Objective
-	name          string
-	needsCapacity bool
-	// waived is true while the objective is unreachable.
-	waived bool
-	// strain is as measured, or 0 if unknown.
-	strain float64
+	name string
 	// effectNow is the actuators' own effect on the measured value.
 	effectNow float64
-	model     *model.Latency
 }
 
 // assumption is what a prediction takes for granted.
 type assumption struct {
-	load  kpi.Value
-	trust model.Trust
+	// demand multiplies the forecast.
+	demand float64
+	// podCapacity is capacity.Model's Likely or Proven.
+	podCapacity func(intent.MilliCPU) float64
+	// hopeful takes capacity to help a missed objective that has no model, which only a trial can show.
+	hopeful bool
 }
+
+func (p *pass) likely() assumption { return assumption{1, p.known.Capacity.Likely, true} }
+func (p *pass) proven() assumption { return assumption{1, p.known.Capacity.Proven, false} }
 
 // effect combines the actuators' own effects. One that is not a positive number is ignored.
 func (p *pass) effect(settings intent.Settings, objective intent.Objective) float64 {
@@ -44,106 +43,99 @@ func (p *pass) effect(settings intent.Settings, objective intent.Objective) floa
 	return product
 }
 
-// strain predicts how far an objective would go towards its bound, where 1 is the bound.
-func (p *pass) strain(objective *tracked, settings intent.Settings, assume assumption) float64 {
-	load, loadKnown := assume.load.Get()
-	if p.prices == nil && capacity(settings) < capacity(p.seen.Settings) {
-		load *= deadBand
-	}
+// ratio predicts how far an objective would go towards its bound, where 1 is the bound.
+// It is modelled unless it is merely scaled from the present measurement.
+func (p *pass) ratio(objective *tracked, settings intent.Settings, assume assumption) (ratio float64, modelled bool) {
+	demand, forecast := p.demand.Get()
+	demand *= assume.demand
 	effect := p.effect(settings, objective.Objective)
 	if p.options.Predictor != nil {
-		if loadKnown {
-			assume.load = kpi.Known(load)
+		load := p.current.Load()
+		if forecast {
+			load = p.known.Vetter.Load(demand)
 		}
-		state := intent.Derive(p.current, intent.WithSettings(settings), intent.WithLoad(assume.load))
+		state := intent.Derive(p.current, intent.WithSettings(settings), intent.WithLoad(load))
 		if value, known := p.options.Predictor.Predict(state, objective.name).Get(); known {
-			return governor.Strain(objective.Objective, value*effect)
+			return sample.Ratio(objective.Objective, value*effect), true
 		}
 	}
-	serving := max(float64(settings.Replicas-p.broken), 0.01)
-	if loadKnown && objective.model != nil && objective.model.Known() {
-		if p.seen.Idle && load < 1 {
-			return 0
+	serving := max(float64(settings.Replicas-p.sample.Impaired), 0.01)
+	if sample.IsLatency(objective.Objective) && forecast && p.known.Capacity.Known() {
+		ratio = demand / serving / max(assume.podCapacity(settings.CPU)*capacity.Gain(effect/objective.effectNow), 1e-12)
+		if p.sample.InCores {
+			// Pods may pass their requests in a peak, but the nodes cannot give them more for long.
+			ratio = max(ratio, assume.demand*p.known.Forecaster.Sustained()/totalCPU(settings))
 		}
-		if settings.CPU < p.seen.Settings.CPU {
-			assume.trust = model.Proven
-		}
-		pod := model.Pod{Load: load / serving, CPU: settings.CPU}
-		return objective.model.Predict(pod, objective.Bound(), assume.trust) * effect / objective.Bound()
+		return ratio, true
 	}
-	return p.scaledStrain(objective, serving, settings.CPU, effect/objective.effectNow)
+	return p.scaledRatio(objective, serving, settings.CPU, effect/objective.effectNow), false
 }
 
-// scaledStrain predicts from the present measurement alone. It is crude, and the governor keeps its steps short.
-func (p *pass) scaledStrain(objective *tracked, serving float64, cpu intent.MilliCPU, effect float64) float64 {
-	if p.seen.Ready == 0 {
-		return objective.strain
+// scaledRatio predicts from the present measurement alone. It is crude, and the envelope keeps its steps short.
+func (p *pass) scaledRatio(objective *tracked, serving float64, cpu intent.MilliCPU, effect float64) float64 {
+	value, known := objective.Value.Get()
+	if !known {
+		return 0
 	}
-	pods, size := serving/float64(p.seen.Ready), 1.0
-	if cpu > 0 && p.seen.Settings.CPU > 0 {
-		size = float64(cpu) / float64(p.seen.Settings.CPU)
-	}
-	if !objective.Minimize {
-		effect = 1 / effect
+	// A wide miss says little about how much is needed.
+	measured := sample.Ratio(objective.Objective, value)
+	ratio := sample.Ratio(objective.Objective, value*effect) * min(envelope.Step/measured, 1)
+	pods, size := serving/float64(max(p.sample.Ready, 1)), 1.0
+	if cpu > 0 && p.sample.Settings.CPU > 0 {
+		size = float64(cpu) / float64(p.sample.Settings.CPU)
 	}
 	switch {
-	case !objective.needsCapacity:
-		return objective.strain * effect * pods * size
-	case objective.Type == kpi.Availability:
-		return objective.strain * effect / pods
+	case !sample.NeedsCapacity(objective.Objective):
+		return ratio * pods * size
+	case kpitype.Of(objective.Type).IsShare:
+		return ratio / pods
 	case size < 1:
 		// Less CPU makes each request slower and each queue longer.
-		return objective.strain * effect / pods / (size * size)
-	default:
-		return objective.strain * effect / pods / math.Sqrt(size)
+		return ratio / pods / (size * size)
 	}
+	return ratio / pods / math.Sqrt(size)
 }
 
-// enough reports whether the settings give every objective the capacity that it needs.
+// enough reports whether the settings give every objective the capacity that it is predicted to need.
 func (p *pass) enough(settings intent.Settings, assume assumption) bool {
 	for i := range p.objectives {
-		if objective := &p.objectives[i]; objective.needsCapacity && !objective.waived && p.strain(objective, settings, assume) > 1 {
+		objective := &p.objectives[i]
+		if ratio, modelled := p.ratio(objective, settings, assume); ratio > 1 && sample.NeedsCapacity(objective.Objective) && (modelled || !objective.Missed() || assume.hopeful) {
 			return false
 		}
 	}
 	return true
 }
 
-// worst returns the objective that the settings strain most, or nil if there is none.
-func (p *pass) worst(settings intent.Settings) (worst *tracked, strain float64) {
-	for i := range p.objectives {
-		if objective := &p.objectives[i]; !objective.waived {
-			if each := p.strain(objective, settings, assumption{load: p.load}); worst == nil || each > strain {
-				worst, strain = objective, each
-			}
-		}
-	}
-	return worst, strain
-}
-
 // miss is 0 if the settings meet every objective, and grows with how far they are off.
 func (p *pass) miss(settings intent.Settings) float64 {
 	var total float64
 	for i := range p.objectives {
-		if objective := &p.objectives[i]; !objective.waived {
-			if strain := p.strain(objective, settings, assumption{load: p.load}); strain > 1 {
-				total += math.Log(strain)
-			}
+		if ratio, _ := p.ratio(&p.objectives[i], settings, p.likely()); ratio > 1 {
+			total += math.Log(ratio)
 		}
 	}
 	return total
 }
 
-// fewest returns the settings with the fewest replicas from lowest to highest that are enough.
-func (p *pass) fewest(settings intent.Settings, lowest, highest int32, assume assumption) (_ intent.Settings, found bool) {
-	above := int32(sort.Search(int(highest-lowest+1), func(above int) bool {
-		settings.Replicas = lowest + int32(above)
-		return p.enough(settings, assume)
-	}))
-	settings.Replicas = min(lowest+above, highest)
-	return settings, lowest+above <= highest
+// need is the fewest replicas of the settings' size that are enough, whatever the limits. It is 0 if nothing is modelled.
+func (p *pass) need(settings intent.Settings, assume assumption) int32 {
+	for i := range p.objectives {
+		if _, modelled := p.ratio(&p.objectives[i], settings, assume); modelled {
+			// Twice the limit is enough to tell that the limit is too low.
+			return 1 + int32(sort.Search(2*int(min(p.current.Subject().Limits.MaxReplicas, math.MaxInt32/4)), func(above int) bool {
+				settings.Replicas = 1 + int32(above)
+				return p.enough(settings, assume)
+			}))
+		}
+	}
+	return 0
 }
 
-func capacity(settings intent.Settings) float64 {
-	return float64(settings.Replicas) * float64(max(settings.CPU, 1))
+// totalCPU counts pods that request none as if they had a core, so that fewer of them are still less.
+func totalCPU(settings intent.Settings) float64 {
+	if settings.CPU == 0 {
+		return float64(settings.Replicas)
+	}
+	return float64(settings.Replicas) * float64(settings.CPU) / 1000
 }

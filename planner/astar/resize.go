@@ -1,81 +1,105 @@
 package astar
 
 import (
+	"context"
 	"slices"
 	"time"
 
+	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/intent"
-	"github.com/trimtab-go/trimtab/kpi"
+	"github.com/trimtab-go/trimtab/planner/internal/envelope"
 )
 
+// Durations here are in settle times.
 const (
-	// lastingSaving is the share of the bill that a resize must save across nearby loads.
-	lastingSaving = 0.05
-	// sizeTrial is how many units a size gets to show its worth before another may replace it.
-	sizeTrial = 30.0
-	// A larger size that makes no progress for resizeWait units after its room was due is dropped for resizeRest units.
+	// largerSaving and smallerSaving are what a resize must save over a usual day. A larger
+	// size must save more, as it first costs more while it is tried.
+	largerSaving  = 0.05
+	smallerSaving = 0.02
+	// quietFor is how long after a release, or a return to smaller pods, no larger size is tried for the
+	// saving alone. Each release would have to earn the trial back, and its new pods start small.
+	quietFor = 1440.0
+	// A larger size that makes no progress for resizeWait after its room was due is dropped for resizeRest.
 	resizeWait = 20.0
 	resizeRest = 720.0
 )
 
-// awaitsRoomFor reports whether room for a larger size is on its way, so that turning back would waste it.
-func (p *pass) awaitsRoomFor(cpu intent.MilliCPU) bool {
-	known, now := p.known, p.seen.Time
-	if !p.seen.Resizable || cpu <= p.seen.Settings.CPU || cpu > p.current.Subject().Limits.MaxCPU {
-		known.awaitedSince = time.Time{}
+// canResize reports whether some actuator changes the CPU, and no resize has failed of late.
+func (p *pass) canResize(ctx context.Context) bool {
+	if p.sample.Time.Before(p.known.NoResizeUntil) {
 		return false
-	}
-	if known.awaitedSince.IsZero() || p.seen.Settings.Replicas < known.settings.Replicas {
-		known.awaitedSince = now
-	}
-	if now.Sub(known.awaitedSince) > p.prices.Lead()+p.units(resizeWait) {
-		// Something keeps the pods from making room, and meanwhile both sizes are paid for.
-		known.NoResizeUntil = now.Add(p.units(resizeRest))
-	}
-	return true
-}
-
-// resizeLasts reports whether the size is clearly cheaper than the present one over the loads that may follow.
-func (p *pass) resizeLasts(cpu intent.MilliCPU) bool {
-	load, known := p.load.Get()
-	if !known {
-		return true
 	}
 	limits := p.current.Subject().Limits
-	fewestAt := func(cpu intent.MilliCPU, load float64) (intent.Settings, bool) {
-		settings := p.seen.Settings
-		settings.CPU = cpu
-		return p.fewest(settings, limits.MinReplicas, limits.MaxReplicas, assumption{load: kpi.Known(load)})
-	}
-	now := p.seen.Settings.CPU
-	if _, found := fewestAt(now, load); !found {
-		return cpu > now
-	}
-	// Saving money can wait.
-	if p.missedFor(0) || (cpu < now && p.seen.Time.Sub(p.known.enlarged) < p.units(sizeTrial)) {
-		return false
-	}
-	if (cpu > now && !p.canEnlarge()) || p.marginal(cpu) {
-		return false
-	}
-	var billNow, billThen float64
-	for _, factor := range [...]float64{0.7, 0.85, 1, 1.2, 1.45, 1.75, 2.1} {
-		settingsNow, foundNow := fewestAt(now, load*factor)
-		settingsThen, foundThen := fewestAt(cpu, load*factor)
-		if foundNow && !foundThen {
-			return false
-		}
-		billNow, billThen = billNow+p.price(settingsNow)/factor, billThen+p.price(settingsThen)/factor
-	}
-	return billThen < (1-lastingSaving)*billNow
+	limits.MinReplicas, limits.MaxReplicas = p.sample.Settings.Replicas, p.sample.Settings.Replicas
+	state := intent.Derive(p.current, intent.WithLimits(limits))
+	return slices.ContainsFunc(p.actuators, func(each actuator.Actuator) bool {
+		// The search reports an actuator that fails.
+		steps, _ := each.Next(ctx, state, actuator.Goal{Desired: p.desired, Met: func(intent.Settings) bool { return true }})
+		return slices.ContainsFunc(steps, func(step actuator.Step) bool { return step.Settings.CPU != p.sample.Settings.CPU })
+	})
 }
 
-// canEnlarge is false where there would be no say in which pods make room on the nodes.
-func (p *pass) canEnlarge() bool { return p.prices == nil || p.canRemovePods() }
+// followResize gives up a larger size whose pods cannot make room, as both sizes are paid for meanwhile.
+func (p *pass) followResize() {
+	known, s := p.known, &p.sample
+	if p.inForce().CPU == s.Settings.CPU || s.Settings.Replicas < known.settings.Replicas || known.awaitedSince.IsZero() {
+		known.awaitedSince = s.Time
+	} else if s.Since(known.awaitedSince.Add(p.prices.Lead())) > resizeWait {
+		known.NoResizeUntil, known.awaitedSince, s.Resizable = s.Time.Add(s.Span(resizeRest)), time.Time{}, false
+	}
+	if known.settings.CPU > 0 && (s.Changed || s.Settings.CPU < known.settings.CPU) {
+		known.disturbed = s.Time
+	}
+	known.settings = s.Settings
+}
 
-// marginal reports whether the size has been seen to meet some latency only barely, at any load.
-func (p *pass) marginal(cpu intent.MilliCPU) bool {
-	return slices.ContainsFunc(p.objectives, func(each tracked) bool {
-		return each.model != nil && each.model.Marginal(cpu, each.Bound()/each.effectNow)
-	})
+// sizes gives the range of CPU to search.
+func (p *pass) sizes(inForce intent.Settings) (least, most intent.MilliCPU) {
+	cpu, limits := inForce.CPU, p.current.Subject().Limits
+	if !p.sample.Resizable || cpu != p.sample.Settings.CPU {
+		return cpu, cpu
+	}
+	least, most = max(cpu/envelope.Step, min(p.known.Capacity.TooSmall*3/2, cpu)), cpu*envelope.Step
+	return min(max(least, limits.MinCPU), limits.MaxCPU), max(min(most, limits.MaxCPU), limits.MinCPU)
+}
+
+// resizeLasts reports whether another size is needed, or is clearly cheaper over a usual day.
+// Prices rise in steps of a pod or a node, so at one demand or another some other size is briefly cheaper.
+func (p *pass) resizeLasts(to intent.Settings) bool {
+	from, limits := to, p.current.Subject().Limits
+	from.CPU = p.sample.Settings.CPU
+	switch need := p.need(from, p.proven()); {
+	case need == 0:
+		return to.CPU < from.CPU && !p.sample.Missed()
+	case need > limits.MaxReplicas:
+		return to.CPU > from.CPU
+	case p.sample.Missed(), to.CPU > from.CPU && !p.mayEnlargeToSave():
+		return false
+	}
+	price := p.price
+	if p.prices != nil {
+		price = p.prices.HourlyCost
+	}
+	var priceFrom, priceTo, coresFrom, coresTo float64
+	demand, _ := p.demand.Get()
+	for _, factor := range [...]float64{0.6, 0.75, 0.9, 1, 1.1, 1.3, 1.5, 1.8} {
+		assume := assumption{factor * p.known.Forecaster.Usual / max(demand, 1e-9), p.known.Capacity.Likely, false}
+		from.Replicas, to.Replicas = max(p.need(from, assume), limits.MinReplicas), max(p.need(to, assume), limits.MinReplicas)
+		if to.Replicas > max(from.Replicas, limits.MaxReplicas) {
+			return false
+		}
+		priceFrom, priceTo = priceFrom+price(from), priceTo+price(to)
+		coresFrom, coresTo = coresFrom+p.cores(from), coresTo+p.cores(to)
+	}
+	if to.CPU < from.CPU {
+		return priceTo < (1-smallerSaving)*priceFrom && coresTo < coresFrom
+	}
+	return coresTo < (1-largerSaving)*coresFrom && priceTo < priceFrom
+}
+
+// mayEnlargeToSave is false until the present size is well known. On nodes, these must
+// be the workload's own, and there must be a say in which pods make room.
+func (p *pass) mayEnlargeToSave() bool {
+	return p.known.Capacity.Mature(p.sample.Settings.CPU) && p.sample.Since(p.known.disturbed) >= quietFor &&
+		(p.prices == nil || len(p.prices.CPUSizes()) > 0 && p.current.Subject().Workload.Kind != intent.StatefulSet)
 }

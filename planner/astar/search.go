@@ -107,15 +107,17 @@ func solve(ctx context.Context, p problem) (solution, error) {
 
 func (s *search) expand(ctx context.Context, from *node) error {
 	settings := from.step.Settings
-	var state intent.State
+	// A setting that has changed is pinned, so that no actuator works out steps for it.
+	limits := s.limits
+	if settings.Replicas != s.origin.Replicas {
+		limits.MinReplicas, limits.MaxReplicas = settings.Replicas, settings.Replicas
+	}
+	if settings.CPU != s.origin.CPU {
+		limits.MinCPU, limits.MaxCPU = settings.CPU, settings.CPU
+	}
+	state := intent.Derive(s.start, intent.WithSettings(settings), intent.WithLimits(limits))
 	for _, each := range s.actuators {
 		name := each.Name()
-		if (name == actuator.ReplicasName && settings.Replicas != s.origin.Replicas) || (name == actuator.CPUName && settings.CPU != s.origin.CPU) {
-			continue
-		}
-		if state == nil {
-			state = intent.Derive(s.start, intent.WithSettings(settings))
-		}
 		steps, err := each.Next(ctx, state, s.goal)
 		if err != nil {
 			return fmt.Errorf("actuator %q: %w", name, err)

@@ -64,7 +64,7 @@ func randomProblem(random *rand.Rand) problem {
 		}
 		return max(math.Log(need/have), 0)
 	}
-	price := func(settings intent.Settings) float64 { return 0.018 * capacity(settings) / 1000 }
+	price := func(settings intent.Settings) float64 { return 0.018 * totalCPU(settings) }
 	if random.IntN(2) == 0 {
 		quote := nodegroup.Quote{Groups: []nodegroup.GroupOffer{
 			{Room: nodegroup.Room{MilliCPU: 1650, Pods: 7}, HourlyCost: 0.036, Available: 100},

@@ -16,8 +16,10 @@ import (
 
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/intent"
-	"github.com/trimtab-go/trimtab/internal/governor"
 	"github.com/trimtab-go/trimtab/planner"
+	"github.com/trimtab-go/trimtab/planner/internal/capacity"
+	"github.com/trimtab-go/trimtab/planner/internal/envelope"
+	"github.com/trimtab-go/trimtab/planner/internal/sample"
 )
 
 // Options adjusts a Planner. The zero value gives the defaults.
@@ -31,14 +33,21 @@ type Planner struct {
 	aim float64
 
 	mutex     sync.Mutex
-	governors map[types.NamespacedName]*governor.Governor
+	histories map[types.NamespacedName]*history
+}
+
+// history is what the envelope needs to know of one intent.
+type history struct {
+	vetter   sample.Vetter
+	capacity capacity.Model
+	envelope envelope.Envelope
 }
 
 var _ planner.Forgetter = (*Planner)(nil)
 
 // New returns a planner. The controller needs [actuator.NewReplicas] to perform its plans.
 func New(options Options) *Planner {
-	return &Planner{aim: cmp.Or(options.Aim, 0.7), governors: map[types.NamespacedName]*governor.Governor{}}
+	return &Planner{aim: cmp.Or(options.Aim, 0.7), histories: map[types.NamespacedName]*history{}}
 }
 
 // Plan grows the workload when an objective is missed, and shrinks it while all are well within the aim.
@@ -49,56 +58,67 @@ func (p *Planner) Plan(ctx context.Context, current, _ intent.State) (planner.Pl
 	if err := ctx.Err(); err != nil {
 		return planner.Plan{}, err
 	}
-	current = governor.FixedSize(current)
-	seen, limiter := current.Observation(), p.governorOf(current.Subject())
-	limiter.Observe(current)
-	broken := governor.BrokenPods(current)
-	ruling := limiter.Rule(current, governor.Basis{Replicas: seen.Settings.Replicas, Broken: broken})
+	past := p.historyOf(current.Subject())
+	seen := past.vetter.Vet(current)
+	seen.Resizable = false
+	past.capacity.Learn(&seen)
+	decision := past.envelope.Apply(current, &seen, &past.capacity, p.propose(&seen, &past.capacity))
 
-	worst, strain := worstStrain(current, limiter)
-	settings := seen.Settings
-	if wish := broken + int32(min(math.Ceil(float64(seen.Ready)*strain/p.aim), 1e6)); strain > 1 || wish < settings.Replicas {
-		settings.Replicas = wish
-	}
-	settings.Replicas = min(max(settings.Replicas, ruling.Limits.MinReplicas), ruling.Limits.MaxReplicas)
-
-	plan := planner.Plan{Unreachable: ruling.Unreachable, Reason: "every objective is met"}
+	plan := planner.Plan{Unreachable: decision.Unreachable, UnreachableCause: decision.Cause, Reason: "every objective is met"}
+	changed := decision.Settings != seen.Settings
 	switch {
-	case len(ruling.Unreachable) > 0:
-		plan.Reason = "more capacity does not help " + strings.Join(ruling.Unreachable, ", ")
-	case settings != seen.Settings && worst != "":
-		plan.Reason = fmt.Sprintf("%s at %.0f%% of its bound", worst, 100*strain)
-	case ruling.Why != "":
-		plan.Reason = "holding: " + ruling.Why
+	case len(decision.Unreachable) > 0:
+		plan.Reason = "more capacity does not help " + strings.Join(decision.Unreachable, ", ")
+	case changed && seen.Ratio > 0:
+		plan.Reason = fmt.Sprintf("%s at %.0f%% of its bound", worst(current, seen.Ratio), 100*seen.Ratio)
+	case decision.Why != "":
+		plan.Reason = "holding: " + decision.Why
 	}
-	if settings != seen.Settings {
-		plan.Actions = []actuator.Action{{Actuator: actuator.ReplicasName, Settings: settings}}
-		plan.Reason += fmt.Sprintf(": replicas %d→%d", seen.Settings.Replicas, settings.Replicas)
+	if changed {
+		plan.Actions = []actuator.Action{{Actuator: actuator.ReplicasName, Settings: decision.Settings}}
+		plan.Reason += fmt.Sprintf(": replicas %d→%d", seen.Settings.Replicas, decision.Settings.Replicas)
 	}
 	return plan, nil
+}
+
+func (p *Planner) propose(seen *sample.Sample, model *capacity.Model) envelope.Proposal {
+	proposal := envelope.Proposal{Settings: seen.Settings, Current: seen.Settings}
+	pods := func(count float64) int32 { return seen.Impaired + int32(min(max(math.Ceil(count), 1), 1e6)) }
+	wish := pods(float64(seen.Ready) * seen.Ratio / p.aim)
+	if demand, known := seen.Demand.Get(); known && model.Known() {
+		proposal.Demand, proposal.Need = demand, pods(demand/model.Proven(seen.Settings.CPU))
+		if !seen.Missed() && seen.Ratio > seen.Latency {
+			proposal.Need = max(proposal.Need, pods(float64(seen.Ready)*seen.Ratio))
+		}
+	}
+	if seen.Missed() && seen.Stable && (proposal.Need == 0 || model.Explains(seen)) || wish < seen.Settings.Replicas {
+		proposal.Settings.Replicas = wish
+	}
+	return proposal
 }
 
 // Forget drops the subject's recent history.
 func (p *Planner) Forget(subject intent.Subject) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	delete(p.governors, subject.Intent)
+	delete(p.histories, subject.Intent)
 }
 
-func (p *Planner) governorOf(subject intent.Subject) *governor.Governor {
+func (p *Planner) historyOf(subject intent.Subject) *history {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	if p.governors[subject.Intent] == nil {
-		p.governors[subject.Intent] = &governor.Governor{}
+	if p.histories[subject.Intent] == nil {
+		p.histories[subject.Intent] = &history{}
 	}
-	return p.governors[subject.Intent]
+	return p.histories[subject.Intent]
 }
 
-func worstStrain(state intent.State, limiter *governor.Governor) (worst string, strain float64) {
-	for name := range state.Objectives() {
-		if each, known := limiter.Strain(name); known && each > strain && !limiter.Unreachable(name) {
-			worst, strain = name, each
+// worst names the objective that has the ratio.
+func worst(state intent.State, ratio float64) string {
+	for name, objective := range state.Objectives() {
+		if value, known := objective.Value.Get(); known && sample.Ratio(objective, value) == ratio {
+			return name
 		}
 	}
-	return worst, strain
+	return ""
 }

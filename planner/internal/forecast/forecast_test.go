@@ -10,18 +10,18 @@ import (
 )
 
 const (
-	step    = 15 * time.Second
-	horizon = 4 * time.Minute
-	day     = int(24 * time.Hour / step)
-	ahead   = int(horizon / step)
+	interval = 15 * time.Second
+	horizon  = 4 * time.Minute
+	day      = int(24 * time.Hour / interval)
+	ahead    = int(horizon / interval)
 )
 
-func at(i int) time.Time { return time.Unix(1e9, 0).Add(time.Duration(i) * step) }
+func at(i int) time.Time { return time.Unix(1e9, 0).Add(time.Duration(i) * interval) }
 
 func follow(steps int, load func(int) float64) (last Forecast) {
 	var f Forecaster
 	for i := range steps {
-		last = f.Observe(at(i), load(i), horizon, time.Minute)
+		last = f.Observe(Measurement{Time: at(i), Value: load(i)}, horizon, time.Minute)
 	}
 	return last
 }
@@ -57,7 +57,7 @@ func TestIdlenessAndGapsStayFinite(t *testing.T) {
 	for i, now := 0, 0; i < 3000; i, now = i+1, now+1 {
 		load := float64(i / 500 % 2 * 1000)
 		now += map[int]int{700: 10_000, 1700: -5000}[i]
-		got := f.Observe(at(now), load, horizon, time.Minute)
+		got := f.Observe(Measurement{Time: at(now), Value: load}, horizon, time.Minute)
 		if !assert.True(t, got.Peak >= 0 && got.Peak <= 2000 && got.Spread >= 0 && got.Spread < 2000, "step %d: %+v", i, got) {
 			return
 		}
@@ -69,15 +69,16 @@ func TestBudgetIsKeptWhateverTheErrors(t *testing.T) {
 		"light tail": (*rand.Rand).Float64,
 		"heavy tail": (*rand.Rand).ExpFloat64,
 	} {
-		var budget Budget
+		var budget Headroom
 		random, missed := rand.New(rand.NewPCG(1, 0)), 0
 		const minutes = 60_000
-		for i := range minutes {
-			strain := (100 + draw(random)) / budget.Bound(Forecast{Peak: 100, Spread: 1}, 0.01)
-			budget.Observe(at(4*i), strain, 0.01, time.Minute)
-			if strain > 1 {
+		for range minutes {
+			cause := None
+			if 100+4*draw(random) > budget.Bound(Forecast{Peak: 100, Spread: 4}, 0.01) {
+				cause = Underestimate
 				missed++
 			}
+			budget.Spend(1, cause, 0.01)
 		}
 		assert.InDelta(t, 0.0065, float64(missed)/minutes, 0.003, name)
 	}

@@ -1,0 +1,316 @@
+package envelope
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/planner/internal/capacity"
+	"github.com/trimtab-go/trimtab/planner/internal/sample"
+)
+
+const (
+	// A miss that demand explains, and that has lasted overloadWait, adds up to overloadStep times the
+	// ready pods. Saturated pods hide how much more is needed.
+	overloadWait = 1.5
+	overloadStep = 1.5
+
+	// trialWait is how much unexplained miss starts a trial where the pods' capacity is known.
+	// Where their CPU is seen to be idle as well, idleTrialWait lets a slow dependency recover first.
+	trialWait     = 2.0
+	idleTrialWait = 5.0
+	// toleratedShare is the share of time in which stray misses never add up to a trial.
+	toleratedShare = 0.03
+	// leastTrial is the smallest growth whose effect can be told from noise, and helpful the ratio's fall that shows one.
+	leastTrial = 1.2
+	helpful    = 0.85
+	// blindGrowth bounds a trial with no capacity and no CPU use to go by: an overloaded service stays
+	// flat until it has enough. Beyond overloadRatio, such a miss is taken for too few pods rather than too slow ones.
+	blindGrowth   = 8.0
+	overloadRatio = 3.0
+	// mostLag is how late a KPI may be. A trial that would end in doubt waits so long for it.
+	mostLag = 10.0
+	// pendingWait is how long a trial waits for its pods.
+	pendingWait = 20.0
+
+	// firstRetry is how long a failed trial is not repeated. It doubles each time.
+	firstRetry = 60.0
+	// After recovered without a miss the objective is reachable again, and after forgotten its failures are forgotten.
+	recovered = 3.0
+	forgotten = 120.0
+	// lasting is how long an objective stays out of reach before the learned capacity gives way to a modest utilization.
+	lasting = 30.0
+	// modestHeadroom bounds the headroom on top of that utilization, which is headroom itself.
+	modestHeadroom = 1.25
+	// noise is the rise in demand that does not yet cost a replica, where no capacity is known.
+	noise = 1.1
+)
+
+// miss is rule 4: the attempt to meet objectives that are missed.
+type miss struct {
+	// Last is the latest sample that missed.
+	Last time.Time `json:"last,omitzero"`
+	// Trial is the one under way, if any.
+	Trial *trial `json:"trial,omitempty"`
+	// Base is where the first of the failed trials began, and GivenUp when it ended. They are zero while the objectives are in reach.
+	Base    point     `json:"base,omitzero"`
+	GivenUp time.Time `json:"givenUp,omitzero"`
+	Cause   string    `json:"cause,omitempty"`
+	// No trial starts before RetryAt, unless the miss doubles from FailedRatio or the release, targets or Limits change.
+	RetryAt     time.Time     `json:"retryAt,omitzero"`
+	Failures    int           `json:"failures,omitempty"`
+	FailedRatio float64       `json:"failedRatio,omitempty"`
+	Limits      intent.Limits `json:"limits,omitzero"`
+	// SizeTried is true once larger pods have not helped this release.
+	SizeTried bool `json:"sizeTried,omitempty"`
+
+	// overloaded and unexplained are how long each kind of miss has lasted, and mean is the recent ratio.
+	overloaded, unexplained, mean float64
+	helpedAt                      time.Time
+}
+
+// trial is growth that is kept only if it helps.
+type trial struct {
+	Base     point           `json:"base"`
+	Replicas int32           `json:"replicas"`
+	CPU      intent.MilliCPU `json:"cpu"`
+	// Steps counts its steps, of which the last was taken at Since.
+	Steps int       `json:"steps"`
+	Since time.Time `json:"since"`
+
+	// mean is the ratio over the time for which the last step has been watched.
+	mean, watched float64
+}
+
+func (m *miss) givenUp() bool { return !m.GivenUp.IsZero() && m.Trial == nil }
+
+// followMiss returns the proposal, or what a missed objective calls for in its place.
+func (s *step) followMiss() Decision {
+	m := &s.Miss
+	explained := s.model.Explains(s.sample)
+	s.countMiss(explained)
+	if t := m.Trial; t != nil && t.Steps == 1 && total(s.Current) < float64(t.Replicas)*float64(max(t.CPU, 1)) && s.sample.Since(t.Since) > 0 &&
+		s.Current.Replicas <= t.Base.Replicas && s.Current.CPU <= t.Base.CPU {
+		m.Trial = nil // Nobody performed it, so it is worked out afresh.
+	}
+	if m.Trial != nil {
+		s.judgeTrial()
+	} else if s.sample.Missed() && s.sample.Stable {
+		s.startTrial(explained)
+	}
+
+	decision := Decision{Settings: s.needed()}
+	switch t := m.Trial; {
+	case t != nil:
+		decision.Settings.Replicas, decision.Settings.CPU = max(t.Replicas, s.Need), t.CPU
+		decision.Why = "trying whether more capacity helps"
+	case m.givenUp():
+		decision.Settings.Replicas, decision.Settings.CPU = s.followDemand(), min(s.Current.CPU, m.Base.CPU)
+	}
+	if m.overloaded >= overloadWait && s.sample.Stable {
+		ready := s.sample.Ready
+		more := max(ready+1, whole(float64(ready)*min(math.Sqrt(s.sample.Latency), overloadStep)))
+		decision.Settings.Replicas = max(decision.Settings.Replicas, s.sample.Impaired+more)
+	}
+	if !m.GivenUp.IsZero() {
+		for name, objective := range s.state.Objectives() {
+			if objective.Missed() && sample.NeedsCapacity(objective) {
+				decision.Unreachable, decision.Cause = append(decision.Unreachable, name), m.Cause
+			}
+		}
+	}
+	return decision
+}
+
+func (s *step) countMiss(explained bool) {
+	m, now := &s.Miss, s.sample
+	limits := intent.Limits{MaxReplicas: s.limits.MaxReplicas, MaxCPU: s.state.Subject().Limits.MaxCPU}
+	if now.Changed || m.Limits != limits && m.Limits != (intent.Limits{}) || now.Ratio > Step*m.FailedRatio {
+		m.RetryAt = time.Time{}
+	}
+	if now.Changed {
+		m.Failures, m.SizeTried, s.Failed = 0, false, floor{}
+	}
+	m.Limits = limits
+	if now.Ratio == 0 && !now.Idle {
+		return
+	}
+	if m.mean += (now.Ratio - m.mean) * now.Elapsed / max(m.unexplained, 1); m.unexplained == 0 {
+		m.mean = now.Ratio
+	}
+	switch quiet := now.Since(m.Last); {
+	case now.Missed():
+		if quiet > recovered {
+			s.barLastShrink()
+		}
+		m.Last = now.Time
+	case m.Trial != nil:
+	case quiet >= forgotten:
+		*m = miss{SizeTried: m.SizeTried}
+	case quiet >= recovered:
+		m.Base, m.GivenUp, m.Cause = point{}, time.Time{}, ""
+	}
+	if m.overloaded += now.Elapsed * now.Trust; !explained {
+		m.overloaded = 0
+	}
+	// New pods explain a miss too, but not for ever where there is no CPU use to tell an overload by.
+	if now.Missed() && !explained && now.Stable && (!now.Starting || !now.Settled && !s.cpuKnown()) {
+		m.unexplained = min(m.unexplained+now.Elapsed*now.Trust, 2*idleTrialWait)
+	} else {
+		m.unexplained = max(m.unexplained-now.Elapsed*toleratedShare, 0)
+	}
+}
+
+// informed reports whether experience says what the pods can take.
+func (s *step) informed() bool { return s.Need > 0 && s.model.Tested }
+
+func (s *step) cpuKnown() bool {
+	_, known := s.sample.Utilization().Get()
+	return known
+}
+
+func (s *step) startTrial(explained bool) {
+	m, base := &s.Miss, s.here()
+	atMost := base.Replicas >= s.limits.MaxReplicas
+	wait := 0.0
+	switch {
+	case explained:
+		// More replicas are the answer, until there can be no more.
+		if !atMost || m.overloaded < overloadWait {
+			return
+		}
+	case s.sample.Since(m.helpedAt) <= lasting && s.informed():
+		// The miss has returned as the pods of the last trial went.
+	case s.cpuKnown() && s.sample.Latency > 1:
+		wait = idleTrialWait
+	case s.informed(), s.sample.Trust < sample.Credible:
+		wait = trialWait
+	}
+	if m.unexplained < wait || s.sample.Time.Before(m.RetryAt) || s.sample.Ready == 0 {
+		return
+	}
+	if m.unexplained > 0 {
+		base.Ratio = m.mean
+	}
+	m.Trial = &trial{Base: base, Replicas: base.Replicas, CPU: base.CPU}
+	// Idle pods that have never been fast enough, or that more replicas did not help, may be too small.
+	if !s.grow(atMost || m.Failures > 0 && base.Ratio < overloadRatio || s.cpuKnown() && !s.informed() && m.Base.Replicas == 0 && s.sample.Latency > 1) {
+		s.giveUp(fmt.Sprintf("the limits allow no more than %d replicas of %v", s.limits.MaxReplicas, base.CPU))
+	}
+}
+
+// grow takes a trial's next step, and reports whether there was one to take.
+func (s *step) grow(preferSize bool) bool {
+	t := s.Miss.Trial
+	// Only a wide miss can be an overload.
+	left := min(max(math.Pow(t.Base.Ratio, 3), Step), blindGrowth) * float64(t.Base.Replicas) * float64(max(t.Base.CPU, 1)) / float64(t.Replicas) / float64(max(t.CPU, 1))
+	factor := min(max(t.Base.Ratio, leastTrial), Step)
+	switch {
+	case t.Steps > 0:
+		factor = min(left, Step)
+	case s.cpuKnown() && s.sample.Latency > 1:
+		factor = leastTrial
+	default:
+		factor = min(max(factor, total(s.Settings)/total(s.Current)), Step)
+	}
+	switch {
+	case factor < leastTrial:
+		return false
+	case preferSize && t.CPU < s.limits.MaxCPU && !s.Miss.SizeTried && left >= Step:
+		t.CPU = min(intent.MilliCPU(Step*float64(t.CPU)), s.limits.MaxCPU)
+	case t.Replicas < s.limits.MaxReplicas:
+		t.Replicas = min(whole(factor*float64(t.Replicas)), s.limits.MaxReplicas)
+	default:
+		return false
+	}
+	t.Steps, t.Since, t.watched = t.Steps+1, s.sample.Time, 0
+	return true
+}
+
+func (s *step) judgeTrial() {
+	m, t, now := &s.Miss, s.Miss.Trial, s.sample
+	arrived := now.Settings.Replicas >= t.Replicas && now.Settings.CPU >= t.CPU && (now.Ready+now.Impaired >= t.Replicas || !now.Settled)
+	stalled := !arrived && now.Since(t.Since) >= pendingWait
+	if now.Ratio == 0 && !now.Idle || !stalled && !(arrived && now.Stable) {
+		return
+	}
+	t.watched += now.Elapsed
+	t.mean += (now.Ratio - t.mean) * now.Elapsed / min(max(t.watched, 1e-9), 1)
+	if t.watched < 1 {
+		return
+	}
+	blind := !s.informed() && !s.cpuKnown()
+	// Each failure may have been a KPI that lags, so the next trial waits longer.
+	patience := min(math.Pow(2, float64(m.Failures)), mostLag)
+	switch {
+	case s.helped():
+		switch {
+		case t.CPU > t.Base.CPU:
+			s.model.TooSmall = t.Base.CPU
+		case s.informed() && now.Since(m.helpedAt) > lasting && !s.completedMore():
+			// A slow dependency may have recovered just now. If so, the miss will not return when the pods go.
+		case now.Latency > 0:
+			s.model.Confirm(now)
+		}
+		*m = miss{Last: m.Last, SizeTried: m.SizeTried, helpedAt: now.Time}
+	case stalled:
+		s.giveUp("the pods that might help find no room")
+	case blind && t.watched < float64(t.Steps), !blind && t.watched < patience:
+	case blind && s.grow(t.Base.Ratio < overloadRatio && t.CPU == t.Base.CPU || t.Replicas >= s.limits.MaxReplicas):
+	case blind && t.watched < mostLag:
+	default:
+		m.SizeTried = m.SizeTried || t.CPU > t.Base.CPU
+		s.giveUp(fmt.Sprintf("going from %d pods of %v to %d of %v did not help, so the cause is not the pods' CPU", t.Base.Replicas, t.Base.CPU, t.Replicas, t.CPU))
+	}
+}
+
+// helped reports whether the miss has ended or clearly narrowed, or overloaded pods have completed more.
+func (s *step) helped() bool {
+	t := s.Miss.Trial
+	return t.mean < helpful*t.Base.Ratio || t.mean <= 1 && t.Base.Ratio > 1 && s.sample.Since(s.Miss.Last) >= 1 || s.completedMore()
+}
+
+func (s *step) completedMore() bool {
+	t := s.Miss.Trial
+	demand, _ := s.sample.Demand.Get()
+	growth := float64(t.Replicas) / float64(t.Base.Replicas)
+	return t.Base.Ratio > overloadRatio && growth > 1 && t.Base.Demand > 0 && demand/t.Base.Demand > 1+helpful*(growth-1)
+}
+
+func (s *step) giveUp(cause string) {
+	m, base := &s.Miss, s.Miss.Trial.Base
+	if m.GivenUp.IsZero() {
+		m.GivenUp = s.sample.Time
+	}
+	// The first base stays, or each retry would add to the last one's rounding.
+	if m.Base.Replicas == 0 || m.Trial.Steps == 0 {
+		m.Base = base
+	}
+	wait := min(firstRetry*math.Pow(2, float64(m.Failures)), longestWait)
+	m.Trial, m.Cause, m.FailedRatio, m.unexplained = nil, cause, base.Ratio, 0
+	m.RetryAt, m.Failures = s.sample.Time.Add(s.sample.Span(wait)), m.Failures+1
+}
+
+// followDemand sizes a workload whose objective is out of reach.
+func (s *step) followDemand() int32 {
+	base := s.Miss.Base
+	demand, known := s.sample.Demand.Get()
+	switch {
+	case s.informed() && (!s.sample.InCores || s.sample.Since(s.Miss.GivenUp) < lasting):
+		return s.Need
+	case s.Need > 0 && s.sample.InCores:
+		return max(s.Need, whole(1000*min(s.Demand, modestHeadroom*demand)/capacity.ModestUtilization/float64(max(base.CPU, 1))))
+	case known && base.Demand > 0:
+		return whole(float64(base.Replicas) * demand / base.Demand / noise)
+	}
+	return base.Replicas
+}
+
+// GiveUpUntil takes over an objective that an earlier release found unreachable at the given size.
+func (e *Envelope) GiveUpUntil(retryAt, since time.Time, base intent.Settings, demand, ratio float64, failures int) {
+	e.Miss = miss{
+		Last: since, GivenUp: since, RetryAt: retryAt, Failures: failures, FailedRatio: ratio, Cause: "more capacity did not help",
+		Base: point{since, base.Replicas, base.CPU, demand, ratio},
+	}
+}
