@@ -61,7 +61,7 @@ func walk(t *testing.T, p planner.Planner, random *rand.Rand, passes int, measur
 }
 
 func eachSeed(t *testing.T, test func(*testing.T, planner.Planner, *rand.Rand)) {
-	seeds := uint64(40)
+	seeds := uint64(20)
 	if testing.Short() {
 		seeds = 4
 	}

@@ -154,3 +154,13 @@ func TestPodsThatIdleAboveTheirRequestDoNotRunAway(t *testing.T) {
 		assert.LessOrEqual(t, replicas(loop), 16, loop.Plan.Reason)
 	})
 }
+
+func TestUnreachableObjectiveUndoesOnlyTheSizeOfItsOwnTrial(t *testing.T) {
+	loop := looptest.New(t, shippedPlanners()["astar"](), flat, 100)
+	loop.Observation.Resizable, loop.Observation.CPUUse = true, kpi.Known(0.4)
+	assert.Equal(t, intent.MilliCPU(2000), loop.Run(30 * time.Minute).Changes[0].CPU)
+	assert.Equal(t, intent.MilliCPU(1000), loop.Observation.Settings.CPU)
+	loop.Observation.Settings.CPU = 1200 // as when pods grow into CPU that is left over
+	loop.Run(5 * time.Hour)
+	assert.Equal(t, intent.MilliCPU(1200), loop.Observation.Settings.CPU)
+}

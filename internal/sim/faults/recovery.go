@@ -114,8 +114,20 @@ func (s *simulation) unhealthyNode() string {
 			return fmt.Sprintf("pool %d is billed but only %v", machine.PoolID, machine.Stage)
 		}
 	}
-	for _, node := range s.Cluster.Nodes() {
-		if len(node.Spec.Taints) > 0 || node.Spec.Unschedulable {
+	nodes, intents := s.Cluster.Nodes(), 0
+	for _, w := range s.workloads {
+		if w.hasIntent {
+			intents++
+		}
+	}
+	// Where intents share three or more nodes, the scheduler is steered off one of them for good.
+	maySteer := intents > 1 && len(nodes) >= 3
+	for _, node := range nodes {
+		taints := node.Spec.Taints
+		if maySteer && len(taints) == 1 && taints[0].Key == "trimtab.dev/steering" {
+			maySteer, taints = false, nil
+		}
+		if len(taints) > 0 || node.Spec.Unschedulable {
 			return fmt.Sprintf("node %s is cordoned or has the taints %v", node.Name, node.Spec.Taints)
 		}
 	}

@@ -62,8 +62,8 @@ type miss struct {
 	Failures    int           `json:"failures,omitempty"`
 	FailedRatio float64       `json:"failedRatio,omitempty"`
 	Limits      intent.Limits `json:"limits,omitzero"`
-	// SizeTried is true once larger pods have not helped this release.
-	SizeTried bool `json:"sizeTried,omitempty"`
+	// FailedCPU is the larger size that has not helped this release, or 0.
+	FailedCPU intent.MilliCPU `json:"failedCPU,omitempty"`
 
 	// overloaded and unexplained are how long each kind of miss has lasted, and mean is the recent ratio.
 	overloaded, unexplained, mean float64
@@ -90,8 +90,7 @@ func (s *step) followMiss() Decision {
 	m := &s.Miss
 	explained := s.model.Explains(s.sample)
 	s.countMiss(explained)
-	if t := m.Trial; t != nil && t.Steps == 1 && total(s.Current) < float64(t.Replicas)*float64(max(t.CPU, 1)) && s.sample.Since(t.Since) > 0 &&
-		s.Current.Replicas <= t.Base.Replicas && s.Current.CPU <= t.Base.CPU {
+	if t := m.Trial; t != nil && t.Steps == 1 && s.Current.Replicas <= t.Base.Replicas && s.Current.CPU <= t.Base.CPU {
 		m.Trial = nil // Nobody performed it, so it is worked out afresh.
 	}
 	if m.Trial != nil {
@@ -106,7 +105,10 @@ func (s *step) followMiss() Decision {
 		decision.Settings.Replicas, decision.Settings.CPU = max(t.Replicas, s.Need), t.CPU
 		decision.Why = "trying whether more capacity helps"
 	case m.givenUp():
-		decision.Settings.Replicas, decision.Settings.CPU = s.followDemand(), min(s.Current.CPU, m.Base.CPU)
+		decision.Settings.Replicas, decision.Settings.CPU = s.followDemand(), s.Current.CPU
+		if m.FailedCPU > 0 && s.Current.CPU >= m.FailedCPU {
+			decision.Settings.CPU = m.Base.CPU
+		}
 	}
 	if m.overloaded >= overloadWait && s.sample.Stable {
 		ready := s.sample.Ready
@@ -130,7 +132,10 @@ func (s *step) countMiss(explained bool) {
 		m.RetryAt = time.Time{}
 	}
 	if now.Changed {
-		m.Failures, m.SizeTried, s.Failed = 0, false, floor{}
+		m.Failures, s.Failed = 0, floor{}
+		if s.Current.CPU < m.FailedCPU {
+			m.FailedCPU = 0 // Otherwise the size is still to be undone.
+		}
 	}
 	m.Limits = limits
 	if now.Ratio == 0 && !now.Idle {
@@ -147,7 +152,7 @@ func (s *step) countMiss(explained bool) {
 		m.Last = now.Time
 	case m.Trial != nil:
 	case quiet >= forgotten:
-		*m = miss{SizeTried: m.SizeTried}
+		*m = miss{FailedCPU: m.FailedCPU}
 	case quiet >= recovered:
 		m.Base, m.GivenUp, m.Cause = point{}, time.Time{}, ""
 	}
@@ -217,7 +222,7 @@ func (s *step) grow(preferSize bool) bool {
 	switch {
 	case factor < leastTrial:
 		return false
-	case preferSize && t.CPU < s.limits.MaxCPU && !s.Miss.SizeTried && left >= Step:
+	case preferSize && t.CPU < s.limits.MaxCPU && s.Miss.FailedCPU == 0 && left >= Step:
 		t.CPU = min(intent.MilliCPU(Step*float64(t.CPU)), s.limits.MaxCPU)
 	case t.Replicas < s.limits.MaxReplicas:
 		t.Replicas = min(whole(factor*float64(t.Replicas)), s.limits.MaxReplicas)
@@ -253,14 +258,13 @@ func (s *step) judgeTrial() {
 		case now.Latency > 0:
 			s.model.Confirm(now)
 		}
-		*m = miss{Last: m.Last, SizeTried: m.SizeTried, helpedAt: now.Time}
+		*m = miss{Last: m.Last, FailedCPU: m.FailedCPU, helpedAt: now.Time}
 	case stalled:
 		s.giveUp("the pods that might help find no room")
 	case blind && t.watched < float64(t.Steps), !blind && t.watched < patience:
 	case blind && s.grow(t.Base.Ratio < overloadRatio && t.CPU == t.Base.CPU || t.Replicas >= s.limits.MaxReplicas):
 	case blind && t.watched < mostLag:
 	default:
-		m.SizeTried = m.SizeTried || t.CPU > t.Base.CPU
 		s.giveUp(fmt.Sprintf("going from %d pods of %v to %d of %v did not help, so the cause is not the pods' CPU", t.Base.Replicas, t.Base.CPU, t.Replicas, t.CPU))
 	}
 }
@@ -280,6 +284,9 @@ func (s *step) completedMore() bool {
 
 func (s *step) giveUp(cause string) {
 	m, base := &s.Miss, s.Miss.Trial.Base
+	if m.Trial.CPU > base.CPU {
+		m.FailedCPU = m.Trial.CPU
+	}
 	if m.GivenUp.IsZero() {
 		m.GivenUp = s.sample.Time
 	}
