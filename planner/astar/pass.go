@@ -108,19 +108,11 @@ func (p *pass) problem(limits intent.Limits) problem {
 
 // price counts requested cores beside the nodes, as room that is free today is what another workload will want tomorrow.
 func (p *pass) price(settings intent.Settings) float64 {
-	price := p.cores(settings) * p.options.CoreHourlyCost
+	price := totalCPU(settings) * p.options.CoreHourlyCost
 	if p.prices != nil {
 		price += p.prices.HourlyCost(settings)
 	}
 	return price
-}
-
-// cores is the CPU that the pods take. On nodes a pod counts at no less than its template's size, at which it starts.
-func (p *pass) cores(settings intent.Settings) float64 {
-	if p.prices != nil {
-		settings.CPU = max(settings.CPU, p.sample.TemplateCPU)
-	}
-	return totalCPU(settings)
 }
 
 // provide turns the needed settings into those to run now.

@@ -60,6 +60,9 @@ func (p *pass) sizes(inForce intent.Settings) (least, most intent.MilliCPU) {
 		return cpu, cpu
 	}
 	least, most = max(cpu/envelope.Step, min(p.known.Capacity.TooSmall*3/2, cpu)), cpu*envelope.Step
+	if p.prices != nil {
+		least = max(least, min(p.sample.TemplateCPU, cpu)) // Smaller pods would take no less room.
+	}
 	return min(max(least, limits.MinCPU), limits.MaxCPU), max(min(most, limits.MaxCPU), limits.MinCPU)
 }
 
@@ -89,7 +92,7 @@ func (p *pass) resizeLasts(to intent.Settings) bool {
 			return false
 		}
 		priceFrom, priceTo = priceFrom+price(from), priceTo+price(to)
-		coresFrom, coresTo = coresFrom+p.cores(from), coresTo+p.cores(to)
+		coresFrom, coresTo = coresFrom+totalCPU(from), coresTo+totalCPU(to)
 	}
 	if to.CPU < from.CPU {
 		return priceTo < (1-smallerSaving)*priceFrom && coresTo < coresFrom

@@ -207,21 +207,28 @@ func (m *Model) Scale(factor float64) {
 func Gain(latencyFactor float64) float64 { return math.Pow(latencyFactor, -1/elasticity) }
 
 // Proven is the capacity of a pod if CPU beyond what has been tried does not help. It is for sizing.
-func (m *Model) Proven(cpu intent.MilliCPU) float64 {
+func (m *Model) Proven(cpu intent.MilliCPU) (capacity float64) {
 	at, found := m.find(cpu)
 	switch {
 	case !m.Known():
-		return 0
 	case len(m.Sizes) == 0:
-		return firstUtilization * cores(cpu)
+		capacity = firstUtilization * cores(cpu)
 	case found:
-		return m.Sizes[at].Capacity
+		capacity = m.Sizes[at].Capacity
 	case at == 0:
-		return m.Sizes[0].resized(cpu)
+		capacity = m.Sizes[0].resized(cpu)
 	case at == len(m.Sizes):
-		return m.Sizes[at-1].Capacity
+		capacity = m.Sizes[at-1].Capacity
+	default:
+		capacity = max(m.Sizes[at-1].Capacity, m.Sizes[at].resized(cpu))
 	}
-	return max(m.Sizes[at-1].Capacity, m.Sizes[at].resized(cpu))
+	// A miss in a larger pod would have been one in this too, whatever was seen of it earlier.
+	for _, larger := range m.Sizes[at:] {
+		if larger.Bounded {
+			capacity = min(capacity, larger.Capacity)
+		}
+	}
+	return capacity
 }
 
 // Likely is the capacity of a pod if more CPU helps as it does in a queue. It is for choosing
@@ -258,7 +265,7 @@ func (s Size) gainedOn(smaller Size) bool {
 
 // Busy reports whether the demand on a pod is near enough to its capacity, or to its request, to cause a miss.
 func (m *Model) Busy(demand float64, cpu intent.MilliCPU) bool {
-	return m.Known() && demand >= nearCapacity*m.Proven(cpu) || m.InCores && demand >= mostUtilization*cores(cpu)
+	return m.Known() && demand >= nearCapacity*m.Proven(cpu) || m.InCores && demand >= nearCapacity*cores(cpu)
 }
 
 // Explains reports whether the sample's demand is enough to have caused a missed latency.

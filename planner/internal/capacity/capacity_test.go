@@ -78,3 +78,9 @@ func TestLargerSizeGetsCreditOnlyForAGainThatItHasShown(t *testing.T) {
 	release.Changed = true
 	assert.Greater(t, m.watch(1, release).Likely(2000), 1.4, "a release may be different")
 }
+
+func TestSmallerPodsNeverTakeMoreThanLargerOnesDid(t *testing.T) {
+	m := bounded().watch(30, steady(1200, 0.65, 1.2))
+	assert.Less(t, m.Proven(1200), 0.65)
+	assert.LessOrEqual(t, m.Proven(1000), m.Proven(1200))
+}
