@@ -84,3 +84,11 @@ func TestSmallerPodsNeverTakeMoreThanLargerOnesDid(t *testing.T) {
 	assert.Less(t, m.Proven(1200), 0.65)
 	assert.LessOrEqual(t, m.Proven(1000), m.Proven(1200))
 }
+
+func TestLatencyThatIsMetFarBeyondCapacityOverturnsItWithoutSettling(t *testing.T) {
+	m := new(Model).watch(30, &sample.Sample{
+		Observation: intent.Observation{Ready: 1, Settled: true}, Elapsed: 1, Trust: 1, MostReady: 1, Demand: kpi.Known(1), Latency: 0.5,
+	})
+	m.Learn(&sample.Sample{Observation: intent.Observation{Ready: 2}, Trust: 1, MostReady: 2, Demand: kpi.Known(100), Latency: 0.5})
+	assert.InDelta(t, 50, m.Proven(0), 0)
+}
