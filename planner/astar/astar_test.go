@@ -1,6 +1,7 @@
 package astar
 
 import (
+	"context"
 	"encoding/json"
 	"math"
 	"os"
@@ -329,4 +330,22 @@ func FuzzRestore(f *testing.F) {
 			assert.LessOrEqual(t, loop.Run(3*time.Minute).MostReplicas, loop.Subject.Limits.MaxReplicas)
 		}
 	})
+}
+
+func TestObjectivesThatAreMetDoNotHoldPodsThatTheDemandNoLongerNeeds(t *testing.T) {
+	for name, other := range map[string]intent.Objective{
+		"errors that are not the pods'": {Type: kpi.Availability, Target: 0.999, Value: kpi.Known(0.9992)},
+		"a least throughput":            {Type: kpi.Throughput, Target: 95, Value: kpi.Known(100)},
+	} {
+		p, loop := trained(t)
+		loop.Load = 100
+		loop.Planner = planner.Func(func(ctx context.Context, _, _ intent.State) (planner.Plan, error) {
+			s := loop.Snapshot
+			s.Objectives = append(s.Objectives, intent.Named[intent.Objective]{Name: "other", Value: other})
+			s.Pods = []intent.Named[intent.PodState]{{Name: "a", Value: intent.PodState{Ready: true, Availability: 1}}}
+			return p.Plan(ctx, s.State(), s.Desired())
+		})
+		loop.Run(time.Hour)
+		assert.Equal(t, int32(2), loop.Observation.Settings.Replicas, name)
+	}
 }

@@ -25,7 +25,7 @@ func (p *pass) explain(plan planner.Plan, decision envelope.Decision, found solu
 		caveats = append(caveats, "the search stopped at its bound")
 	}
 	if provision.Short > 0 {
-		caveats = append(caveats, cmp.Or(provision.ShortBecause, "the autoscaler's limits leave too little room"))
+		caveats = append(caveats, shortage(provision))
 	}
 	if p.unpriced != nil {
 		decision.Why = p.unpriced.Error()
@@ -53,6 +53,10 @@ func (p *pass) explain(plan planner.Plan, decision envelope.Decision, found solu
 		line = cause + ": " + line
 	}
 	return strings.Join(append([]string{line}, caveats...), "; ")
+}
+
+func shortage(provision actuator.Provision) string {
+	return cmp.Or(provision.ShortBecause, "the autoscaler's limits leave too little room")
 }
 
 // cause names a missed objective, or else what the plan was sized for.

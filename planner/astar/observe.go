@@ -27,6 +27,13 @@ func (p *pass) observe() {
 	if p.sample.Rescale > 0 {
 		known.Forecaster.Scale(p.sample.Rescale)
 	}
+	ready := 0.0
+	for _, pod := range p.current.Pods() {
+		if pod.Ready {
+			ready++
+			p.podAvailability += (pod.Availability - p.podAvailability) / ready
+		}
+	}
 	effect := 1.0
 	for name, objective := range p.current.Objectives() {
 		if !objective.Placeholder() {
@@ -74,7 +81,7 @@ func causeOf(s *sample.Sample, model *capacity.Model) forecast.MissCause {
 	switch {
 	case model.Busy(s.PerPod(), s.Settings.CPU):
 		return forecast.Underestimate
-	case s.Starting && model.Known():
+	case s.Starting && (model.Tested || s.RollingOut):
 		return forecast.ColdStart
 	}
 	return forecast.None

@@ -19,6 +19,8 @@ type pass struct {
 	known            *knowledge
 	sample           sample.Sample
 	objectives       []tracked
+	// podAvailability is the mean of the ready pods, or 0 if there are none.
+	podAvailability float64
 	// demand is the forecast with its headroom.
 	demand kpi.Value
 	// prices is nil without a Pricer, or if it failed with unpriced.
@@ -52,6 +54,13 @@ func (p *pass) plan(ctx context.Context) (planner.Plan, error) {
 	plan := planner.Plan{
 		Actions: slices.Concat(provision.Actions, actions), HourlyCost: provision.HourlyCost,
 		Unreachable: decision.Unreachable, UnreachableCause: decision.Cause,
+	}
+	if provision.Short > 0 && len(plan.Unreachable) == 0 {
+		for _, objective := range p.objectives {
+			if objective.Missed() && sample.NeedsCapacity(objective.Objective) {
+				plan.Unreachable, plan.UnreachableCause = append(plan.Unreachable, objective.name), shortage(provision)
+			}
+		}
 	}
 	plan.Reason = p.explain(plan, decision, found, provision)
 	return plan, nil

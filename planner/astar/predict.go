@@ -84,11 +84,16 @@ func (p *pass) scaledRatio(objective *tracked, serving float64, cpu intent.Milli
 	if cpu > 0 && p.sample.Settings.CPU > 0 {
 		size = float64(cpu) / float64(p.sample.Settings.CPU)
 	}
-	switch {
+	switch traits := kpitype.Of(objective.Type); {
 	case !sample.NeedsCapacity(objective.Objective):
 		return ratio * pods * size
-	case kpitype.Of(objective.Type).IsShare:
+	case traits.IsShare && !objective.Missed() && p.podAvailability > 0:
+		// Fewer pods lose only the nines that their own failures call for. The rest of the errors are not theirs.
+		return min(ratio/pods, sample.Ratio(objective.Objective, p.podAvailability)/serving)
+	case traits.IsShare:
 		return ratio / pods
+	case traits.IsLoad && !objective.Missed() && p.sample.Latency > 0 && p.known.Capacity.Known():
+		return ratio // It is the demand, which the latency's model already finds room for.
 	case size < 1:
 		// Less CPU makes each request slower and each queue longer.
 		return ratio / pods / (size * size)

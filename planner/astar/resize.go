@@ -71,17 +71,17 @@ func (p *pass) sizes(inForce intent.Settings) (least, most intent.MilliCPU) {
 func (p *pass) resizeLasts(to intent.Settings) bool {
 	from, limits := to, p.current.Subject().Limits
 	from.CPU = p.sample.Settings.CPU
+	price := p.price
+	if p.prices != nil {
+		price = p.prices.HourlyCost
+	}
 	switch need := p.need(from, p.proven()); {
 	case need == 0:
-		return to.CPU < from.CPU && !p.sample.Missed()
+		return to.CPU < from.CPU && !p.sample.Missed() && price(to) < price(from)
 	case need > limits.MaxReplicas:
 		return to.CPU > from.CPU
 	case p.sample.Missed(), to.CPU > from.CPU && !p.mayEnlargeToSave():
 		return false
-	}
-	price := p.price
-	if p.prices != nil {
-		price = p.prices.HourlyCost
 	}
 	var priceFrom, priceTo, coresFrom, coresTo float64
 	demand, _ := p.demand.Get()

@@ -149,6 +149,11 @@ func (m *Model) learnFromMet(size *Size, weight float64) {
 }
 
 func (m *Model) learnFromMiss(size *Size, s *sample.Sample) {
+	// A larger size's trial ends at its first miss beyond what the smaller one could take, however idle its pods look.
+	if at, _ := m.find(size.CPU); at > 0 && !size.Bounded && m.Mature(m.Sizes[at-1].CPU) && m.demand >= nearCapacity*m.Sizes[at-1].Capacity {
+		size.Capacity, size.Bounded = max(min(size.Capacity, m.estimate(size)), m.Sizes[at-1].Capacity), true
+		return
+	}
 	busy := m.Busy(m.demand, size.CPU) && (!m.InCores || m.demand >= ModestUtilization*cores(size.CPU))
 	justShrunk := s.MostReady > s.Ready
 	if estimate := m.estimate(size); busy && estimate < size.Capacity && (max(m.latency, s.Latency) <= narrowMiss || justShrunk) {

@@ -79,6 +79,12 @@ func TestLargerSizeGetsCreditOnlyForAGainThatItHasShown(t *testing.T) {
 	assert.Greater(t, m.watch(1, release).Likely(2000), 1.4, "a release may be different")
 }
 
+func TestTrialOfASizeEndsAtItsFirstMissAlthoughOneThreadLooksIdle(t *testing.T) {
+	m := bounded().watch(300, steady(1000, 0.5, 0.8)).watch(60, steady(2000, 0.65, 0.7))
+	assert.Greater(t, m.Likely(2000), 1.4)
+	assert.InDelta(t, m.Proven(1000), m.watch(2, steady(2000, 0.9, 5)).Likely(2000), 0.05)
+}
+
 func TestSmallerPodsNeverTakeMoreThanLargerOnesDid(t *testing.T) {
 	m := bounded().watch(30, steady(1200, 0.65, 1.2))
 	assert.Less(t, m.Proven(1200), 0.65)

@@ -106,7 +106,8 @@ func (s *step) followMiss() Decision {
 		decision.Why = "trying whether more capacity helps"
 	case m.givenUp():
 		decision.Settings.Replicas, decision.Settings.CPU = s.followDemand(), s.Current.CPU
-		if m.FailedCPU > 0 && s.Current.CPU >= m.FailedCPU {
+		// A size that is nearer to the trial's than to the base is the trial's. A smaller one only fills left-over CPU.
+		if m.FailedCPU > 0 && s.Current.CPU*s.Current.CPU >= m.FailedCPU*m.Base.CPU {
 			decision.Settings.CPU = m.Base.CPU
 		}
 	}
@@ -200,7 +201,7 @@ func (s *step) startTrial(explained bool) {
 	}
 	m.Trial = &trial{Base: base, Replicas: base.Replicas, CPU: base.CPU}
 	// Idle pods that have never been fast enough, or that more replicas did not help, may be too small.
-	if !s.grow(atMost || m.Failures > 0 && base.Ratio < overloadRatio || s.cpuKnown() && !s.informed() && m.Base.Replicas == 0 && s.sample.Latency > 1) {
+	if !s.grow(atMost || m.Failures > 0 || s.cpuKnown() && !s.informed() && m.Base.Replicas == 0 && s.sample.Latency > 1) {
 		s.giveUp(fmt.Sprintf("the limits allow no more than %d replicas of %v", s.limits.MaxReplicas, base.CPU))
 	}
 }
@@ -251,7 +252,7 @@ func (s *step) judgeTrial() {
 	switch {
 	case s.helped():
 		switch {
-		case t.CPU > t.Base.CPU:
+		case t.CPU > t.Base.CPU && t.Base.Ratio < overloadRatio:
 			s.model.TooSmall = t.Base.CPU
 		case s.informed() && now.Since(m.helpedAt) > lasting && !s.completedMore():
 			// A slow dependency may have recovered just now. If so, the miss will not return when the pods go.
@@ -265,7 +266,7 @@ func (s *step) judgeTrial() {
 	case blind && s.grow(t.Base.Ratio < overloadRatio && t.CPU == t.Base.CPU || t.Replicas >= s.limits.MaxReplicas):
 	case blind && t.watched < mostLag:
 	default:
-		s.giveUp(fmt.Sprintf("going from %d pods of %v to %d of %v did not help, so the cause is not the pods' CPU", t.Base.Replicas, t.Base.CPU, t.Replicas, t.CPU))
+		s.giveUp(fmt.Sprintf("going from %d pods of %v to %d of %v did not help", t.Base.Replicas, t.Base.CPU, t.Replicas, t.CPU))
 	}
 }
 
@@ -295,6 +296,9 @@ func (s *step) giveUp(cause string) {
 		m.Base = base
 	}
 	wait := min(firstRetry*math.Pow(2, float64(m.Failures)), longestWait)
+	if m.Failures == 0 && m.FailedCPU == 0 && m.Trial.Steps > 0 && m.Trial.Replicas >= s.limits.MaxReplicas && base.CPU < s.limits.MaxCPU {
+		wait = 0 // The limit cut the trial short, and larger pods are yet to be tried.
+	}
 	m.Trial, m.Cause, m.FailedRatio, m.unexplained = nil, cause, base.Ratio, 0
 	m.RetryAt, m.Failures = s.sample.Time.Add(s.sample.Span(wait)), m.Failures+1
 }

@@ -206,7 +206,7 @@ func (v *Vetter) demand(measured kpi.Value, loadPerCore float64, s *Sample) kpi.
 	case !loadKnown || v.CoreSeconds == 0:
 		if !useKnown || !loadKnown && utilization > burstingUse {
 			v.lastUse = kpi.Value{}
-		} else if believed || v.lastUse.Err() != nil {
+		} else if believed || v.lastUse.Err() != nil || loadKnown && s.Doubt == "" {
 			v.lastUse = kpi.Known(use)
 		}
 		return v.lastUse
