@@ -77,8 +77,11 @@ func placePods(state intent.State, quote nodegroup.Quote, size intent.MilliCPU, 
 			placed.free++
 		}
 	}
-	slices.SortStableFunc(pods, func(a, b leavingPod) int {
-		return cmp.Or(cmp.Compare(a.turn, b.turn), a.due.Compare(b.due), cmp.Compare(counts[a.node.Name], counts[b.node.Name]), cmp.Compare(a.node.Name, b.node.Name))
+	slices.SortFunc(pods, func(a, b leavingPod) int {
+		if order := cmp.Or(cmp.Compare(a.turn, b.turn), a.due.Compare(b.due)); order != 0 {
+			return order
+		}
+		return cmp.Or(cmp.Compare(counts[a.node.Name], counts[b.node.Name]), cmp.Compare(a.node.Name, b.node.Name), cmp.Compare(a.name, b.name))
 	})
 	for _, pod := range pods {
 		placed.names = append(placed.names, pod.name)

@@ -350,8 +350,10 @@ func TestPoliciesAreLearnedFromRefusalsWithoutPermissionToListThem(t *testing.T)
 		w.launch()
 		w.Step()
 		pass(time.Second)
-		assert.EqualValues(t, 6, w.limits().MaxReplicas, "a refusal brings a pass at once")
-		assert.Contains(t, w.limited(), "True PodsRefused: a refusal to create pods (exceeded quota: team")
+		assert.Contains(t, w.limited(), "True PodsRefused: a refusal to create pods (exceeded quota: team", "a refusal brings a pass at once")
+		assert.LessOrEqual(t, w.limits().MaxReplicas, int32(6))
+		pass(time.Minute) // The refusal can reach the cache before the last pods do.
+		assert.EqualValues(t, 6, w.limits().MaxReplicas)
 
 		permit()
 		pass(11 * time.Minute)

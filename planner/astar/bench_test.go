@@ -47,7 +47,7 @@ func BenchmarkPlan(b *testing.B) {
 					}
 					claim := plan.Actions[0].Claim
 					if grew := int64(claim.Pods)*claim.MilliCPU > int64(pods)*1200; grew != c.grows {
-						b.Fatal(plan.Reason)
+						b.Fatalf("%s, with a claim of %d pods of %dm", plan.Reason, claim.Pods, claim.MilliCPU)
 					}
 				}
 			})

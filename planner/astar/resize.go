@@ -82,6 +82,8 @@ func (p *pass) resizeLasts(to intent.Settings) bool {
 		return to.CPU > from.CPU
 	case p.sample.Missed(), to.CPU > from.CPU && !p.mayEnlargeToSave():
 		return false
+	case to.CPU > from.CPU && p.sample.Settings.Replicas > need+need/2+2:
+		return false // A trial keeps the replicas, so it would enlarge pods that are about to go.
 	}
 	var priceFrom, priceTo, coresFrom, coresTo float64
 	demand, _ := p.demand.Get()

@@ -57,7 +57,8 @@ type Vetter struct {
 
 	last     intent.Observation
 	lastLoad believedLoad
-	// lastUse is the last CPU use that was believed, where no load stands in for it.
+	// lastUse is the last CPU use that was believed, where no load stands in for it. With a load,
+	// that is only until the first pods have settled, and any use is better than a stale one.
 	lastUse kpi.Value
 	latency float64
 	// mostReady is the most ready pods since they last stood still.
