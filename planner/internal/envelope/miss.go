@@ -201,7 +201,7 @@ func (s *step) startTrial(explained bool) {
 	}
 	m.Trial = &trial{Base: base, Replicas: base.Replicas, CPU: base.CPU}
 	// Idle pods that have never been fast enough, or that more replicas did not help, may be too small.
-	if !s.grow(atMost || m.Failures > 0 || s.cpuKnown() && !s.informed() && m.Base.Replicas == 0 && s.sample.Latency > 1) {
+	if !s.grow(atMost || m.Failures > 0 && (base.Ratio < overloadRatio || !s.informed()) || s.cpuKnown() && !s.informed() && m.Base.Replicas == 0 && s.sample.Latency > 1) {
 		s.giveUp(fmt.Sprintf("the limits allow no more than %d replicas of %v", s.limits.MaxReplicas, base.CPU))
 	}
 }
@@ -296,7 +296,7 @@ func (s *step) giveUp(cause string) {
 		m.Base = base
 	}
 	wait := min(firstRetry*math.Pow(2, float64(m.Failures)), longestWait)
-	if m.Failures == 0 && m.FailedCPU == 0 && m.Trial.Steps > 0 && m.Trial.Replicas >= s.limits.MaxReplicas && base.CPU < s.limits.MaxCPU {
+	if !s.informed() && m.Failures == 0 && m.FailedCPU == 0 && m.Trial.Steps > 0 && m.Trial.Replicas >= s.limits.MaxReplicas && base.CPU < s.limits.MaxCPU {
 		wait = 0 // The limit cut the trial short, and larger pods are yet to be tried.
 	}
 	m.Trial, m.Cause, m.FailedRatio, m.unexplained = nil, cause, base.Ratio, 0
