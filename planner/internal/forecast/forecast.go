@@ -164,10 +164,6 @@ func (f *Forecaster) record(demand Measurement, lookAhead time.Duration) {
 		// The demand that shows now was there all along. Tomorrow's forecast must have it on time.
 		f.Week.update(f.boundedSince, func(seen float64) float64 { return max(seen, demand.Value) })
 		f.boundedSince = 0
-		// The climb out of an overload is the pods' arrival, and no trend.
-		for i := range f.Levels {
-			f.Levels[i] = max(f.Levels[i], demand.Value)
-		}
 	}
 	if f.patternMinute != f.Week.Last {
 		f.patternMinute = f.Week.Last

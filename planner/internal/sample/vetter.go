@@ -57,8 +57,7 @@ type Vetter struct {
 
 	last     intent.Observation
 	lastLoad believedLoad
-	// lastUse is the last CPU use that was believed, where no load stands in for it. With a load,
-	// that is only until the first pods have settled, and any use is better than a stale one.
+	// lastUse is the last CPU use that was believed, where no load stands in for it.
 	lastUse kpi.Value
 	latency float64
 	// mostReady is the most ready pods since they last stood still.
@@ -207,7 +206,7 @@ func (v *Vetter) demand(measured kpi.Value, loadPerCore float64, s *Sample) kpi.
 	case !loadKnown || v.CoreSeconds == 0:
 		if !useKnown || !loadKnown && utilization > burstingUse {
 			v.lastUse = kpi.Value{}
-		} else if believed || v.lastUse.Err() != nil || loadKnown && s.Doubt == "" {
+		} else if believed || v.lastUse.Err() != nil {
 			v.lastUse = kpi.Known(use)
 		}
 		return v.lastUse

@@ -66,18 +66,3 @@ func TestDoubtEnds(t *testing.T) {
 	assert.Empty(t, after(16, reading{10, 60_000, 6, 80}).Doubt)
 	assert.Empty(t, after(7*60*4, reading{10, 600, 0.3, 3}).Doubt)
 }
-
-func TestDemandIsFollowedWhileTheFirstPodsArrive(t *testing.T) {
-	var v Vetter
-	for ready := int32(1); ready <= 10; ready++ {
-		use := 0.6 * float64(ready)
-		s := v.Vet(intent.Snapshot{
-			Load: kpi.Known(100 * use),
-			Observation: intent.Observation{
-				Time: time.Unix(1e9+60*int64(ready), 0), SettleTime: time.Minute,
-				Settings: intent.Settings{Replicas: 12, CPU: 1000}, Ready: ready, CPUUse: kpi.Known(use),
-			},
-		}.State())
-		assert.Equal(t, kpi.Known(use), s.Demand, "with %d pods", ready)
-	}
-}
