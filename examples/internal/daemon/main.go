@@ -31,7 +31,7 @@ func Main(name string, define func(*flag.FlagSet) Run) {
 	context.AfterFunc(ctx, restoreSignals)
 	code := Execute(ctx, name, os.Args[1:], os.Stdout, os.Stderr, define)
 	klog.Flush()
-	os.Exit(code) //nolint:forbidigo // this is the body of a main function
+	os.Exit(code)
 }
 
 // Execute is Main without the process. It returns the exit code: 2 for bad usage, 1 for a failure.

@@ -210,8 +210,9 @@ func (s *step) startTrial(explained bool) {
 func (s *step) grow(preferSize bool) bool {
 	t := s.Miss.Trial
 	// Only a wide miss can be an overload.
-	left := min(max(math.Pow(t.Base.Ratio, 3), Step), blindGrowth) * float64(t.Base.Replicas) * float64(max(t.Base.CPU, 1)) / float64(t.Replicas) / float64(max(t.CPU, 1))
-	factor := min(max(t.Base.Ratio, leastTrial), Step)
+	ratio := t.Base.Ratio
+	left := min(max(ratio*ratio*ratio, Step), blindGrowth) * float64(t.Base.Replicas) * float64(max(t.Base.CPU, 1)) / float64(t.Replicas) / float64(max(t.CPU, 1))
+	factor := min(max(ratio, leastTrial), Step)
 	switch {
 	case t.Steps > 0:
 		factor = min(left, Step)
@@ -238,7 +239,7 @@ func (s *step) judgeTrial() {
 	m, t, now := &s.Miss, s.Miss.Trial, s.sample
 	arrived := now.Settings.Replicas >= t.Replicas && now.Settings.CPU >= t.CPU && (now.Ready+now.Impaired >= t.Replicas || !now.Settled)
 	stalled := !arrived && now.Since(t.Since) >= pendingWait
-	if now.Ratio == 0 && !now.Idle || !stalled && !(arrived && now.Stable) {
+	if now.Ratio == 0 && !now.Idle || !stalled && (!arrived || !now.Stable) {
 		return
 	}
 	t.watched += now.Elapsed

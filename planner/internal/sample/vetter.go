@@ -228,7 +228,8 @@ func (v *Vetter) learnCoreSeconds(coreSeconds, loadPerCore float64, s *Sample) {
 		rate *= math.Pow(min(loadPerCore/v.Busiest, 1), 4)
 	default:
 		// An estimate from a lull can be a hundred times too high, and must not outlast it.
-		rate = min(rate*math.Pow(v.CoreSeconds/coreSeconds, 2), 1)
+		change := v.CoreSeconds / coreSeconds
+		rate = min(rate*(change*change), 1)
 	}
 	v.CoreSeconds += rate * (coreSeconds - v.CoreSeconds)
 }
