@@ -69,4 +69,7 @@ type Observation struct {
 	MayShrink bool
 	// Resizable is true when the pods have a CPU request that can be resized in place.
 	Resizable bool
+	// Paused is true while the operator has paused Trimtab. The plan will not be performed and
+	// no node will be bought, so a change that fails to arrive says nothing about the workload.
+	Paused bool
 }

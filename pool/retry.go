@@ -128,7 +128,7 @@ func (x *exchange) cause(err error) error {
 func (x *exchange) retryable(kind callKind, reply *APIError) bool {
 	switch {
 	case reply == nil:
-		return x.token != "" && !errors.Is(x.err, errReplyTooLarge)
+		return x.token != "" && !errors.Is(x.err, errReplyTooLarge) && !errors.Is(x.err, context.Canceled)
 	case reply.RetryAfter > maxWait:
 		return false
 	case kind == creation:

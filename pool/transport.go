@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"k8s.io/utils/clock"
+
+	"github.com/trimtab-go/trimtab/internal/plumbing/fence"
 )
 
 // maxReplySize is some thirty times a page of 500 pools.
@@ -63,6 +65,10 @@ func (g *strictTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 func (g *strictTransport) send(req *http.Request, x *exchange) (err error) {
 	if x.token, err = g.token(); err == nil {
 		x.token, err = cleanToken(x.token)
+	}
+	if err == nil {
+		// This comes after every wait, in which a leader may have lost its Lease.
+		err = fence.CheckRequest(req)
 	}
 	if err != nil {
 		if req.Body != nil {

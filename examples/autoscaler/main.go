@@ -18,7 +18,7 @@ func define(flags *flag.FlagSet) daemon.Run {
 	kube, nodes := daemon.AddKubeFlags(flags), autoscalerflags.Register(flags)
 	address := flags.String("address", ":8085", "where to serve metrics and health")
 	namespace := flags.String("namespace", "kube-system", "the namespace of the Lease and the status ConfigMap")
-	leaderElect := flags.Bool("leader-elect", true, "act only while holding the Lease cluster-autoscaler")
+	leaderElect := flags.Bool("leader-elect", true, "act only while holding the Lease")
 	dryRun := flags.Bool("dry-run", false, "decide and explain, but write nothing and take no Lease")
 
 	return func(ctx context.Context) error {

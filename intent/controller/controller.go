@@ -54,6 +54,8 @@ type Controller struct {
 	elected           chan struct{}
 	// heartbeat is when Start last looked for work, and nil unless it is leading.
 	heartbeat atomic.Pointer[time.Time]
+	// pausedBy is what paused the last sweep, or empty.
+	pausedBy string
 }
 
 // New returns a controller that measures through source, plans with plan and acts
@@ -108,7 +110,7 @@ func New(client kubernetes.Interface, intents v1alpha1.Interface, source kpi.Sou
 
 // Step does all the work that is due at the clock's time, one intent after another
 // in a fixed order, and takes no Lease. Options.Informers must have synced, as those
-// of the fake cluster always have. The first Step adds ResourceQuotas and LimitRanges to
+// of the fake cluster always have. The first Step adds namespaces, ResourceQuotas and LimitRanges to
 // them, which run until its ctx ends. What goes wrong with an intent is in its status.
 func (c *Controller) Step(ctx context.Context) error {
 	if !c.caches.Synced() {
@@ -149,7 +151,21 @@ func (c *Controller) Healthy() error {
 // enqueueDue queues a pass for every intent if the interval is over or events have asked for it.
 func (c *Controller) enqueueDue(ctx context.Context) {
 	if ctx.Err() == nil && c.queue.Advance(c.options.Clock.Now()) {
+		c.notePause(ctx)
 		c.queue.Sweep(c.reconciler.Sweep(ctx), c.profiles.Unreported())
+	}
+}
+
+func (c *Controller) notePause(ctx context.Context) {
+	cause := c.caches.PausedBy()
+	if cause == c.pausedBy {
+		return
+	}
+	c.metrics.SetPaused(cause != "")
+	if c.pausedBy = cause; cause == "" {
+		klog.FromContext(ctx).Info("Resumed")
+	} else {
+		klog.FromContext(ctx).Info("Paused, so no plan is performed", "because", cause)
 	}
 }
 

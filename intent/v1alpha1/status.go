@@ -30,6 +30,8 @@ const (
 	ReasonActive = "Active"
 	// ReasonInactive means that spec.active is false.
 	ReasonInactive = "Inactive"
+	// ReasonPaused means that the operator has paused all of Trimtab.
+	ReasonPaused = "Paused"
 	// ReasonConflict means that something else scales the workload.
 	ReasonConflict = "Conflict"
 	// ReasonScaledToZero means that someone has turned the workload off.

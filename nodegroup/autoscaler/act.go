@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	"k8s.io/klog/v2"
 
+	"github.com/trimtab-go/trimtab/internal/plumbing/fence"
 	"github.com/trimtab-go/trimtab/nodegroup"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/census"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/decide"
@@ -76,7 +77,7 @@ func (a *Autoscaler) buy(ctx context.Context, purchases []scaleup.Purchase) (res
 	results = make([]scaleup.Result, len(purchases))
 	err = inParallel(a.options.Workers, purchases, func(i int, p scaleup.Purchase) error {
 		sent := a.options.Clock.Now()
-		made, err := a.group(p.Group).Grow(ctx, p.Count)
+		made, err := a.grow(ctx, p)
 		results[i] = scaleup.Result{Group: p.Group, At: sent, Made: made, Err: errors.Join(err, ctx.Err())}
 		a.metrics.bought(len(made), err)
 		a.reporter.bought(ctx, p, len(made), err)
@@ -89,6 +90,13 @@ func (a *Autoscaler) buy(ctx context.Context, purchases []scaleup.Purchase) (res
 	return results, err
 }
 
+func (a *Autoscaler) grow(ctx context.Context, p scaleup.Purchase) ([]nodegroup.Instance, error) {
+	if err := fence.Check(ctx); err != nil {
+		return nil, err
+	}
+	return a.group(p.Group).Grow(ctx, p.Count)
+}
+
 // group finds one of the groups that the decisions were made from.
 func (a *Autoscaler) group(id string) nodegroup.NodeGroup {
 	return a.inventory.Groups[slices.IndexFunc(a.inventory.Groups, func(g nodegroup.NodeGroup) bool { return g.ID() == id })]
@@ -98,6 +106,9 @@ func (a *Autoscaler) group(id string) nodegroup.NodeGroup {
 func (a *Autoscaler) evict(ctx context.Context, pod *corev1.Pod, reason, message string) error {
 	if a.writes.wasEvicted(pod) {
 		return nil
+	}
+	if err := fence.Check(ctx); err != nil {
+		return err
 	}
 	// A StatefulSet's next pod has the same name.
 	options := &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}}
@@ -130,6 +141,9 @@ func (a *Autoscaler) updateNode(ctx context.Context, seen *corev1.Node, change f
 			return err
 		}
 		if err := change(node); err != nil {
+			return err
+		}
+		if err := fence.Check(ctx); err != nil {
 			return err
 		}
 		if node, err = a.client.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{}); err == nil {

@@ -19,8 +19,6 @@ import (
 )
 
 const (
-	// leaseName is the cluster-autoscaler's, so that the two can never act at once.
-	leaseName = "cluster-autoscaler"
 	// A scan that a pod brings forward waits until no more pods arrive, so that pods made together are packed together.
 	quietWait     = 750 * time.Millisecond
 	maxQuietWaits = 4
@@ -41,6 +39,8 @@ type Autoscaler struct {
 	ledger   *ledger
 	wake     chan struct{}
 
+	// revisions belongs to the store.
+	revisions sync.Map
 	started   atomic.Bool
 	scanBegan atomic.Pointer[time.Time]
 
@@ -76,7 +76,7 @@ func New(client kubernetes.Interface, provider nodegroup.Provider, options Optio
 		provider: provider,
 		options:  options,
 		settings: options.settings(),
-		lease:    kube.Lease{Namespace: options.Namespace, Name: leaseName},
+		lease:    kube.Lease{Namespace: options.Namespace, Name: options.LeaseName},
 		shapes:   fit.NewShapes(),
 		wake:     make(chan struct{}, 1),
 		writes:   newRecentWrites(),
@@ -123,6 +123,7 @@ func (a *Autoscaler) Start(ctx context.Context) error {
 	if a.options.DryRun || a.options.DisableLeaderElection {
 		return a.run(ctx)
 	}
+	a.lease.OnForeignHolder = a.reportForeignHolder(ctx)
 	for {
 		err := kube.Lead(ctx, a.client, a.lease, a.run)
 		if !errors.Is(err, kube.ErrLostLease) {
@@ -151,7 +152,7 @@ func (a *Autoscaler) watch(ctx context.Context) (stop func(), err error) {
 }
 
 func (a *Autoscaler) run(ctx context.Context) error {
-	defer a.stopLeading()
+	defer a.forget()
 	for ctx.Err() == nil {
 		scanCtx, cancel := context.WithTimeout(ctx, scanTimeout)
 		again, err := a.scan(scanCtx)
@@ -162,13 +163,13 @@ func (a *Autoscaler) run(ctx context.Context) error {
 		} else if again > 0 && !a.options.DryRun {
 			interval = min(interval, again)
 		}
-		a.pause(ctx, interval)
+		a.awaitScan(ctx, interval)
 	}
 	return nil
 }
 
-// pause waits for the next scan to be due, or for ctx to end.
-func (a *Autoscaler) pause(ctx context.Context, interval time.Duration) {
+// awaitScan waits for the next scan to be due, or for ctx to end.
+func (a *Autoscaler) awaitScan(ctx context.Context, interval time.Duration) {
 	woken := a.sleep(ctx, interval, a.wake)
 	for i := 0; woken && i < maxQuietWaits; i++ {
 		a.sleep(ctx, min(interval, quietWait), nil)
@@ -206,9 +207,11 @@ func (a *Autoscaler) scanSoon() {
 	}
 }
 
-// stopLeading stops quotes and reservations, and forgets all that another leader may change.
-func (a *Autoscaler) stopLeading() {
+// forget drops all that another leader may change. Quotes and reservations stop until a scan has read it again.
+func (a *Autoscaler) forget() {
 	a.ledger.close()
+	a.revisions.Clear()
+	a.metrics.paused.Set(0)
 	a.restored, a.keepStored, a.inventory, a.reporter.statusTime = false, false, nil, time.Time{}
 	a.deciding.Lock()
 	defer a.deciding.Unlock()

@@ -54,7 +54,7 @@ func (a *Autoscaler) saveGroups(ctx context.Context) error {
 	case bytes.Equal(data, a.groups.data):
 		return nil
 	case len(data) == 0:
-		err = a.store().delete(ctx, groupsName)
+		err = a.store().delete(ctx, document{name: groupsName, key: groupsKey})
 	default:
 		err = a.store().write(ctx, document{name: groupsName, key: groupsKey, data: string(data)})
 	}

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
+	"github.com/trimtab-go/trimtab/internal/plumbing/fence"
 	"github.com/trimtab-go/trimtab/internal/scheduling/fit"
 	"github.com/trimtab-go/trimtab/nodegroup"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/census"
@@ -41,6 +42,8 @@ type ledger struct {
 	entries map[string]entry
 	// newer is when each ConfigMap of a newer version expires.
 	newer map[string]time.Time
+	// leading is the fence of the leader that loaded the entries. An owner calls with a context of its own, which lacks it.
+	leading func() error
 }
 
 type entry struct {
@@ -78,7 +81,7 @@ func (l *ledger) load(ctx context.Context, now time.Time) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.entries, l.newer = entries, newer
+	l.entries, l.newer, l.leading = entries, newer, fence.Of(ctx)
 	return nil
 }
 
@@ -149,14 +152,15 @@ func (l *ledger) lock(owner string) (unlock func()) {
 }
 
 // storeFor never writes over a newer version's ConfigMap: its owner's reservation is held in memory alone.
-func (l *ledger) storeFor(name string) store {
+// It also adds the leader's fence to the context.
+func (l *ledger) storeFor(ctx context.Context, name string) (context.Context, store) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s := l.store
 	if _, newer := l.newer[name]; newer {
 		s.readOnly = true
 	}
-	return s
+	return fence.With(ctx, l.leading), s
 }
 
 // lookUp parses a demand, and finds what its owner holds.
@@ -193,7 +197,7 @@ func (l *ledger) reserve(ctx context.Context, r nodegroup.Reservation, now time.
 		return false, err
 	}
 	defer l.lock(r.Owner)()
-	e, found, err := l.get(r.Owner)
+	e, _, err := l.get(r.Owner)
 	if err != nil {
 		return false, err
 	}
@@ -210,7 +214,7 @@ func (l *ledger) reserve(ctx context.Context, r nodegroup.Reservation, now time.
 	}
 	// Storing a later expiry than is due lets most renewals do without a write.
 	stored := e.expires.Add(r.TTL / 2)
-	if err := l.write(ctx, r, stored, !found); err != nil {
+	if err := l.write(ctx, r, stored); err != nil {
 		e.stored = time.Time{}
 		return false, err
 	}
@@ -221,13 +225,14 @@ func (l *ledger) reserve(ctx context.Context, r nodegroup.Reservation, now time.
 	return old == nil || r.Pods > old.Pods || r.MilliCPU > old.MilliCPU || !slices.Equal(r.Release, old.Release), nil
 }
 
-func (l *ledger) write(ctx context.Context, r nodegroup.Reservation, expires time.Time, fresh bool) error {
+func (l *ledger) write(ctx context.Context, r nodegroup.Reservation, expires time.Time) error {
 	data, err := encodeReservation(r, expires)
 	if err != nil {
 		return err
 	}
 	name := reservationName(r.Owner)
-	return l.storeFor(name).write(ctx, document{name: name, key: reservationKey, data: data, labels: map[string]string{reservationLabel: "true"}, fresh: fresh})
+	ctx, store := l.storeFor(ctx, name)
+	return store.write(ctx, document{name: name, key: reservationKey, data: data, labels: map[string]string{reservationLabel: "true"}, overwrite: true})
 }
 
 func (l *ledger) cancel(ctx context.Context, owner string) error {
@@ -243,7 +248,8 @@ func (l *ledger) drop(ctx context.Context, owner string, due func(entry) bool) e
 	// It ends now in any case. If its ConfigMap cannot be deleted, a sweep tries again.
 	l.set(owner, entry{})
 	name := reservationName(owner)
-	if err := l.storeFor(name).delete(ctx, name); err != nil {
+	ctx, store := l.storeFor(ctx, name)
+	if err := store.delete(ctx, document{name: name, overwrite: true}); err != nil {
 		return err
 	}
 	l.mu.Lock()

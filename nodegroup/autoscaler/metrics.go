@@ -16,6 +16,7 @@ import (
 type metrics struct {
 	ready, unready, notStarted, unregistered, longUnregistered prometheus.Gauge
 	unschedulable, safe, unneeded, lastScan, hourlyCost        prometheus.Gauge
+	paused, foreignHolder                                      prometheus.Gauge
 	scaledUp, evicted, failedScans                             prometheus.Counter
 	scaledDown, failedScaleUps                                 *prometheus.CounterVec
 	scanDuration                                               prometheus.Observer
@@ -61,6 +62,8 @@ func newMetrics(registerer prometheus.Registerer) (*metrics, error) {
 		unneeded:         gauges(prefix+"unneeded_nodes_count", "Nodes that the cluster could do without.").WithLabelValues(),
 		lastScan:         gauges(prefix+"last_activity", "When the last scan ended, in seconds since 1970.", "activity").WithLabelValues("main"),
 		hourlyCost:       gauges("trimtab_nodes_hourly_cost_dollars", "What the managed nodes cost an hour.").WithLabelValues(),
+		paused:           gauges("trimtab_autoscaler_paused", "1 while the leader is paused.").WithLabelValues(),
+		foreignHolder:    gauges("trimtab_autoscaler_lease_held_by_another_program", "1 while a program other than Trimtab holds the Lease.").WithLabelValues(),
 		scaledUp:         counters(prefix+"scaled_up_nodes_total", "Nodes ordered.").WithLabelValues(),
 		evicted:          counters(prefix+"evicted_pods_total", "Pods evicted.").WithLabelValues(),
 		failedScans:      counters("trimtab_failed_scans_total", "Scans in which anything failed.").WithLabelValues(),
@@ -103,15 +106,19 @@ func (m *metrics) observe(d *decide.Decisions) {
 	m.longUnregistered.Set(float64(health.Failed + health.Lost))
 	m.unschedulable.Set(float64(d.Unschedulable))
 	m.unneeded.Set(float64(d.Unneeded))
-	safe, cost := 0.0, 0.0
-	if health.Safe() {
-		safe = 1
-	}
+	cost := 0.0
 	for i := range d.Groups {
 		cost += d.Groups[i].HourlyCost
 	}
-	m.safe.Set(safe)
+	m.safe.Set(oneIf(health.Safe()))
 	m.hourlyCost.Set(cost)
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
 }
 
 func (m *metrics) bought(made int, err error) {

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/go-multierror"
 	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/utils/clock"
@@ -47,8 +49,10 @@ type Options struct {
 
 	// DryRun decides and logs, but writes nothing anywhere and takes no Lease.
 	DryRun bool
-	// DisableLeaderElection makes Start act without holding the Lease "cluster-autoscaler".
+	// DisableLeaderElection makes Start act without holding the Lease.
 	DisableLeaderElection bool
+	// LeaseName names the Lease. The default, cluster-autoscaler, is upstream's, so that the two never act at once.
+	LeaseName string
 	// Namespace holds the Lease, the status and the reservations. The default is kube-system.
 	Namespace string
 	// Workers is how many writes may be in flight at once. The default is 8. With 1, a scan is deterministic.
@@ -96,6 +100,7 @@ func (o Options) withDefaults() Options {
 	o.MaxNodeProvisionTime = cmp.Or(o.MaxNodeProvisionTime, 15*time.Minute)
 	o.ExpendablePriorityCutoff = cmp.Or(o.ExpendablePriorityCutoff, ptr.To[int32](-10))
 	o.Namespace = cmp.Or(o.Namespace, "kube-system")
+	o.LeaseName = cmp.Or(o.LeaseName, "cluster-autoscaler")
 	o.Workers = cmp.Or(o.Workers, 8)
 	if o.Clock == nil {
 		o.Clock = clock.RealClock{}
@@ -154,6 +159,9 @@ func (o Options) validate() error {
 	}
 	if o.MaxNodesTotal < 0 {
 		problems = multierror.Append(problems, fmt.Errorf("MaxNodesTotal is %d; it cannot be negative", o.MaxNodesTotal))
+	}
+	if faults := validation.IsDNS1123Subdomain(o.LeaseName); len(faults) > 0 {
+		problems = multierror.Append(problems, fmt.Errorf("LeaseName is %q: %s", o.LeaseName, strings.Join(faults, "; ")))
 	}
 	if o.Workers < 0 {
 		problems = multierror.Append(problems, fmt.Errorf("the number of Workers is %d; it cannot be negative", o.Workers))

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/klog/v2"
 
+	"github.com/trimtab-go/trimtab/internal/plumbing/fence"
 	"github.com/trimtab-go/trimtab/nodegroup"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/decide"
@@ -95,6 +96,9 @@ func (a *Autoscaler) remove(ctx context.Context, r scaledown.Removal) (refusal s
 	if inUse != "" {
 		klog.FromContext(ctx).V(1).Info("A machine is not deleted yet", "instance", r.Instance, "because", inUse)
 		return "", nil
+	}
+	if err := fence.Check(ctx); err != nil {
+		return "", err
 	}
 	switch err := a.group(r.Group).Remove(ctx, r.Instance); {
 	case errors.Is(err, nodegroup.ErrSpared) || errors.Is(err, nodegroup.ErrNotFound):

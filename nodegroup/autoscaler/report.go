@@ -40,6 +40,7 @@ type reporter struct {
 	dryRunLines []string
 	unsafe      bool
 	groupless   bool
+	pausedBy    string
 	status      status
 	statusTime  time.Time
 }

@@ -24,26 +24,41 @@ func (a *Autoscaler) scan(ctx context.Context) (again time.Duration, err error) 
 	defer func() {
 		a.scanBegan.Store(nil)
 		a.metrics.scanned(began, a.options.Clock.Now(), err)
+		if errors.Is(err, errChanged) {
+			a.forget()
+		}
 	}()
 	if err := a.restore(ctx); err != nil {
 		return 0, err
 	}
 	cloudErr := a.refresh(ctx)
+	pausedBy, actCtx := a.pausedBy(), ctx
+	a.reporter.notePause(ctx, pausedBy)
+	a.metrics.paused.Set(oneIf(pausedBy != ""))
+	var prolongErr error
+	if pausedBy == "" {
+		actCtx = a.untilPaused(ctx)
+	} else {
+		prolongErr = a.ledger.prolong(ctx, a.options.Clock.Now())
+	}
 	if a.inventory == nil {
-		return 0, errors.Join(cloudErr, a.reporter.writeStatus(ctx, a.store(), status{Problem: cloudErr.Error()}))
+		return 0, errors.Join(cloudErr, prolongErr, a.reporter.writeStatus(ctx, a.store(), status{Problem: cloudErr.Error()}))
 	}
 	groupsErr := a.saveGroups(ctx)
-	decisions := a.decide(ctx, cloudErr != nil)
+	if errors.Is(groupsErr, errChanged) {
+		return 0, groupsErr
+	}
+	decisions := a.decide(ctx, cloudErr != nil, pausedBy != "")
 	a.reporter.explain(ctx, decisions)
 	var actErr error
 	if a.options.DryRun {
 		a.reporter.logDryRun(ctx, decisions)
 	} else {
-		actErr = a.act(ctx, decisions)
+		actErr = a.act(actCtx, decisions)
 	}
 	a.metrics.observe(decisions)
 	report := newStatus(decisions, a.inventory.Ignored, cloudErr)
-	return decisions.Again, errors.Join(cloudErr, groupsErr, actErr,
+	return decisions.Again, errors.Join(cloudErr, prolongErr, groupsErr, actErr,
 		a.save(ctx), a.ledger.sweep(ctx, a.options.Clock.Now()), a.reporter.writeStatus(ctx, a.store(), report))
 }
 
@@ -62,7 +77,7 @@ func (a *Autoscaler) refresh(ctx context.Context) error {
 	return nil
 }
 
-func (a *Autoscaler) decide(ctx context.Context, cloudUnreachable bool) *decide.Decisions {
+func (a *Autoscaler) decide(ctx context.Context, cloudUnreachable, paused bool) *decide.Decisions {
 	in := &decide.Input{Input: cluster.Input{
 		Settings:           a.settings,
 		Now:                a.options.Clock.Now(),
@@ -70,6 +85,7 @@ func (a *Autoscaler) decide(ctx context.Context, cloudUnreachable bool) *decide.
 		Ignored:            a.inventory.Ignored,
 		CloudStartupTaints: a.inventory.StartupTaints,
 		CloudUnreachable:   cloudUnreachable,
+		Paused:             paused,
 		Shapes:             a.shapes,
 	}}
 	for i, g := range a.inventory.Groups {

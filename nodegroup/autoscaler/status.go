@@ -27,6 +27,7 @@ const (
 
 // status is for people and their scripts. The autoscaler never reads it back.
 type status struct {
+	PausedBy                string
 	Problem                 string
 	Health                  cluster.Health
 	Unschedulable, Unneeded int
@@ -49,17 +50,18 @@ func newStatus(d *decide.Decisions, ignored []nodegroup.Ignored, cloudErr error)
 }
 
 func (s status) equal(other status) bool {
-	return s.Problem == other.Problem && s.Health == other.Health && s.Unschedulable == other.Unschedulable && s.Unneeded == other.Unneeded &&
+	return s.PausedBy == other.PausedBy && s.Problem == other.Problem && s.Health == other.Health && s.Unschedulable == other.Unschedulable && s.Unneeded == other.Unneeded &&
 		slices.Equal(s.Groups, other.Groups) && slices.Equal(s.Ignored, other.Ignored) && slices.Equal(s.Nodes, other.Nodes)
 }
 
 func (r *reporter) writeStatus(ctx context.Context, store store, s status) error {
 	now := r.clock.Now()
+	s.PausedBy = r.pausedBy
 	if store.readOnly || now.Sub(r.statusTime) < statusHeartbeat && s.equal(r.status) {
 		return nil
 	}
 	updated := now.UTC().Format(time.RFC3339)
-	err := store.write(ctx, document{name: statusName, key: statusKey, data: s.yaml(updated), annotations: map[string]string{statusUpdated: updated}})
+	err := store.write(ctx, document{name: statusName, key: statusKey, data: s.yaml(updated), annotations: map[string]string{statusUpdated: updated}, overwrite: true})
 	if err == nil {
 		r.status, r.statusTime = s, now
 	}
@@ -70,7 +72,12 @@ func (r *reporter) writeStatus(ctx context.Context, store store, s status) error
 func (s status) yaml(updated string) string {
 	var b strings.Builder
 	b.Grow(512 + 256*len(s.Groups) + 192*len(s.Nodes))
-	fmt.Fprintf(&b, "version: %d\ntime: %q\nautoscalerStatus: Running\n", statusVersion, updated)
+	fmt.Fprintf(&b, "version: %d\ntime: %q\n", statusVersion, updated)
+	if s.PausedBy == "" {
+		b.WriteString("autoscalerStatus: Running\n")
+	} else {
+		fmt.Fprintf(&b, "autoscalerStatus: Paused\npausedBecause: %q\n", s.PausedBy)
+	}
 	if s.Problem != "" {
 		fmt.Fprintf(&b, "problem: %q\n", s.Problem)
 	}

@@ -42,7 +42,7 @@ func (p *pass) canResize(ctx context.Context) bool {
 // followResize gives up a larger size whose pods cannot make room, as both sizes are paid for meanwhile.
 func (p *pass) followResize() {
 	known, s := p.known, &p.sample
-	if p.inForce().CPU == s.Settings.CPU || s.Settings.Replicas < known.settings.Replicas || known.awaitedSince.IsZero() {
+	if p.inForce().CPU == s.Settings.CPU || s.Settings.Replicas < known.settings.Replicas || known.awaitedSince.IsZero() || s.Paused {
 		known.awaitedSince = s.Time
 	} else if s.Since(known.awaitedSince.Add(p.prices.Lead())) > resizeWait {
 		known.NoResizeUntil, known.awaitedSince, s.Resizable = s.Time.Add(s.Span(resizeRest)), time.Time{}, false

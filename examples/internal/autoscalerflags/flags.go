@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/klog/v2"
 
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler"
@@ -42,6 +43,7 @@ func Register(set *flag.FlagSet) *Flags {
 	set.BoolVar(&f.CheckConfig, "check-config", false, "print the resolved cloud-config as JSON, with the token hidden, and exit")
 	set.StringVar(&f.cloudProvider, "cloud-provider", "linode", "only linode is supported")
 	set.StringVar(&f.expander, "expander", "", "ignored: the cheapest mix of types is always chosen")
+	set.StringVar(&o.LeaseName, "leader-elect-resource-name", "cluster-autoscaler", "the `name` of the node autoscaler's Lease")
 
 	set.DurationVar(&o.ScanInterval, "scan-interval", 10*time.Second, "the longest time between scans")
 	set.DurationVar(&o.MaxNodeProvisionTime, "max-node-provision-time", 15*time.Minute, "how long a new machine has to become a usable node before it is replaced")
@@ -86,6 +88,7 @@ func (f *Flags) Options() (autoscaler.Options, error) {
 		}
 	}
 	require(f.cloudProvider == "linode", "cloud-provider", fmt.Sprintf("%q", f.cloudProvider), "linode")
+	require(len(validation.IsDNS1123Subdomain(o.LeaseName)) == 0, "leader-elect-resource-name", fmt.Sprintf("%q", o.LeaseName), "a name of lower-case letters, digits, hyphens and dots")
 	require(o.ScanInterval > 0, "scan-interval", o.ScanInterval, "above 0")
 	require(o.MaxNodeProvisionTime > 0, "max-node-provision-time", o.MaxNodeProvisionTime, "above 0")
 	require(o.MaxNodesTotal >= 0, "max-nodes-total", o.MaxNodesTotal, "0 or more")

@@ -9,6 +9,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/trimtab-go/trimtab/internal/plumbing/fence"
 )
 
 // KubeFlags say how to reach the API server.
@@ -41,6 +43,7 @@ func (k *KubeFlags) Connect() (*rest.Config, kubernetes.Interface, error) {
 		return nil, nil, err
 	}
 	config.QPS, config.Burst = float32(k.QPS), k.Burst
+	config.Wrap(fence.Transport)
 	builtIn := rest.CopyConfig(config)
 	builtIn.ContentType = runtime.ContentTypeProtobuf
 	builtIn.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON

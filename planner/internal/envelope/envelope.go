@@ -210,7 +210,7 @@ func (s *step) limitShrinking(want *intent.Settings) (why string) {
 			want.CPU = current.CPU
 		}
 	}
-	if s.Need == 0 && total(*want) < total(current) && !s.sample.Missed() {
+	if s.Need == 0 && total(*want) < total(current) && !s.sample.Missed() && !s.sample.Paused {
 		s.shrunk = s.here()
 	}
 	if why == "" && total(*want) > total(s.Settings) {

@@ -238,6 +238,9 @@ func (s *step) grow(preferSize bool) bool {
 func (s *step) judgeTrial() {
 	m, t, now := &s.Miss, s.Miss.Trial, s.sample
 	arrived := now.Settings.Replicas >= t.Replicas && now.Settings.CPU >= t.CPU && (now.Ready+now.Impaired >= t.Replicas || !now.Settled)
+	if now.Paused {
+		t.Since = now.Time // The wait for its pods begins when the pause ends.
+	}
 	stalled := !arrived && now.Since(t.Since) >= pendingWait
 	if now.Ratio == 0 && !now.Idle || !stalled && (!arrived || !now.Stable) {
 		return

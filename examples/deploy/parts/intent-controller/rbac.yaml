@@ -13,6 +13,8 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+  # The pause switch, which is an annotation on kube-system. Without this it runs, but cannot be paused.
+  - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
   # What admission will allow, and why a StatefulSet's pods are refused. It works without these, but learns only from refusals.
   - {apiGroups: [""], resources: [resourcequotas, limitranges], verbs: [list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [list]}

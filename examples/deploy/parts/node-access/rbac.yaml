@@ -30,7 +30,8 @@ rules:
   - {apiGroups: [""], resources: [configmaps], verbs: [get, list, create, update, delete]}
   # RBAC cannot limit a create by name.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
-  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [cluster-autoscaler], verbs: [get, update]}
+  # The second name is for --leader-elect-resource-name. Add any other that you give it.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [cluster-autoscaler, trimtab-autoscaler], verbs: [get, update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -44,10 +45,12 @@ type Caches struct {
 	options Options
 	factory informers.SharedInformerFactory
 
-	intents, profiles                      cache.SharedIndexInformer
-	deployments, replicaSets, statefulSets cache.SharedIndexInformer
-	pods, budgets, horizontals             cache.SharedIndexInformer
-	verticals, quotas, limitRanges         optionalInformer
+	intents, profiles                          cache.SharedIndexInformer
+	deployments, replicaSets, statefulSets     cache.SharedIndexInformer
+	pods, budgets, horizontals                 cache.SharedIndexInformer
+	verticals, quotas, limitRanges, namespaces optionalInformer
+	// pauseReadable is true once namespaces have been asked for, unless that is forbidden.
+	pauseAsked, pauseReadable atomic.Bool
 
 	mu       sync.Mutex
 	handlers []handler

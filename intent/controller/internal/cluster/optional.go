@@ -70,6 +70,7 @@ type optionalKind struct {
 func (c *Caches) WatchOptional(ctx context.Context, timer clock.Clock, interval time.Duration, running *sync.WaitGroup) {
 	core, namespace := c.client.CoreV1(), c.options.WorkloadNamespace
 	kinds := []optionalKind{
+		c.namespaceKind(ctx),
 		{"Cannot list ResourceQuotas; learning of them from refusals", asObjects(core.ResourceQuotas(namespace).List), func() { c.useQuotas(ctx) }},
 		{"Cannot list LimitRanges; learning of them from refusals", asObjects(core.LimitRanges(namespace).List), func() { c.useLimitRanges(ctx) }},
 	}
@@ -116,8 +117,9 @@ func (k optionalKind) try(ctx context.Context, interval time.Duration) time.Dura
 	return interval
 }
 
-// UsePolicies takes ResourceQuotas and LimitRanges from the factory without asking whether they may be listed.
+// UsePolicies takes namespaces, ResourceQuotas and LimitRanges from the factory without asking whether they may be listed.
 func (c *Caches) UsePolicies(ctx context.Context) {
+	c.useNamespaces(ctx)
 	c.useQuotas(ctx)
 	c.useLimitRanges(ctx)
 }

@@ -26,6 +26,7 @@ import (
 	"github.com/trimtab-go/trimtab/intent/controller/internal/names"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/plugin"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
+	"github.com/trimtab-go/trimtab/internal/plumbing/fence"
 	"github.com/trimtab-go/trimtab/planner"
 )
 
@@ -223,6 +224,9 @@ func (s *Store) Save(ctx context.Context, entry *Entry, subject intent.Subject) 
 			Labels: map[string]string{label: strconv.Itoa(layoutVersion)},
 		},
 		Data: map[string]string{keyIntent: subject.Intent.String(), keyWorkload: subject.Workload.String(), keyMemory: string(data)},
+	}
+	if err := fence.Check(ctx); err != nil {
+		return err
 	}
 	if entry.resourceVersion == "" {
 		stored, err = s.ConfigMaps.Create(ctx, stored, metav1.CreateOptions{FieldManager: s.FieldManager})

@@ -28,6 +28,7 @@ type Metrics struct {
 
 	passes, actions *prometheus.CounterVec
 	panics          prometheus.Counter
+	paused          prometheus.Gauge
 	duration        prometheus.Histogram
 
 	queued, condition, value, target, replicas, cpu, cost *prometheus.Desc
@@ -57,6 +58,7 @@ func New(queueDepth func() int) *Metrics {
 		panics: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: prefix + "panics_total", Help: "Panics that were recovered from.",
 		}),
+		paused: prometheus.NewGauge(prometheus.GaugeOpts{Name: prefix + "paused", Help: "1 while the leader is paused."}),
 		duration: prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name: prefix + "pass_duration_seconds", Help: "How long a pass for one intent takes.",
 			Buckets: prometheus.ExponentialBuckets(0.001, 4, 9),
@@ -81,6 +83,15 @@ func (m *Metrics) ObservePass(name types.NamespacedName, result *status.Result, 
 // Forget drops an intent's gauges.
 func (m *Metrics) Forget(name types.NamespacedName) { m.summaries.Delete(name) }
 
+// SetPaused publishes whether the controller is paused.
+func (m *Metrics) SetPaused(paused bool) {
+	if paused {
+		m.paused.Set(1)
+	} else {
+		m.paused.Set(0)
+	}
+}
+
 // CountPanic counts a panic that was recovered from.
 func (m *Metrics) CountPanic() { m.panics.Inc() }
 
@@ -96,7 +107,7 @@ func (m *Metrics) CountAction(actuator string, err error) {
 }
 
 func (m *Metrics) counters() []prometheus.Collector {
-	return []prometheus.Collector{m.passes, m.actions, m.panics, m.duration}
+	return []prometheus.Collector{m.passes, m.actions, m.panics, m.paused, m.duration}
 }
 
 // Describe implements prometheus.Collector.

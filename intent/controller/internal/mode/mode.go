@@ -33,6 +33,8 @@ type Facts struct {
 	// Conflict is the result of the function of that name.
 	Conflict string
 	Bounds   *admission.Bounds
+	// PausedBy is what pauses the controller, or empty.
+	PausedBy string
 }
 
 // Decide returns the first reason not to act, or else the active mode.
@@ -48,6 +50,8 @@ func Decide(facts Facts) Mode {
 		return Mode{v1alpha1.ReasonScaledToZero, "the workload has been scaled to zero, and is left so"}
 	case facts.Bounds.NoPods:
 		return Mode{v1alpha1.ReasonPodsRefused, facts.Bounds.MaxReplicas.Name + " allows no pod, so nothing is reserved or changed"}
+	case facts.PausedBy != "":
+		return Mode{v1alpha1.ReasonPaused, "plans are not performed, because " + facts.PausedBy}
 	case facts.DryRun:
 		return Mode{ReasonDryRun, "the controller is in a dry run"}
 	}

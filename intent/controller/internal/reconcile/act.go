@@ -14,6 +14,7 @@ import (
 	"github.com/trimtab-go/trimtab/intent/controller/internal/schedule"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/sizing"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/spec"
+	"github.com/trimtab-go/trimtab/internal/plumbing/fence"
 )
 
 // perform carries out the actions in order, up to the first that fails or is refused.
@@ -40,6 +41,9 @@ func (p *pass) perform(ctx context.Context, measured intent.State, actions []act
 }
 
 func (p *pass) performOne(ctx context.Context, performer *plugin.Actuator, state intent.State, action actuator.Action) error {
+	if err := fence.Check(ctx); err != nil {
+		return err
+	}
 	if latest, ok := p.parts.Caches.Intent(p.name); !ok || !spec.Same(latest, p.object) {
 		return safety.Refuse("the intent changed while the plan was made")
 	}
@@ -135,6 +139,9 @@ func (t *tracked) upkeep(ctx context.Context) {
 
 // maintain runs the actuators' upkeep and reports its failures. It returns the one, if any, that says that a pod cannot get its size.
 func (t *tracked) maintain(ctx context.Context, state intent.State) (stuck error) {
+	if !t.mayChange(ctx) {
+		return nil
+	}
 	// The size is ours to keep only if one was chosen, or a failed resize must be undone.
 	// Otherwise a release's request would reach the pods that it has yet to replace.
 	keepSize := t.status.Current.CPU != nil || t.target.resizedRevision == state.Observation().Revision

@@ -15,6 +15,7 @@ import (
 	"github.com/trimtab-go/trimtab/intent/controller/internal/status"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/workload"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
+	"github.com/trimtab-go/trimtab/internal/plumbing/fence"
 	"github.com/trimtab-go/trimtab/planner"
 )
 
@@ -28,6 +29,8 @@ type pass struct {
 	container sizing.Container
 	// specReplicas are the replicas of the workload's spec, of which some may be refused.
 	specReplicas int32
+	// pausedBy is read once the measurements are in, as they can take long.
+	pausedBy string
 }
 
 func (t *tracked) pass(ctx context.Context, object *v1alpha1.Intent) {
@@ -39,11 +42,13 @@ func (t *tracked) pass(ctx context.Context, object *v1alpha1.Intent) {
 		}
 	})
 	// Queries that a shutdown cut short say nothing about the workload.
-	if ctx.Err() != nil {
+	if stopped(ctx) {
 		return
 	}
 	within(ctx, func(ctx context.Context) {
 		if p.result.Measured {
+			p.pausedBy = t.parts.Caches.PausedBy()
+			p.result.Snapshot.Observation.Paused = p.pausedBy != ""
 			p.result.Mode = p.chooseMode()
 		}
 		if !p.result.Mode.Acting() {
@@ -53,7 +58,7 @@ func (t *tracked) pass(ctx context.Context, object *v1alpha1.Intent) {
 			p.planAndAct(ctx)
 		}
 	})
-	if ctx.Err() != nil {
+	if stopped(ctx) {
 		return
 	}
 	p.report(ctx)
@@ -61,8 +66,11 @@ func (t *tracked) pass(ctx context.Context, object *v1alpha1.Intent) {
 	t.parts.Metrics.ObservePass(t.name, &p.result, t.status.Current, t.parts.Clock.Since(p.result.Time))
 }
 
+// stopped reports whether the controller is shutting down, or no longer leads.
+func stopped(ctx context.Context) bool { return fence.Check(ctx) != nil || ctx.Err() != nil }
+
 func (p *pass) chooseMode() mode.Mode {
-	facts := mode.Facts{NewerStatus: status.CheckVersion(p.object), Active: p.spec.Active, DryRun: p.parts.DryRun, Bounds: &p.result.Bounds}
+	facts := mode.Facts{NewerStatus: status.CheckVersion(p.object), Active: p.spec.Active, DryRun: p.parts.DryRun, Bounds: &p.result.Bounds, PausedBy: p.pausedBy}
 	if facts.Active {
 		scalers := p.parts.Caches.Scalers(p.spec.Workload)
 		scalers.VerticalPod, scalers.RevertedTo = p.pods.VerticalPod, p.target.writes.RevertedTo(p.result.Time)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
@@ -20,6 +21,7 @@ import (
 	"github.com/trimtab-go/trimtab/intent/controller/internal/status"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/workload"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
+	"github.com/trimtab-go/trimtab/internal/plumbing/fence"
 	"github.com/trimtab-go/trimtab/planner"
 )
 
@@ -75,7 +77,8 @@ func newTracked(parts *Parts, object *v1alpha1.Intent) *tracked {
 	t := &tracked{parts: parts, name: names.Of(object), object: object, status: status.Load(object)}
 	t.spec, t.invalid = spec.Parse(object, parts.Policy)
 	t.events = events.Resume(t.status.Current)
-	if meta.IsStatusConditionTrue(t.status.Current.Conditions, v1alpha1.ConditionActing) && !parts.DryRun {
+	acting := meta.FindStatusCondition(t.status.Current.Conditions, v1alpha1.ConditionActing)
+	if acting != nil && (acting.Status == metav1.ConditionTrue || acting.Reason == v1alpha1.ReasonPaused) && !parts.DryRun {
 		t.assumeHeld()
 	}
 	return t
@@ -113,17 +116,19 @@ func (t *tracked) update(ctx context.Context, object *v1alpha1.Intent, now time.
 }
 
 // cleanUp follows an intent that is deleted, or handed over to another controller.
-// It returns false if something failed and should be tried again at the next sweep.
+// It returns false if something failed or is paused, and should be tried again at the next sweep.
 func (t *tracked) cleanUp(ctx context.Context, handedOver bool) (done bool) {
 	ctx, cancel := context.WithTimeout(ctx, stageTime)
 	defer cancel()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	now := t.parts.Clock.Now()
-	if t.removedAt.IsZero() {
+	now, waits := t.parts.Clock.Now(), !t.mayChange(ctx)
+	if t.removedAt.IsZero() || waits {
 		t.removedAt = now
 	}
-	t.parts.Metrics.Forget(t.name)
+	if t.parts.Metrics.Forget(t.name); waits && !handedOver {
+		return false
+	}
 	t.release(ctx)
 	var err error
 	if handedOver {
@@ -138,12 +143,17 @@ func (t *tracked) cleanUp(ctx context.Context, handedOver bool) (done bool) {
 	return (err == nil && t.held == nil) || now.Sub(t.removedAt) > cleanupTime
 }
 
-// release has the actuators drop what they hold for the intent. After a failure, the next call tries again.
+// mayChange reports whether the controller still leads, and is not paused.
+func (t *tracked) mayChange(ctx context.Context) bool {
+	return fence.Check(ctx) == nil && t.parts.Caches.PausedBy() == ""
+}
+
+// release has the actuators drop what they hold for the intent. After a failure or a pause, the next call tries again.
 func (t *tracked) release(ctx context.Context) {
 	if t.target != nil {
 		t.target.applied = nil
 	}
-	if t.held == nil {
+	if t.held == nil || !t.mayChange(ctx) {
 		return
 	}
 	if err := t.parts.Actuators.Forget(ctx, *t.held); err != nil {

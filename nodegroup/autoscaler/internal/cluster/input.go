@@ -45,6 +45,8 @@ type Input struct {
 	CloudStartupTaints []string
 	// CloudUnreachable means that the three fields above are from an earlier scan.
 	CloudUnreachable bool
+	// Paused means that the operator has stopped all changes.
+	Paused bool
 
 	// NodeInfos are sorted by name.
 	NodeInfos []NodeInfo

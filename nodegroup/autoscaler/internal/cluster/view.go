@@ -98,6 +98,8 @@ func Observe(in *Input, replacing Replacing, history *History) *View {
 	o.assessNodes()
 	o.OrderInDoubt = history.inDoubt(o.View)
 	switch {
+	case in.Paused:
+		o.Frozen.Code = verdict.Paused
 	case in.CloudUnreachable:
 		o.Frozen.Code = verdict.CloudUnreachable
 	case !o.Health.Safe():

@@ -126,12 +126,16 @@ func (d *Decider) Decide(in *Input) *Decisions {
 		d.forget(in.Now)
 	}
 	d.quoter = quote.New(layout, slices.Concat(down.Draining, down.Replaced), up.Supply(d.orders), lead)
-	return &Decisions{
+	decisions := &Decisions{
 		Purchases: up.Purchases, SpareEvictions: spare, Steering: down.Steering, Removals: down.Removals,
 		Notices: slices.Concat(placed.Notices, up.Notices),
 		Health:  view.Health, Groups: d.reportGroups(view, down.Draining), Verdicts: down.Verdicts,
 		Unschedulable: placed.Unschedulable, Unneeded: down.Unneeded, Again: down.Again,
 	}
+	if in.Paused {
+		decisions.pause(view)
+	}
+	return decisions
 }
 
 // Record takes the outcome of the last scan's decisions. It may come in parts, so that quotes need

@@ -50,6 +50,7 @@ const (
 	ScaleDownDisabled Code = "ScaleDownDisabled"
 	ClusterUnhealthy  Code = "ClusterUnhealthy"
 	CloudUnreachable  Code = "CloudUnreachable"
+	Paused            Code = "Paused"
 	Annotated         Code = "Annotated"
 	RemovalFailed     Code = "RemovalFailed"
 	Utilized          Code = "Utilized"
@@ -100,6 +101,8 @@ func (r Reason) String() string {
 		return "too many nodes are unready or match no machine"
 	case CloudUnreachable:
 		return "the cloud provider cannot be read"
+	case Paused:
+		return "Trimtab is paused"
 	case Annotated:
 		return "it has the annotation " + marks.KeepAnnotation
 	case RemovalFailed:
