@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/utils/ptr"
 )
 
@@ -25,6 +26,19 @@ type term struct {
 	id   string // equal for terms that count the same
 	key  string
 	pods podFilter
+	// others is nil unless the term is an anti-affinity against all but the pod's own kind.
+	others *others
+}
+
+// others restates a term such as "tier = web, app notin (shop)" as the pods of "tier = web" less those of
+// "tier = web, app = shop". Workloads that each want nodes to themselves then share one counter and have
+// one small one each. Otherwise every one of their pods would count in every other workload's counter.
+type others struct {
+	all term
+	// label is the key that tells the kinds apart, and except has a term for each of its values that is left out.
+	label  string
+	values []string
+	except []term
 }
 
 type spreadRule struct {
@@ -36,8 +50,8 @@ type spreadRule struct {
 // podFilter matches the pods that all its selectors match.
 type podFilter struct {
 	selectors []podSelector
-	// anchor is a label that every match has, or zero. It avoids trying each filter on each shape.
-	anchor label
+	// anchors are labels that every match has. They avoid trying each filter on each shape.
+	anchors []label
 }
 
 type podSelector struct {
@@ -70,7 +84,7 @@ func newTopologyRules(pod *corev1.Pod) *topologyRules {
 		rules.affinity = append(rules.affinity, rules.compile(pod.Namespace, t.TopologyKey, affinity...))
 	}
 	for _, t := range antiAffinity {
-		rules.antiAffinity = append(rules.antiAffinity, rules.compile(pod.Namespace, t.TopologyKey, t))
+		rules.antiAffinity = append(rules.antiAffinity, rules.compileAntiAffinity(pod, t))
 	}
 	for _, c := range pod.Spec.TopologySpreadConstraints {
 		if c.WhenUnsatisfiable == corev1.DoNotSchedule {
@@ -81,6 +95,33 @@ func newTopologyRules(pod *corev1.Pod) *topologyRules {
 		return nil
 	}
 	return rules
+}
+
+func (r *topologyRules) compileAntiAffinity(pod *corev1.Pod, source corev1.PodAffinityTerm) term {
+	whole := r.compile(pod.Namespace, source.TopologyKey, source)
+	if source.LabelSelector == nil || r.invalid {
+		return whole
+	}
+	expressions := source.LabelSelector.MatchExpressions
+	i := slices.IndexFunc(expressions, func(e metav1.LabelSelectorRequirement) bool {
+		return e.Operator == metav1.LabelSelectorOpNotIn && slices.Contains(e.Values, pod.Labels[e.Key])
+	})
+	if i < 0 {
+		return whole
+	}
+	with := func(instead ...metav1.LabelSelectorRequirement) term {
+		changed := source
+		changed.LabelSelector = &metav1.LabelSelector{
+			MatchLabels: source.LabelSelector.MatchLabels, MatchExpressions: slices.Concat(expressions[:i], instead, expressions[i+1:]),
+		}
+		return r.compile(pod.Namespace, source.TopologyKey, changed)
+	}
+	o := &others{all: with(), label: expressions[i].Key, values: slices.Compact(slices.Sorted(slices.Values(expressions[i].Values)))}
+	for _, value := range o.values {
+		o.except = append(o.except, with(metav1.LabelSelectorRequirement{Key: o.label, Operator: metav1.LabelSelectorOpIn, Values: []string{value}}))
+	}
+	whole.others = o
+	return whole
 }
 
 func (r *topologyRules) compileSpread(pod *corev1.Pod, c corev1.TopologySpreadConstraint) spreadRule {
@@ -112,7 +153,7 @@ func (r *topologyRules) compile(namespace, key string, sources ...corev1.PodAffi
 		fmt.Fprintf(&id, "|%t %q %q %v", selector.labels.Empty(), selector.labels, selector.namespaces, selector.namespaceLabels)
 		filter.selectors = append(filter.selectors, selector)
 	}
-	filter.anchor = anchorOf(filter.selectors[0].labels)
+	filter.anchors = filter.selectors[0].anchors()
 	r.id += id.String()
 	return term{id: id.String(), key: key, pods: filter}
 }
@@ -126,14 +167,20 @@ func (r *topologyRules) parse(selector *metav1.LabelSelector) labels.Selector {
 	return parsed
 }
 
-func anchorOf(selector labels.Selector) label {
-	requirements, _ := selector.Requirements()
+// inNamespace lets a namespace be indexed like a label. No real label has its key.
+func inNamespace(name string) label { return label{"/namespace", name} }
+
+func (s *podSelector) anchors() (anchors []label) {
+	requirements, _ := s.labels.Requirements()
 	for _, r := range requirements {
-		if v, exact := selector.RequiresExactMatch(r.Key()); exact {
-			return label{r.Key(), v}
+		if op, values := r.Operator(), r.ValuesUnsorted(); len(values) == 1 && (op == selection.Equals || op == selection.In) {
+			anchors = append(anchors, label{r.Key(), values[0]})
 		}
 	}
-	return label{}
+	if len(s.namespaces) == 1 && s.namespaceLabels == nil {
+		anchors = append(anchors, inNamespace(s.namespaces[0]))
+	}
+	return anchors
 }
 
 func (f *podFilter) matches(shape *Shape, cluster *Cluster) bool {

@@ -1,5 +1,7 @@
 package fit
 
+import "slices"
+
 // topologyIndex keeps the counters behind affinity, anti-affinity and spread. A
 // counter is made when first needed, and follows every change from then on.
 type topologyIndex struct {
@@ -9,7 +11,7 @@ type topologyIndex struct {
 	spreads      []*spread
 	spreadByID   map[string]*spread
 
-	// watchers indexes filters by their anchor, and labelled indexes shapes by label, so that a new
+	// watchers indexes filters by one of their anchors, and labelled indexes shapes by label, so that a new
 	// filter or shape is tried only against likely matches. Filters with no anchor are under the zero label.
 	watchers map[label][]watcher
 	labelled map[label][]*shapeState
@@ -23,16 +25,17 @@ type watcher struct {
 
 // shapeTopology links one shape to the counters that concern it.
 type shapeTopology struct {
-	tallies    []*tally  // that count its pods
-	spreads    []*spread // that count its pods
-	excludedBy []*tally  // pods whose anti-affinity matches it
-	own        *ownRules // nil until it is first tried on a node
+	tallies    []*tally     // that count its pods
+	spreads    []*spread    // that count its pods
+	excludedBy []difference // pods whose anti-affinity matches it
+	own        *ownRules    // nil until it is first tried on a node
 }
 
 // ownRules are the counters that a shape's own rules read, in the order of its topologyRules.
 type ownRules struct {
-	affinity, antiAffinity []bound[*tally]
-	spread                 []bound[*spread]
+	affinity     []bound[*tally]
+	antiAffinity []bound[difference]
+	spread       []bound[*spread]
 }
 
 type bound[Counter any] struct {
@@ -86,6 +89,20 @@ func (t *tally) add(node *Node, count int) {
 func (t *tally) inDomainOf(node *Node) int { return t.counts[t.domains.of(node)] }
 
 func (t *tally) covers(node *Node) bool { return t.domains.of(node) != noDomain }
+
+// difference counts the pods of one tally that are in none of some others, which are separate parts of it.
+type difference struct {
+	all    *tally
+	except []*tally
+}
+
+func (d difference) inDomainOf(node *Node) int {
+	count := d.all.inDomainOf(node)
+	for i := 0; i < len(d.except) && count > 0; i++ {
+		count -= d.except[i].inDomainOf(node)
+	}
+	return count
+}
 
 func (l *shapeTopology) count(node *Node, count int) {
 	for _, t := range l.tallies {
@@ -158,6 +175,7 @@ func (s *Snapshot) linkShape(state *shapeState) {
 	}
 	x.file(state)
 	s.offer(state, label{})
+	s.offer(state, inNamespace(state.shape.namespace))
 	for key, value := range state.shape.labels {
 		s.offer(state, label{key, value})
 	}
@@ -166,7 +184,7 @@ func (s *Snapshot) linkShape(state *shapeState) {
 	}
 	links := state.linked()
 	for i := range rules.antiAffinity {
-		links.tallies = append(links.tallies, s.antiAffinityTally(&rules.antiAffinity[i]))
+		links.tallies = append(links.tallies, s.carrierTallies(&rules.antiAffinity[i])...)
 	}
 }
 
@@ -182,6 +200,8 @@ func (s *Snapshot) startTopology() {
 }
 
 func (x *topologyIndex) file(state *shapeState) {
+	namespace := inNamespace(state.shape.namespace)
+	x.labelled[namespace] = append(x.labelled[namespace], state)
 	for key, value := range state.shape.labels {
 		l := label{key, value}
 		x.labelled[l] = append(x.labelled[l], state)
@@ -198,11 +218,13 @@ func (s *Snapshot) offer(state *shapeState, anchor label) {
 
 func (s *Snapshot) watch(filter *podFilter, link func(*shapeState)) {
 	x := &s.topology
-	x.watchers[filter.anchor] = append(x.watchers[filter.anchor], watcher{filter, link})
-	candidates := s.known
-	if filter.anchor != (label{}) {
-		candidates = x.labelled[filter.anchor]
+	anchor, candidates := label{}, s.known
+	if len(filter.anchors) > 0 {
+		uses := func(l label) int { return len(x.watchers[l]) + len(x.labelled[l]) }
+		anchor = slices.MinFunc(filter.anchors, func(a, b label) int { return uses(a) - uses(b) })
+		candidates = x.labelled[anchor]
 	}
+	x.watchers[anchor] = append(x.watchers[anchor], watcher{filter, link})
 	for _, state := range candidates {
 		if filter.matches(state.shape, &s.cluster) {
 			link(state)
@@ -210,18 +232,56 @@ func (s *Snapshot) watch(filter *podFilter, link func(*shapeState)) {
 	}
 }
 
-// antiAffinityTally returns the tally of the pods that carry an anti-affinity term.
-func (s *Snapshot) antiAffinityTally(term *term) *tally {
-	t := s.topology.antiAffinity[term.id]
-	if t == nil {
-		t = &tally{domains: s.topology.domainsOf(term.key)}
-		s.topology.antiAffinity[term.id] = t
-		s.watch(&term.pods, func(state *shapeState) {
+// carrierTallies returns the tallies that count the pods which carry an anti-affinity term.
+func (s *Snapshot) carrierTallies(term *term) []*tally {
+	id, filter, o := term.id, &term.pods, term.others
+	if o != nil {
+		id, filter = o.all.id+"|except "+o.label, &o.all.pods
+	}
+	// sparing counts those of the carriers whose term leaves out a value of the label.
+	sparing := func(value string) *tally { return s.topology.carriers(id+"="+value, term.key) }
+	_, watched := s.topology.antiAffinity[id]
+	all := s.topology.carriers(id, term.key)
+	if !watched {
+		s.watch(filter, func(state *shapeState) {
+			repelling := difference{all: all}
+			if o != nil {
+				if value, labelled := state.shape.labels[o.label]; labelled {
+					repelling.except = []*tally{sparing(value)}
+				}
+			}
 			links := state.linked()
-			links.excludedBy = append(links.excludedBy, t)
+			links.excludedBy = append(links.excludedBy, repelling)
 		})
 	}
+	tallies := []*tally{all}
+	if o != nil {
+		for _, value := range o.values {
+			tallies = append(tallies, sparing(value))
+		}
+	}
+	return tallies
+}
+
+func (x *topologyIndex) carriers(id, key string) *tally {
+	t := x.antiAffinity[id]
+	if t == nil {
+		t = &tally{domains: x.domainsOf(key)}
+		x.antiAffinity[id] = t
+	}
 	return t
+}
+
+// repelled counts the pods that an anti-affinity term matches.
+func (s *Snapshot) repelled(term *term) difference {
+	if term.others == nil {
+		return difference{all: s.tally(term)}
+	}
+	d := difference{all: s.tally(&term.others.all)}
+	for i := range term.others.except {
+		d.except = append(d.except, s.tally(&term.others.except[i]))
+	}
+	return d
 }
 
 // tally returns the tally of the pods that a term matches.
@@ -246,13 +306,15 @@ func (s *Snapshot) ownRules(state *shapeState) *ownRules {
 		return state.links.own
 	}
 	shape := state.shape
-	bind := func(terms []term) (tallies []bound[*tally]) {
-		for i := range terms {
-			tallies = append(tallies, bound[*tally]{s.tally(&terms[i]), terms[i].pods.matches(shape, &s.cluster)})
-		}
-		return tallies
+	own := &ownRules{}
+	for i := range shape.topology.affinity {
+		t := &shape.topology.affinity[i]
+		own.affinity = append(own.affinity, bound[*tally]{s.tally(t), t.pods.matches(shape, &s.cluster)})
 	}
-	own := &ownRules{affinity: bind(shape.topology.affinity), antiAffinity: bind(shape.topology.antiAffinity)}
+	for i := range shape.topology.antiAffinity {
+		t := &shape.topology.antiAffinity[i]
+		own.antiAffinity = append(own.antiAffinity, bound[difference]{s.repelled(t), t.pods.matches(shape, &s.cluster)})
+	}
 	for i := range shape.topology.spread {
 		rule := &shape.topology.spread[i]
 		own.spread = append(own.spread, bound[*spread]{s.spread(shape, rule), rule.pods.matches(shape, &s.cluster)})
@@ -283,7 +345,7 @@ func (s *Snapshot) topologyRoom(node *Node, state *shapeState) (int, Reason) {
 		if b.counter.inDomainOf(node) > 0 {
 			return 0, "the pod's anti-affinity keeps it away"
 		}
-		if b.self && b.counter.covers(node) {
+		if b.self && b.counter.all.covers(node) {
 			room = 1
 		}
 	}
