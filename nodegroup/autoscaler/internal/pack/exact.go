@@ -20,6 +20,7 @@ func (p *problem) exact(demand []int) (plan, bool) {
 	// A bin's maximum multiplies the work, so it is left out until a plan passes it.
 	scarce, passes := make([]bool, len(p.bins)), 1
 	for exactSteps(demand)*float64(passes) <= maxExactSteps {
+		p.effort.spend(int(exactSteps(demand)) * passes / 4)
 		best, found := p.cheapestPlan(newParts(demand), scarce)
 		if !found || p.allows(best) {
 			return best, found

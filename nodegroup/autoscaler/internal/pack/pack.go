@@ -35,7 +35,12 @@ type Result struct {
 	Nodes      []Node
 	Left       []Left
 	HourlyCost float64
+	// Steps is the effort that the packing took.
+	Steps int
 }
+
+// MaxSteps is the effort after which a packing stops looking for a cheaper plan. It takes about 40 ms of CPU time.
+const MaxSteps = 600_000
 
 // Node is one node to buy, and the pods that it is for.
 type Node struct {

@@ -91,6 +91,36 @@ func TestLimits(t *testing.T) {
 	})
 }
 
+func TestANodeLimitCostsNoMoreThanTheLargerNodesThatItForces(t *testing.T) {
+	random, sizes := rand.New(rand.NewPCG(4, 4)), make([]podmix.Size, 400)
+	var milliCPU float64
+	for i := range sizes {
+		sizes[i] = size(50+random.Int64N(300), 64+random.Int64N(640), 1+random.IntN(3))
+		milliCPU += float64(sizes[i].MilliCPU) * float64(sizes[i].Count)
+	}
+	options := packtest.Options()
+	// These pods are short of CPU, of which the types standard-4, -6 and -8 have 3650m, 5650m and 7650m. Take
+	// the two whose sizes lie either side of what the limit asks of a node, and no more of the larger than it takes.
+	for _, perNode := range []float64{3200, 3700, 4000, 4800, 5600, 6200} {
+		limits := pack.Limits{Nodes: int(milliCPU / perNode), HourlyCost: math.Inf(1)}
+		nodes := float64(limits.Nodes)
+		bound := max(0.072*milliCPU/3650, 0.072*(nodes+(milliCPU-3650*nodes)/2000), 0.144*(nodes+(milliCPU-5650*nodes)/2000))
+		result := packtest.Cheapest(sizes, options, limits)
+		audit(t, result, sizes, options, limits)
+		assert.Empty(t, result.Left, "%d nodes", limits.Nodes)
+		assert.Less(t, result.HourlyCost, 1.15*bound, "%d nodes", limits.Nodes)
+	}
+}
+
+func TestEffortIsBoundedWhateverTheNumberOfSizes(t *testing.T) {
+	for _, distinct := range []int{12, 40, 80, 128, 400} {
+		for _, limits := range []pack.Limits{pack.Unlimited, {Nodes: distinct / 8, HourlyCost: 100}} {
+			result := packtest.Cheapest(randomSizes(rand.New(rand.NewPCG(5, 5)), distinct, 3), packtest.Options(), limits)
+			assert.Less(t, result.Steps, pack.MaxSteps*3/2, "%d sizes", distinct)
+		}
+	}
+}
+
 func TestRandomProblemsKeepTheirLimitsAndRepeat(t *testing.T) {
 	for seed := range uint64(40) {
 		random := rand.New(rand.NewPCG(seed, 0))

@@ -8,6 +8,9 @@ import (
 	"github.com/trimtab-go/trimtab/internal/scheduling/fit"
 )
 
+// entrySteps is the effort of stating one batch for the solvers, and of placing it.
+const entrySteps = 30
+
 // packer is the state of one call of Cheapest.
 type packer struct {
 	snapshot *fit.Snapshot
@@ -17,6 +20,8 @@ type packer struct {
 	entries []entry
 	waiting int // pods without a node
 	nodes   []*newNode
+	// gapTries is how often waiting pods have been tried on a node that was already bought.
+	gapTries int
 }
 
 // entry is one of the caller's batches.
@@ -49,7 +54,7 @@ type placed struct {
 }
 
 func newPacker(snapshot *fit.Snapshot, pods []fit.Batch, options []Option, limits Limits) *packer {
-	p := &packer{snapshot: snapshot, options: options, market: problem{limits: limits}, entries: make([]entry, 0, len(pods))}
+	p := &packer{snapshot: snapshot, options: options, market: problem{limits: limits, effort: &effort{}}, entries: make([]entry, 0, len(pods))}
 	for _, batch := range pods {
 		if batch.Count > 0 {
 			p.entries = append(p.entries, entry{shape: batch.Shape, waiting: batch.Count})
@@ -109,7 +114,7 @@ func (p *packer) place(n *newNode, e *entry, most int) int {
 }
 
 func (p *packer) result() Result {
-	result := Result{Nodes: make([]Node, len(p.nodes)), Left: p.left()}
+	result := Result{Nodes: make([]Node, len(p.nodes)), Left: p.left(), Steps: p.market.effort.steps + p.gapTries + entrySteps*len(p.entries)}
 	for i, n := range p.nodes {
 		result.Nodes[i] = Node{Option: n.option, Node: n.node, Pods: make([]fit.Batch, len(n.pods))}
 		for j, on := range n.pods {

@@ -28,11 +28,7 @@ func (p *packer) buyPlanned() bool {
 	planned := s.pods
 	best, ok := s.solve(s.demandOfFirst(planned))
 	if !ok {
-		planned = sort.Search(s.pods, func(n int) bool {
-			_, ok := s.quick(s.demandOfFirst(n + 1))
-			return !ok
-		})
-		best, _ = s.solve(s.demandOfFirst(planned))
+		best, planned = s.solveForMost()
 	}
 	before := p.waiting
 	for _, r := range best {
@@ -44,6 +40,27 @@ func (p *packer) buyPlanned() bool {
 	}
 	p.fillGaps()
 	return 2*(before-p.waiting) > planned
+}
+
+// solveForMost finds how many of the pods the limits allow, and a plan for them. It steps down from the
+// number that would fit if pods could be cut up, and then narrows the last step while the effort lasts.
+func (s *waitingProblem) solveForMost() (best plan, most int) {
+	tooMany := 1 + sort.Search(s.pods-1, func(n int) bool {
+		_, feasible := s.lowerBound(s.demandOfFirst(n + 1))
+		return !feasible
+	})
+	for step := max(tooMany/32, 1); tooMany-most > 1 && (most == 0 || s.effort.left()); step *= 2 {
+		pods := max(tooMany-step, (most+tooMany)/2)
+		if found, ok := s.quick(s.demandOfFirst(pods)); ok {
+			best, most = found, pods
+		} else {
+			tooMany = pods
+		}
+	}
+	if s.effort.left() {
+		best, _ = s.solve(s.demandOfFirst(most))
+	}
+	return best, most
 }
 
 func (p *packer) fillPattern(n *newNode, pat pattern, members [][]*entry) {
@@ -134,7 +151,8 @@ func (p *packer) measure(s *waitingProblem, extended []corev1.ResourceName) {
 		}
 	})
 	p.market.weigh()
-	s.bins, s.limits = slices.Clone(p.market.bins), p.market.limits
+	s.bins, s.limits, s.effort = slices.Clone(p.market.bins), p.market.limits, p.market.effort
+	s.rank()
 }
 
 // capacity is how many pods of one class an empty node holds. Trying them finds

@@ -11,7 +11,19 @@ type problem struct {
 	items  []item
 	bins   []bin
 	limits Limits
+	effort *effort
 }
+
+// effort counts the steps of search that one packing has taken. Counting steps, not time, keeps results repeatable.
+type effort struct{ steps int }
+
+func (e *effort) spend(steps int) { e.steps += steps }
+
+// ample reports whether less than half is spent.
+func (e *effort) ample() bool { return e.steps < MaxSteps/2 }
+
+// left reports whether there are steps left for improving on a plan. A first plan is made in any case.
+func (e *effort) left() bool { return e.steps < MaxSteps }
 
 // The first dimensions of every size. Extended resources follow.
 const (
@@ -33,6 +45,8 @@ type bin struct {
 	max  int
 	// weight is what the solvers minimise: the cost, less a tiny discount for size, so that the larger of two equally priced bins wins.
 	weight float64
+	// ranked has the items that take more of its CPU, and those that take more of its memory, largest first.
+	ranked [2][]int
 }
 
 // pattern is one way to fill a bin.
@@ -83,7 +97,7 @@ func (p *problem) fewestBins() *problem {
 	for _, b := range p.bins {
 		surcharge = max(surcharge, 100*b.weight)
 	}
-	changed := &problem{items: p.items, bins: slices.Clone(p.bins), limits: p.limits}
+	changed := p.after(nil)
 	for i := range changed.bins {
 		changed.bins[i].weight += surcharge
 	}
@@ -92,7 +106,7 @@ func (p *problem) fewestBins() *problem {
 
 // after returns the problem that is left once a plan's bins are bought.
 func (p *problem) after(bought plan) *problem {
-	rest := &problem{items: p.items, bins: slices.Clone(p.bins), limits: p.limits}
+	rest := &problem{items: p.items, bins: slices.Clone(p.bins), limits: p.limits, effort: p.effort}
 	for _, r := range bought {
 		rest.buy(r.bin, r.times)
 	}

@@ -6,7 +6,6 @@ import "slices"
 // It keeps the patterns that it finds for the next, smaller demand.
 type columnPool struct {
 	patterns []pattern
-	effort   int // what is left
 }
 
 type fraction struct {
@@ -46,16 +45,18 @@ func (c *columnPool) relax(p *problem, demand []int) (fractions []fraction, feas
 	for _, pat := range c.patterns {
 		lp.add(columnOf(pat))
 	}
+	// Later, smaller demands need some of the effort too.
+	until := p.effort.steps + (MaxSteps-p.effort.steps)*2/3
 	for improving := true; improving; {
-		c.effort -= lp.optimise()
+		p.effort.spend(lp.optimise(MaxSteps - p.effort.steps))
 		improving = false
 		for b := range p.bins {
-			if c.effort <= 0 || p.affordable(b) == 0 {
+			if p.effort.steps >= until || p.affordable(b) == 0 {
 				continue
 			}
 			price := p.bins[b].weight + lp.duals[len(demand)+b] + lp.duals[len(bounds)-1]
 			pat, steps := bestPattern(p, b, demand, lp.duals, price*closeEnough)
-			c.effort -= steps
+			p.effort.spend(steps)
 			if len(pat.picks) > 0 {
 				c.patterns = append(c.patterns, pat)
 				lp.add(columnOf(pat))

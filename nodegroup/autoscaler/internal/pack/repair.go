@@ -7,6 +7,11 @@ import (
 	"github.com/trimtab-go/trimtab/internal/scheduling/fit"
 )
 
+const (
+	maxGapTries = 100_000
+	newestNodes = 16
+)
+
 // fillGaps puts waiting pods on the nodes already bought.
 func (p *packer) fillGaps() {
 	p.eachWaiting(p.fillGapsWith)
@@ -31,7 +36,8 @@ func (p *packer) eachWaiting(visit func(*entry)) {
 func (p *packer) fillGapsWith(e *entry) {
 	for {
 		before := e.waiting
-		for _, n := range p.nodes {
+		for _, n := range p.nodesToTry(e) {
+			p.gapTries++
 			if p.place(n, e, e.waiting); e.waiting == 0 {
 				return
 			}
@@ -40,6 +46,15 @@ func (p *packer) fillGapsWith(e *entry) {
 			return
 		}
 	}
+}
+
+// nodesToTry is all the nodes until maxGapTries is passed, and then only the newest. Thousands of workloads that repel
+// each other would otherwise each try every node. A pod that depends on where others are always tries them all.
+func (p *packer) nodesToTry(e *entry) []*newNode {
+	if p.gapTries <= maxGapTries || e.hosts == 0 || e.shape.Spreads() {
+		return p.nodes
+	}
+	return p.nodes[max(len(p.nodes)-newestNodes, 0):]
 }
 
 // buyOneByOne asks fit before each node. It is for pods whose conflicts defeat a plan, and reports whether it placed any.

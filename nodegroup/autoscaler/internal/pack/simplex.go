@@ -1,5 +1,7 @@
 package pack
 
+import "gonum.org/v1/gonum/floats"
+
 const (
 	tolerance = 1e-7
 	// pivotsPerRow ends a degenerate cycle. Every basis on the way is feasible, so stopping early is safe.
@@ -16,6 +18,8 @@ type simplex struct {
 	inverse [][]float64
 	values  []float64
 	duals   []float64
+	// cells measures the columns, to count the work of pricing them.
+	cells int
 }
 
 type column struct {
@@ -46,16 +50,16 @@ func newSimplex(bounds []float64, penalty float64) *simplex {
 	return s
 }
 
-func (s *simplex) add(c column) { s.columns = append(s.columns, c) }
+func (s *simplex) add(c column) { s.columns, s.cells = append(s.columns, c), s.cells+len(c.cells)+1 }
 
-// optimise returns the work done, in steps that take about as long as one of the pattern search.
-func (s *simplex) optimise() (steps int) {
+// optimise returns the work done, in steps that take about as long as one of the pattern search. It stops once they pass mostSteps.
+func (s *simplex) optimise(mostSteps int) (steps int) {
 	rows := len(s.basis)
 	direction := make([]float64, rows)
 	for range pivotsPerRow * rows {
-		steps += rows*rows/16 + len(s.columns)/2
+		steps += s.cells / 24
 		entering, gain := s.steepest()
-		if entering < 0 {
+		if entering < 0 || steps > mostSteps {
 			break
 		}
 		leaving := -1
@@ -68,11 +72,9 @@ func (s *simplex) optimise() (steps int) {
 		if leaving < 0 {
 			break
 		}
-		s.pivot(leaving, direction)
+		steps += rows * (s.pivot(leaving, direction) + 2*len(s.columns[entering].cells)) / 56
 		s.basis[leaving] = entering
-		for row, v := range s.inverse[leaving] {
-			s.duals[row] -= gain * v
-		}
+		floats.AddScaled(s.duals, -gain, s.inverse[leaving])
 	}
 	return steps
 }
@@ -87,7 +89,8 @@ func (s *simplex) steepest() (entering int, gain float64) {
 	return entering, gain
 }
 
-func (s *simplex) pivot(leaving int, direction []float64) {
+// pivot returns how many rows it changed.
+func (s *simplex) pivot(leaving int, direction []float64) (changed int) {
 	pivotRow := s.inverse[leaving]
 	for i := range pivotRow {
 		pivotRow[i] /= direction[leaving]
@@ -97,11 +100,11 @@ func (s *simplex) pivot(leaving int, direction []float64) {
 		if row == leaving || factor == 0 {
 			continue
 		}
-		for i, v := range pivotRow {
-			s.inverse[row][i] -= factor * v
-		}
+		floats.AddScaled(s.inverse[row], -factor, pivotRow)
+		changed++
 		s.values[row] = max(s.values[row]-factor*s.values[leaving], 0)
 	}
+	return changed
 }
 
 // solution gives the value of each column that was added, and whether they meet every bound.
