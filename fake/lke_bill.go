@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/trimtab-go/trimtab/internal/scheduling/billing"
 	"github.com/trimtab-go/trimtab/pool"
 )
 
@@ -40,20 +41,23 @@ func LKEPlans() []pool.Plan {
 // lkeUsage is the period for which a machine is billed, and its price.
 type lkeUsage struct {
 	from, to time.Time
-	hourly   float64
+	price    pool.Price
 }
 
 func (l *LKE) usage(p *lkePool, m *machine, now time.Time) lkeUsage {
-	return lkeUsage{from: m.created, to: now, hourly: l.plans[p.spec.Type].PriceIn(l.opts.Region).Hourly}
+	return lkeUsage{from: m.created, to: now, price: l.plans[p.spec.Type].PriceIn(l.opts.Region)}
 }
 
-// hoursBefore counts the billed hours that start before t. The first is billed however soon the machine is deleted.
-func (r lkeUsage) hoursBefore(t time.Time) int64 {
-	started := func(d time.Duration) int64 { return int64(math.Ceil(float64(d) / float64(time.Hour))) }
-	return min(max(started(t.Sub(r.from)), 0), max(started(r.to.Sub(r.from)), 1))
+// between is the charge for the billed hours that start in a span. The first is billed however soon the machine is deleted.
+func (r lkeUsage) between(from, to time.Time) float64 {
+	if end := r.from.Add(max(r.to.Sub(r.from), time.Nanosecond)); end.Before(to) {
+		to = end
+	}
+	return billing.Price{Hourly: r.price.Hourly, Monthly: r.price.Monthly}.Between(r.from, from, to)
 }
 
-// Bill returns the dollars owed so far: every started hour of every machine, with no monthly cap.
+// Bill returns the dollars owed so far: every started hour of every machine, up to
+// its plan's monthly price in each calendar month, in UTC.
 func (l *LKE) Bill() float64 {
 	return l.BillBetween(time.Time{}, l.opts.Clock.Now().Add(time.Hour))
 }
@@ -63,13 +67,12 @@ func (l *LKE) BillBetween(from, to time.Time) float64 {
 	now := l.lock()
 	defer l.mu.Unlock()
 	var dollars float64
-	add := func(r lkeUsage) { dollars += r.hourly * float64(max(r.hoursBefore(to)-r.hoursBefore(from), 0)) }
 	for _, r := range l.deletedUsage {
-		add(r)
+		dollars += r.between(from, to)
 	}
 	for _, p := range l.pools {
 		for _, m := range p.machines {
-			add(l.usage(p, m, now))
+			dollars += l.usage(p, m, now).between(from, to)
 		}
 	}
 	return math.Round(dollars*1e6) / 1e6

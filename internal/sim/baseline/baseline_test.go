@@ -24,6 +24,21 @@ func shortWorld(t *testing.T, objective time.Duration) *world.World {
 	return w
 }
 
+func TestANodeThatRunsAllMonthCostsItsMonthlyPrice(t *testing.T) {
+	w := shortWorld(t, time.Second)
+	w.Start = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
+	const month = 31 * 24 * time.Hour
+	c, bill := newCluster(w, 0), 0.0
+	for ; c.now < month; c.now += time.Hour {
+		bill = c.fleet().Bill
+	}
+	assert.InDelta(t, 48, bill, 1e-6)
+
+	w.Services[0].Rates = slices.Repeat([]float64{1}, int(month/world.Step))
+	bills := layout{world.FirstNode(), 1000, 3}.plan(w).bills
+	assert.InDelta(t, 48, bills[len(bills)-1], 1e-6, "the clairvoyant's")
+}
+
 func TestParseList(t *testing.T) {
 	names, err := ParseList(" Expert,tuned, expert")
 	require.NoError(t, err)

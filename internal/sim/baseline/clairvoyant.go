@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/trimtab-go/trimtab/internal/sim/service"
@@ -73,7 +74,9 @@ func (l layout) plan(w *world.World) schedule {
 	s := schedule{layout: l, nodes: make([]int, w.Steps()), bills: make([]float64, w.Steps()), feasible: true}
 	var started [time.Hour / world.Step]int
 	var paid, hours int
-	var capacity float64
+	var capacity, waived float64
+	// made has the step at which each node was made. The newest go first, so that the others reach their monthly cap.
+	var made []int
 	for step, rate := range web.Rates {
 		if step == 0 || web.CPUTime(step) != web.CPUTime(step-1) {
 			capacity = podCapacity(w, web.CPUTime(step), l.podCPU)
@@ -87,7 +90,13 @@ func (l layout) plan(w *world.World) schedule {
 		*slot = max(0, (pods+l.podsPerNode-1)/l.podsPerNode-paid)
 		paid += *slot
 		hours += *slot
-		s.nodes[step], s.bills[step] = paid, float64(hours)*l.nodeType.HourlyCost
+		made = append(made[:min(len(made), paid)], slices.Repeat([]int{step}, max(paid-len(made), 0))...)
+		for _, first := range made {
+			if (step-first)%len(started) == 0 {
+				waived += w.Waived(l.nodeType, time.Duration(first)*world.Step, time.Duration(step)*world.Step)
+			}
+		}
+		s.nodes[step], s.bills[step] = paid, float64(hours)*l.nodeType.HourlyCost-waived
 	}
 	return s
 }

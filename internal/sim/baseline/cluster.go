@@ -10,6 +10,7 @@ import (
 
 // cluster is a world's workloads on nodes of one type.
 type cluster struct {
+	world    *world.World
 	now      time.Duration
 	nodeType world.NodeType
 	// nodes is in order of age, oldest first.
@@ -18,7 +19,9 @@ type cluster struct {
 	workloads, services, jobs []*workload
 
 	hoursPaid, evictions int
-	ready                [][]*world.Pod
+	// waived is the dollars that the monthly cap has taken off those hours.
+	waived float64
+	ready  [][]*world.Pod
 	// rooms is scratch space.
 	rooms []room
 }
@@ -26,9 +29,9 @@ type cluster struct {
 type node struct {
 	world.Node
 	room
-	usableAt, paidUntil time.Duration
-	lastNeeded          time.Duration
-	pods                []*pod
+	created, usableAt, paidUntil time.Duration
+	lastNeeded                   time.Duration
+	pods                         []*pod
 }
 
 // room is what a node has left.
@@ -48,7 +51,7 @@ func requestOf(s world.Service, podCPU int) world.Size {
 
 // newCluster returns just enough nodes for the world's first pods, which are ready.
 func newCluster(w *world.World, podCPU int) *cluster {
-	c := &cluster{nodeType: world.FirstNode(), ready: make([][]*world.Pod, len(w.Services))}
+	c := &cluster{world: w, nodeType: world.FirstNode(), ready: make([][]*world.Pod, len(w.Services))}
 	for _, s := range w.Services {
 		c.services = append(c.services, &workload{Size: requestOf(s, podCPU), replicas: s.Replicas, startup: s.Startup})
 	}
@@ -76,6 +79,7 @@ func newCluster(w *world.World, podCPU int) *cluster {
 func (c *cluster) fleet() world.Fleet {
 	for _, n := range c.nodes {
 		if n.paidUntil <= c.now {
+			c.waived += c.world.Waived(c.nodeType, n.created, n.paidUntil)
 			n.paidUntil += time.Hour
 			c.hoursPaid++
 		}
@@ -88,7 +92,7 @@ func (c *cluster) fleet() world.Fleet {
 			}
 		}
 	}
-	return world.Fleet{Ready: c.ready, Nodes: len(c.nodes), Bill: float64(c.hoursPaid) * c.nodeType.HourlyCost, Evictions: c.evictions}
+	return world.Fleet{Ready: c.ready, Nodes: len(c.nodes), Bill: float64(c.hoursPaid)*c.nodeType.HourlyCost - c.waived, Evictions: c.evictions}
 }
 
 func (c *cluster) usable(n *node) bool { return n.usableAt <= c.now }
@@ -172,7 +176,7 @@ func (c *cluster) schedule(w *workload) {
 func (c *cluster) addNode(usableAt time.Duration) {
 	c.nodes = append(c.nodes, &node{
 		Node: world.Node{CPU: c.nodeType.CPU, OtherUse: world.DaemonCPU}, room: c.emptyRoom(),
-		usableAt: usableAt, paidUntil: c.now, lastNeeded: c.now,
+		created: c.now, usableAt: usableAt, paidUntil: c.now, lastNeeded: c.now,
 	})
 }
 

@@ -4,6 +4,8 @@ package world
 import (
 	"slices"
 	"time"
+
+	"github.com/trimtab-go/trimtab/internal/scheduling/billing"
 )
 
 // Time.
@@ -47,18 +49,24 @@ const (
 
 // NodeType is a Linode plan.
 type NodeType struct {
-	Name        string
-	CPU, Memory int
-	HourlyCost  float64
+	Name                    string
+	CPU, Memory             int
+	HourlyCost, MonthlyCost float64
 }
 
 // NodeTypes are the plans on offer.
 func NodeTypes() []NodeType {
-	return []NodeType{{"g6-standard-2", 2000, 4096, 0.036}, FirstNode(), {"g6-standard-6", 6000, 16384, 0.144}}
+	return []NodeType{{"g6-standard-2", 2000, 4096, 0.036, 24}, FirstNode(), {"g6-standard-6", 6000, 16384, 0.144, 96}}
 }
 
 // FirstNode is the plan of the node that a run starts with.
-func FirstNode() NodeType { return NodeType{"g6-standard-4", 4000, 8192, 0.072} }
+func FirstNode() NodeType { return NodeType{"g6-standard-4", 4000, 8192, 0.072, 48} }
+
+// Waived is what the monthly cap takes off the hour that a node starts at a time. Both times are since the world's start.
+func (w *World) Waived(t NodeType, created, at time.Duration) float64 {
+	hour := w.Start.Add(at)
+	return billing.Price{Hourly: t.HourlyCost, Monthly: t.MonthlyCost}.Waived(w.Start.Add(created), hour, hour.Add(time.Hour))
+}
 
 // AllocatableMemory is what the kubelet leaves of the plan's memory.
 func (t NodeType) AllocatableMemory() int { return t.Memory*959/1000 - 100 }
