@@ -41,6 +41,10 @@ type Options struct {
 	EnforceMinSize bool
 	// StartupTaints are keys of taints that a node carries until it is usable, besides the provider's own.
 	StartupTaints []string
+	// StatusTaints are keys of taints that close a working node for a time. New nodes are not expected to have them.
+	StatusTaints []string
+	// NewPodScaleUpDelay is how old a waiting pod must be before a node is bought for it. Its annotation may ask for longer.
+	NewPodScaleUpDelay time.Duration
 	// ExpendablePriorityCutoff is the priority below which a pod neither gets nor keeps a node. The default is -10.
 	ExpendablePriorityCutoff *int32
 
@@ -92,6 +96,11 @@ type ScaleDownOptions struct {
 	EvictLocalStorage bool
 	// EvictSystemPods lets kube-system pods be evicted even with no budget and no other ready replica.
 	EvictSystemPods bool
+	// SystemPodTimeout is the age from which such a pod is evicted anyway, if a controller will replace it. The default is an hour.
+	SystemPodTimeout *time.Duration
+	// MaxJobWait is how long a node that could go waits for its running Jobs. No Job's pod is
+	// evicted before it has run that long either. The default is 2 hours.
+	MaxJobWait *time.Duration
 }
 
 // withDefaults fills in every unset field but Informers, Registerer and Recorder.
@@ -111,6 +120,8 @@ func (o Options) withDefaults() Options {
 	down.UnreadyTime = cmp.Or(down.UnreadyTime, ptr.To(20*time.Minute))
 	down.DelayAfterAdd = cmp.Or(down.DelayAfterAdd, ptr.To(10*time.Minute))
 	down.MaxGracefulTermination = cmp.Or(down.MaxGracefulTermination, ptr.To(10*time.Minute))
+	down.SystemPodTimeout = cmp.Or(down.SystemPodTimeout, ptr.To(time.Hour))
+	down.MaxJobWait = cmp.Or(down.MaxJobWait, ptr.To(2*time.Hour))
 	return o
 }
 
@@ -125,6 +136,8 @@ func (o Options) settings() cluster.Settings {
 		NamespaceMilliCPU: int64(math.Ceil(min(o.MaxReservedCoresPerNamespace, maxCores) * 1000)),
 		EnforceMinSize:    o.EnforceMinSize,
 		StartupTaints:     slices.Clone(o.StartupTaints),
+		StatusTaints:      slices.Clone(o.StatusTaints),
+		NewPodDelay:       o.NewPodScaleUpDelay,
 		ExpendableCutoff:  *o.ExpendablePriorityCutoff,
 		ScaleDown:         !down.Disabled,
 		Consolidate:       !down.Disabled && !down.DisableConsolidation,
@@ -136,6 +149,8 @@ func (o Options) settings() cluster.Settings {
 		MaxGrace:          *down.MaxGracefulTermination,
 		EvictLocalStorage: down.EvictLocalStorage,
 		EvictSystemPods:   down.EvictSystemPods,
+		SystemPodTimeout:  *down.SystemPodTimeout,
+		JobWait:           *down.MaxJobWait,
 	}
 }
 
@@ -152,6 +167,9 @@ func (o Options) validate() error {
 		{"ScaleDown.UnreadyTime", *o.ScaleDown.UnreadyTime},
 		{"ScaleDown.DelayAfterAdd", *o.ScaleDown.DelayAfterAdd},
 		{"ScaleDown.MaxGracefulTermination", *o.ScaleDown.MaxGracefulTermination},
+		{"ScaleDown.SystemPodTimeout", *o.ScaleDown.SystemPodTimeout},
+		{"ScaleDown.MaxJobWait", *o.ScaleDown.MaxJobWait},
+		{"NewPodScaleUpDelay", o.NewPodScaleUpDelay},
 	} {
 		if field.value < 0 {
 			problems = multierror.Append(problems, fmt.Errorf("%s is %v; it cannot be negative", field.name, field.value))

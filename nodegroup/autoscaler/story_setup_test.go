@@ -33,6 +33,12 @@ var setups = map[string]func(*story, *line){
 	"cloud":    (*story).changeCloud,
 	"api":      (*story).changeAPI,
 	"reserve":  (*story).reserve,
+	"stateful": (*story).addStatefulSet,
+	"job":      (*story).addJobs,
+	"finish":   (*story).finishPods,
+	"delete":   (*story).deletePods,
+	"startup":  (*story).slowStartup,
+	"always":   (*story).alwaysServing,
 	"daemonset": func(s *story, l *line) {
 		s.cluster.Add(fake.DaemonSet(l.words[0], l.text("cpu", ""), l.text("memory", "")))
 		s.cluster.Step()
@@ -84,6 +90,10 @@ func (s *story) setOptions(l *line) {
 	o.StartupTaints = append(o.StartupTaints, l.list("startup-taint")...)
 	l.with("threshold", func(v string) { down.UtilizationThreshold = new(l.parseNumber(v)) })
 	l.with("unneeded", func(v string) { down.UnneededTime = new(l.duration(v)) })
+	o.StatusTaints = append(o.StatusTaints, l.list("status-taint")...)
+	l.with("new-pod-delay", func(v string) { o.NewPodScaleUpDelay = l.duration(v) })
+	l.with("system-pod-timeout", func(v string) { down.SystemPodTimeout = new(l.duration(v)) })
+	l.with("job-wait", func(v string) { down.MaxJobWait = new(l.duration(v)) })
 	l.with("max-grace", func(v string) { down.MaxGracefulTermination = new(l.duration(v)) })
 }
 
@@ -181,7 +191,7 @@ func (s *story) addVolume(name string) corev1.Volume {
 
 func (s *story) shape(l *line, app string, meta *metav1.ObjectMeta, spec *corev1.PodSpec) {
 	siblings := &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}}
-	for _, key := range []string{"safe-to-evict", "safe-to-evict-local-volumes"} {
+	for _, key := range []string{"safe-to-evict", "safe-to-evict-local-volumes", "daemonset-pod", "pod-scale-up-delay"} {
 		l.with(key, func(v string) { metav1.SetMetaDataAnnotation(meta, "cluster-autoscaler.kubernetes.io/"+key, v) })
 	}
 	l.with("grace", func(v string) { spec.TerminationGracePeriodSeconds = new(int64(l.duration(v).Seconds())) })
@@ -198,6 +208,13 @@ func (s *story) shape(l *line, app string, meta *metav1.ObjectMeta, spec *corev1
 		source := &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMedium(strings.TrimPrefix(medium, "Disk"))}
 		spec.Volumes = []corev1.Volume{{Name: "scratch", VolumeSource: corev1.VolumeSource{EmptyDir: source}}}
 	})
+	l.with("host-path", func(path string) {
+		spec.Volumes = append(spec.Volumes, corev1.Volume{Name: "host", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: path}}})
+	})
+	l.with("tolerates-effect", func(effect string) {
+		spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffect(effect)}}
+	})
+	l.with("finalizer", func(name string) { meta.Finalizers = []string{name} })
 	l.with("one-per", func(string) {
 		spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
 			RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{TopologyKey: corev1.LabelHostname, LabelSelector: siblings}},

@@ -20,6 +20,9 @@ import (
 	"github.com/trimtab-go/trimtab/nodegroup/lke"
 )
 
+// systemPodTimeoutFlag is spelled as the cluster-autoscaler spells it.
+const systemPodTimeoutFlag = "blocking-system-pod-distruption-timeout"
+
 // Flags holds the values once the flag set has been parsed.
 type Flags struct {
 	// CloudConfig is the cloud-config's path, or empty.
@@ -52,7 +55,9 @@ func Register(set *flag.FlagSet) *Flags {
 	set.Float64Var(&o.MaxReservedCoresPerNamespace, "max-reserved-cores-per-namespace", 0, "the most CPU `cores` that the intents of one namespace may reserve together; 0 means no limit")
 	set.BoolVar(&o.EnforceMinSize, "enforce-node-group-min-size", false, "raise groups to their minimum size even if no pod needs it")
 	set.IntVar(&f.priorityCutoff, "expendable-pods-priority-cutoff", -10, "pods below this `priority` neither get nor keep a node")
-	set.Func("startup-taint", "the `key` of a taint that nodes carry until they are usable, besides LKE's own; may repeat", f.addStartupTaints)
+	set.Func("startup-taint", "the `key` of a taint that nodes carry until they are usable, besides LKE's own; may repeat", addTaintKeys(&o.StartupTaints))
+	set.Func("status-taint", "the `key` of a taint that closes a working node for a time, and that new nodes are not expected to have; may repeat", addTaintKeys(&o.StatusTaints))
+	set.DurationVar(&o.NewPodScaleUpDelay, "new-pod-scale-up-delay", 0, "how old a waiting pod must be before a node is bought for it")
 
 	set.BoolVar(&f.scaleDown, "scale-down-enabled", true, "remove nodes that are not needed")
 	set.BoolVar(&f.consolidate, "consolidation-enabled", true, "replace nodes when cheaper ones would hold their pods")
@@ -63,18 +68,22 @@ func Register(set *flag.FlagSet) *Flags {
 	down.DelayAfterAdd = set.Duration("scale-down-delay-after-add", 10*time.Minute, "how long after a purchase no unneeded node goes")
 	set.IntVar(&f.graceSeconds, "max-graceful-termination-sec", 600, "the most `seconds` that an evicted pod gets to shut down")
 	set.BoolVar(&f.skipLocalStorage, "skip-nodes-with-local-storage", true, "keep nodes whose pods have disk-backed local storage")
-	set.BoolVar(&f.skipSystemPods, "skip-nodes-with-system-pods", true, "keep nodes with a kube-system pod that has no disruption budget and no other ready replica")
+	set.BoolVar(&f.skipSystemPods, "skip-nodes-with-system-pods", true, "keep nodes with a kube-system pod that has no disruption budget and no other ready replica, until the pod is as old as --"+systemPodTimeoutFlag)
+	down.SystemPodTimeout = set.Duration(systemPodTimeoutFlag, time.Hour, "the age from which a kube-system pod no longer keeps its node")
+	down.MaxJobWait = set.Duration("max-job-wait", 2*time.Hour, "how long a node that could go waits for its running Jobs")
 	return f
 }
 
-func (f *Flags) addStartupTaints(value string) error {
-	for key := range strings.SplitSeq(value, ",") {
-		if key = strings.TrimSpace(key); key == "" || strings.ContainsAny(key, "=: ") {
-			return errors.New("give only the taint's key, such as example.com/starting")
+func addTaintKeys(keys *[]string) func(string) error {
+	return func(value string) error {
+		for key := range strings.SplitSeq(value, ",") {
+			if key = strings.TrimSpace(key); key == "" || strings.ContainsAny(key, "=: ") {
+				return errors.New("give only the taint's key, such as example.com/starting")
+			}
+			*keys = append(*keys, key)
 		}
-		f.options.StartupTaints = append(f.options.StartupTaints, key)
+		return nil
 	}
-	return nil
 }
 
 // Options returns what the flags set, or an error that names every bad flag. The caller fills in the rest.
@@ -100,6 +109,9 @@ func (f *Flags) Options() (autoscaler.Options, error) {
 	require(*down.UnneededTime >= 0, "scale-down-unneeded-time", *down.UnneededTime, "0 or more")
 	require(*down.UnreadyTime >= 0, "scale-down-unready-time", *down.UnreadyTime, "0 or more")
 	require(*down.DelayAfterAdd >= 0, "scale-down-delay-after-add", *down.DelayAfterAdd, "0 or more")
+	require(*down.SystemPodTimeout >= 0, systemPodTimeoutFlag, *down.SystemPodTimeout, "0 or more")
+	require(*down.MaxJobWait >= 0, "max-job-wait", *down.MaxJobWait, "0 or more")
+	require(o.NewPodScaleUpDelay >= 0, "new-pod-scale-up-delay", o.NewPodScaleUpDelay, "0 or more")
 	require(f.graceSeconds >= 0 && f.graceSeconds <= math.MaxInt32, "max-graceful-termination-sec", f.graceSeconds, "from 0 to 2147483647")
 
 	o.ExpendablePriorityCutoff = new(int32(f.priorityCutoff))

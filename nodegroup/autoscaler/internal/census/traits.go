@@ -16,7 +16,12 @@ import (
 const (
 	safeToEvict        = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 	safeToEvictVolumes = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
+	daemonSetPod       = "cluster-autoscaler.kubernetes.io/daemonset-pod"
+	podScaleUpDelay    = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay"
 )
+
+// stuckAfter is how long past its grace period a terminating pod is taken to be stuck.
+const stuckAfter = time.Minute
 
 // Traits are what the pods of a class have in common.
 type Traits struct {
@@ -26,8 +31,12 @@ type Traits struct {
 	Grace      time.Duration
 	Priority   int32
 	Consent    Consent
+	// ScaleUpDelay is how old a pod must be before a node is bought for it.
+	ScaleUpDelay time.Duration
 	// Daemon pods belong to their node, and go with it.
 	Daemon bool
+	// Job pods run to completion, and lose their work if they are evicted.
+	Job bool
 	// Leaving pods are being deleted.
 	Leaving bool
 	// LocalStorage is data on the node's disk that is not declared safe to lose.
@@ -55,7 +64,13 @@ func traitsOf(pod *corev1.Pod, shape *fit.Shape) Traits {
 		Leaving:  pod.DeletionTimestamp != nil,
 	}
 	if controller := metav1.GetControllerOfNoCopy(pod); controller != nil {
-		traits.Controller = controller.UID
+		traits.Controller, traits.Job = controller.UID, controller.Kind == "Job"
+	}
+	if policy := pod.Spec.RestartPolicy; policy == corev1.RestartPolicyNever || policy == corev1.RestartPolicyOnFailure {
+		traits.Job = true
+	}
+	if text := pod.Annotations[podScaleUpDelay]; text != "" {
+		traits.ScaleUpDelay, _ = time.ParseDuration(text) // The cluster-autoscaler ignores a malformed one too.
 	}
 	switch pod.Annotations[safeToEvict] {
 	case "true":
@@ -66,10 +81,18 @@ func traitsOf(pod *corev1.Pod, shape *fit.Shape) Traits {
 	for i := range pod.Spec.Volumes {
 		volume := &pod.Spec.Volumes[i]
 		onDisk := volume.HostPath != nil || volume.EmptyDir != nil && volume.EmptyDir.Medium != corev1.StorageMediumMemory
-		traits.LocalStorage = traits.LocalStorage || onDisk && !listed(pod.Annotations[safeToEvictVolumes], volume.Name)
+		traits.LocalStorage = traits.LocalStorage || onDisk && !listed(pod.Annotations[safeToEvictVolumes], volume.Name) && !isCSIScratch(pod, volume)
 		traits.Volumes = traits.Volumes || volume.PersistentVolumeClaim != nil || volume.Ephemeral != nil
 	}
 	return traits
+}
+
+// isCSIScratch reports whether a local volume is one in which Linode's CSI controller keeps no data: the
+// folder for its socket, or the node's devices. LKE manages that pod, so an annotation on it might not last.
+func isCSIScratch(pod *corev1.Pod, volume *corev1.Volume) bool {
+	controller := metav1.GetControllerOfNoCopy(pod)
+	return pod.Namespace == metav1.NamespaceSystem && controller != nil && controller.Name == "csi-linode-controller" &&
+		(volume.EmptyDir != nil || volume.HostPath.Path == "/dev")
 }
 
 func listed(list, name string) bool {
@@ -105,13 +128,18 @@ func Grace(pod *corev1.Pod) time.Duration {
 	return time.Duration(min(max(seconds, 0), 24*60*60)) * time.Second
 }
 
-// IsDaemon reports whether a pod is a DaemonSet's or a static one.
+// IsDaemon reports whether a pod is a DaemonSet's or a static one, or is annotated to be treated as such.
 func IsDaemon(pod *corev1.Pod) bool {
 	if controller := metav1.GetControllerOfNoCopy(pod); controller != nil && (controller.Kind == "DaemonSet" || controller.Kind == "Node") {
 		return true
 	}
 	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	return static
+	return static || pod.Annotations[daemonSetPod] == "true"
+}
+
+// IsStuck reports whether a terminating pod should have gone by now.
+func IsStuck(pod *corev1.Pod, now time.Time) bool {
+	return pod.DeletionTimestamp != nil && now.Sub(pod.DeletionTimestamp.Time) >= stuckAfter
 }
 
 // IsFinished reports whether a pod's containers have stopped for good.

@@ -1,14 +1,13 @@
 package cluster
 
 import (
-	"iter"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/backoff"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/census"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/marks"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/verdict"
@@ -50,80 +49,66 @@ func (v *View) Undrainable(n *Node) verdict.Reason {
 	return verdict.Reason{}
 }
 
-// Blocked is why a node's drain may not begin now, or zero. Loops are the controllers whose pods are not to be moved for a time.
-func (v *View) Blocked(n *Node, loops map[types.UID]backoff.Backoff) verdict.Reason {
-	if reason := v.Undrainable(n); reason.Code != "" {
-		return reason
+// Blocked is why a cohort's pods do not let their node's drain begin now, or zero.
+func (v *View) Blocked(n *Node, cohort *census.Cohort) verdict.Reason {
+	class := cohort.Class
+	if b := v.BudgetOf(class); b != nil && b.Allowed == 0 && slices.ContainsFunc(cohort.Pods, b.charges) {
+		return verdict.Reason{Code: verdict.BudgetExhausted, Subject: b.Name}
 	}
-	for _, cohort := range n.Cohorts {
-		class := cohort.Class
-		if !MustLeave(class) {
-			continue
+	for _, pod := range cohort.Pods {
+		if until := v.SystemPodStays(n, class, pod); !until.IsZero() {
+			return verdict.OfPod(verdict.SystemPod, pod).Till(until)
 		}
-		if b := v.BudgetOf(class); b != nil && b.Allowed == 0 && slices.ContainsFunc(cohort.Pods, b.charges) {
-			return verdict.Reason{Code: verdict.BudgetExhausted, Subject: b.Name}
-		}
-		if v.Guarded(class) && !v.HasOtherReplica(class, cohort.Pods[0]) {
-			return verdict.OfPod(verdict.SystemPod, cohort.Pods[0])
-		}
-		if loop := loops[class.Controller]; loop.Active(v.Now) {
-			reason := verdict.OfPod(verdict.WouldLoop, cohort.Pods[0])
-			reason.Until = loop.Until
-			return reason
+	}
+	if !v.KeepsServing(class) {
+		return verdict.Reason{}
+	}
+	if replicas := v.ReplicasOf(class); replicas.Serving == 1 && replicas.Active > 1 {
+		if i := slices.IndexFunc(cohort.Pods, n.Serves); i >= 0 {
+			return verdict.OfPod(verdict.LastReplica, cohort.Pods[i])
 		}
 	}
 	return verdict.Reason{}
 }
 
-// Guarded reports whether a class is of system pods that may go only while another replica is ready.
+// Guarded reports whether a class is of system pods that go one at a time, and not at once if they have no other replica.
 func (v *View) Guarded(class *census.Class) bool {
 	return class.Namespace == metav1.NamespaceSystem && !v.EvictSystemPods && class.Consent != census.Given &&
 		v.BudgetOf(class) == nil && !v.Expendable(class)
 }
 
-// HasOtherReplica reports whether a bound pod's controller has a ready pod besides it.
-func (v *View) HasOtherReplica(class *census.Class, pod *corev1.Pod) bool {
-	ready := v.ReadyReplicas(class.Controller)
-	if n := v.byName[pod.Spec.NodeName]; n.Ready && census.IsReady(pod) {
-		ready--
+// SystemPodStays is until when a guarded pod with no other serving replica may not be evicted, or zero if it may.
+// One on a dead node serves nobody, and gains by the move.
+func (v *View) SystemPodStays(n *Node, class *census.Class, pod *corev1.Pod) time.Time {
+	if !n.Ready || !v.Guarded(class) {
+		return time.Time{}
 	}
-	return ready > 0
+	others, until := v.ReplicasOf(class).Serving, pod.CreationTimestamp.Add(v.SystemPodTimeout)
+	if n.Serves(pod) {
+		others--
+	}
+	if others > 0 || !v.Now.Before(until) {
+		return time.Time{}
+	}
+	return until
 }
 
-// cohortsOf yields a controller's pods that are not being deleted.
-func (v *View) cohortsOf(controller types.UID) iter.Seq[*census.Cohort] {
-	return func(yield func(*census.Cohort) bool) {
-		for _, class := range v.Pods.Controlled(controller) {
-			for _, cohort := range class.Cohorts {
-				if !class.Leaving && !yield(cohort) {
-					return
-				}
-			}
+// MayFinish reports whether a class is of Jobs that the node's drain gives time to finish.
+func (v *View) MayFinish(n *Node, class *census.Class) bool {
+	return class.Job && n.Ready && MustLeave(class) && class.Consent != census.Given && !v.Expendable(class)
+}
+
+// Controlled counts a controller's pods that are not being deleted, and those of them that have a node.
+func (v *View) Controlled(controller types.UID) (all, bound int) {
+	for _, class := range v.Pods.Controlled(controller) {
+		if class.Leaving {
+			continue
 		}
-	}
-}
-
-// Replicas counts a controller's pods that are not being deleted, and those of them that have a node.
-func (v *View) Replicas(controller types.UID) (all, bound int) {
-	for cohort := range v.cohortsOf(controller) {
-		if all += len(cohort.Pods); cohort.Stage == census.Bound {
-			bound += len(cohort.Pods)
+		for _, cohort := range class.Cohorts {
+			if all += len(cohort.Pods); cohort.Stage == census.Bound {
+				bound += len(cohort.Pods)
+			}
 		}
 	}
 	return all, bound
-}
-
-// ReadyReplicas counts a controller's ready pods on ready nodes.
-func (v *View) ReadyReplicas(controller types.UID) (count int) {
-	for cohort := range v.cohortsOf(controller) {
-		if n := v.byName[cohort.Node]; n == nil || !n.Ready {
-			continue
-		}
-		for _, pod := range cohort.Pods {
-			if census.IsReady(pod) {
-				count++
-			}
-		}
-	}
-	return count
 }

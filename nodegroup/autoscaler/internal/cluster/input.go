@@ -21,6 +21,8 @@ type Settings struct {
 	NamespaceMilliCPU int64   // what one namespace may reserve; 0 is no limit
 	EnforceMinSize    bool
 	StartupTaints     []string
+	StatusTaints      []string
+	NewPodDelay       time.Duration
 	ExpendableCutoff  int32
 
 	ScaleDown         bool
@@ -33,6 +35,8 @@ type Settings struct {
 	MaxGrace          time.Duration
 	EvictLocalStorage bool
 	EvictSystemPods   bool
+	SystemPodTimeout  time.Duration
+	JobWait           time.Duration
 }
 
 // Input is all that one scan has read from Kubernetes and the cloud.

@@ -154,7 +154,7 @@ func (o *observer) settling(n *Node) bool {
 		}
 	}
 	_, seenBooting := o.history.Booting[n.Instance.ID]
-	return seenBooting && n.DiffersFromTemplate() && o.Now.Sub(n.Machine.settling.Start(o.Now)) < settlingTime
+	return seenBooting && o.DiffersFromTemplate(n) && o.Now.Sub(n.Machine.settling.Start(o.Now)) < settlingTime
 }
 
 // markReady records that a node is usable. If it has just arrived, that ends its boot.

@@ -31,8 +31,8 @@ type Machine struct {
 	// Incoming is the same for the pods that scale-down means to move to it.
 	Incoming []Route
 
-	// Scale-down starts these timers.
-	Unneeded, Unready, Empty Timer
+	// Scale-down starts these timers. Jobs runs from when running Jobs first kept the node.
+	Unneeded, Unready, Empty, Jobs Timer
 	// Cooldown keeps the node for a while after its removal failed.
 	Cooldown        verdict.Reason
 	removalFailures int
@@ -56,6 +56,7 @@ func (m *Machine) RemovalFailed(now time.Time, why string) {
 	m.removalFailures++
 	m.Unneeded.Stop()
 	m.Empty.Stop()
+	m.Jobs.Stop()
 }
 
 // recycled reports whether the cloud has put another machine behind an instance that had joined.

@@ -59,6 +59,22 @@ func (n *Node) Staying() bool { return n.State == Usable || n.State == Unready }
 // Absent reports a machine that should have a usable node by now, and has never had one or has lost it.
 func (n *Node) Absent() bool { return n.State == Failed || n.State == Lost }
 
+// Dead reports a machine that is to be replaced if its group would be below its minimum without it.
+func (n *Node) Dead() bool {
+	return n.Absent() && n.MayBeAlive == "" || n.State == Draining && n.Drain.Cause == marks.CauseUnready && !n.Working
+}
+
+// TakesPods reports whether a managed node would take the pods that a new one of its group would, but for its drain.
+func (n *Node) TakesPods() bool {
+	return n.Working && !n.Object.Spec.Unschedulable && !slices.ContainsFunc(n.Object.Spec.Taints, n.isExtra)
+}
+
+// isExtra reports whether a taint keeps pods off the node, and is neither its drain's nor its group's.
+func (n *Node) isExtra(taint corev1.Taint) bool {
+	return taint.Effect != corev1.TaintEffectPreferNoSchedule && taint.Key != marks.DrainTaint &&
+		!slices.ContainsFunc(n.Group.Template.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
+}
+
 // GroupID is empty for an unmanaged node.
 func (n *Node) GroupID() string {
 	if n.Group == nil {
@@ -99,4 +115,9 @@ func (in *Input) isStartupTaint(taint corev1.Taint) bool {
 	return slices.Contains(in.CloudStartupTaints, taint.Key) || slices.Contains(in.StartupTaints, taint.Key) ||
 		strings.HasPrefix(taint.Key, "startup-taint.cluster-autoscaler.kubernetes.io/") ||
 		strings.HasPrefix(taint.Key, "ignore-taint.cluster-autoscaler.kubernetes.io/")
+}
+
+// isStatusTaint reports whether a taint closes a working node for a time, and so says nothing of its group's next node.
+func (in *Input) isStatusTaint(taint corev1.Taint) bool {
+	return slices.Contains(in.StatusTaints, taint.Key) || strings.HasPrefix(taint.Key, "status-taint.cluster-autoscaler.kubernetes.io/")
 }

@@ -49,7 +49,7 @@ func (o *observer) observeTemplate(n *Node, arrived bool) {
 		o.history.templates[n.Group.ID] = t
 	}
 	if arrived {
-		*t = observedTemplate{source: n.Instance.ID, arrivedAt: o.Now, missingLabels: n.missingLabels(), extraTaints: n.extraTaints(), mismatch: t.mismatch}
+		*t = observedTemplate{source: n.Instance.ID, arrivedAt: o.Now, missingLabels: n.missingLabels(), extraTaints: o.extraTaints(n), mismatch: t.mismatch}
 		if len(t.missingLabels)+len(t.extraTaints) > 0 {
 			t.mismatch = t.mismatch.Extended(o.Now, FirstMismatch, LongestMismatch, "")
 		}
@@ -63,7 +63,11 @@ func (o *observer) observeTemplate(n *Node, arrived bool) {
 }
 
 func (o *observer) correctTemplates() {
+	passes := func(taint corev1.Taint) bool { return o.isStartupTaint(taint) || o.isStatusTaint(taint) }
 	for _, g := range o.Groups {
+		if slices.ContainsFunc(g.Template.Taints, passes) {
+			g.Template.Taints = slices.DeleteFunc(slices.Clone(g.Template.Taints), passes)
+		}
 		t := o.history.templates[g.ID]
 		if t == nil {
 			continue
@@ -91,7 +95,9 @@ func (o *observer) extraDaemons(n *Node) fit.Resources {
 }
 
 // DiffersFromTemplate reports whether a registered node lacks a label of its group's template, or has a further taint.
-func (n *Node) DiffersFromTemplate() bool { return len(n.missingLabels())+len(n.extraTaints()) > 0 }
+func (v *View) DiffersFromTemplate(n *Node) bool {
+	return len(n.missingLabels())+len(v.extraTaints(n)) > 0
+}
 
 func (n *Node) missingLabels() map[string]string {
 	missing := map[string]string{}
@@ -103,11 +109,10 @@ func (n *Node) missingLabels() map[string]string {
 	return missing
 }
 
-// extraTaints leaves out those that Kubernetes and the autoscaler put on single nodes.
-func (n *Node) extraTaints() (extra []corev1.Taint) {
+// extraTaints leaves out status taints, and those that Kubernetes puts on single nodes.
+func (v *View) extraTaints(n *Node) (extra []corev1.Taint) {
 	for _, taint := range n.Object.Spec.Taints {
-		temporary := taint.Effect == corev1.TaintEffectPreferNoSchedule || taint.Key == marks.DrainTaint || strings.HasPrefix(taint.Key, "node.kubernetes.io/")
-		if !temporary && !slices.ContainsFunc(n.Group.Template.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) }) {
+		if n.isExtra(taint) && !v.isStatusTaint(taint) && !strings.HasPrefix(taint.Key, "node.kubernetes.io/") {
 			extra = append(extra, taint)
 		}
 	}

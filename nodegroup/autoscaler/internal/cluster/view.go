@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/trimtab-go/trimtab/nodegroup"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/census"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/verdict"
 )
 
@@ -38,6 +39,9 @@ type View struct {
 	byName     map[string]*Node
 	byInstance map[nodegroup.InstanceID]*Node
 	budgets    []classBudgets // by Class.Slot
+	// These two are filled in as ReplicasOf needs them.
+	workloads map[census.Workload][]*census.Class
+	replicas  []*Replicas // by Class.Slot
 }
 
 // Group is a node group. Its Template is corrected by what its real nodes have shown.

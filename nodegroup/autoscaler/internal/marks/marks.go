@@ -75,13 +75,18 @@ func (d Drain) taint() corev1.Taint {
 func (d Drain) WaitsFor(pod *corev1.Pod, nodeReady bool, now time.Time) bool {
 	// A dead kubelet never confirms that a pod has stopped.
 	unconfirmed := pod.DeletionTimestamp != nil && !nodeReady && !pod.DeletionTimestamp.After(now)
-	return !census.IsDaemon(pod) && !census.IsFinished(pod) && !unconfirmed && !d.Returned(pod)
+	return !census.IsDaemon(pod) && !census.IsFinished(pod) && !unconfirmed && !census.IsStuck(pod, now) && !d.Returned(pod)
 }
 
 // Returned reports whether a pod came to the node in spite of the drain's taint. The
 // scheduler favours an empty node, so evicting such a pod only brings back another.
 func (d Drain) Returned(pod *corev1.Pod) bool {
-	return pod.CreationTimestamp.Compare(d.Started) >= 0 && slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
+	return pod.CreationTimestamp.Compare(d.Started) >= 0 && ToleratesDrain(pod)
+}
+
+// ToleratesDrain reports whether DrainTaint fails to keep a pod off a node.
+func ToleratesDrain(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
 		return t.Operator == corev1.TolerationOpExists && (t.Key == "" || t.Key == DrainTaint) &&
 			(t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
 	})

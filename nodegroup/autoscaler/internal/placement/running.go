@@ -9,12 +9,8 @@ import (
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
 )
 
-const (
-	// terminationWait is the longest wait for a terminating pod's room. A new node would take about as long.
-	terminationWait = 2 * time.Minute
-	// stuckAfter is how long past its grace period a terminating pod is taken to be stuck.
-	stuckAfter = time.Minute
-)
+// terminationWait is the longest wait for a terminating pod's room. A new node would take about as long.
+const terminationWait = 2 * time.Minute
 
 // placeRunning adds the nodes to the snapshot, with the pods that run on them.
 func (l *Layout) placeRunning() {
@@ -80,7 +76,7 @@ func (l *Layout) expectDaemons(n *Node) {
 // pods are waited for unless they are stuck. Otherwise evicting a spare pod would lead to a purchase.
 func slowToTerminate(cohort *census.Cohort, reserved bool, now time.Time) (count int) {
 	for _, pod := range cohort.Pods {
-		if left := pod.DeletionTimestamp.Sub(now); left < -stuckAfter || !reserved && left > terminationWait {
+		if census.IsStuck(pod, now) || !reserved && pod.DeletionTimestamp.Sub(now) > terminationWait {
 			count++
 		}
 	}

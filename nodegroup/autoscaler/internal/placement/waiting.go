@@ -44,7 +44,7 @@ func (w *waitingPods) list() (unplaced []*Unplaced) {
 				w.unschedulable += pods.Count
 			}
 			if !w.refused(cohort) {
-				unplaced = append(unplaced, &Unplaced{PodSet: pods})
+				unplaced = w.appendByAge(unplaced, cohort)
 			}
 		}
 	}

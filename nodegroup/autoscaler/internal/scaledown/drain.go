@@ -28,14 +28,14 @@ func (p *pass) drainStart() time.Time { return p.view.Now.UTC().Truncate(time.Se
 // beginDrain decides to taint a node and to evict its first pods.
 func (p *pass) beginDrain(n *node, cause marks.Cause) {
 	if n.Staying() {
-		p.staying[n.Group.Index]--
+		p.minimums.add(n, -1)
 	}
 	started := p.drainStart()
 	n.newDrain = &marks.Drain{
 		Version:  marks.DrainVersion,
 		Cause:    cause,
 		Started:  started,
-		Deadline: started.Add(paidhour.SlowDrain(p.Layout, n.Node, p.backlog) + drainSlack),
+		Deadline: started.Add(paidhour.SlowDrain(p.Layout, n.Node, p.backlog) + p.longestHold(n) + drainSlack),
 		Empty:    !slices.ContainsFunc(n.Cohorts, func(c *census.Cohort) bool { return cluster.MustLeave(c.Class) }),
 	}
 	n.verdict = verdict.Reason{Code: verdict.Draining, Subject: string(cause)}
@@ -44,6 +44,20 @@ func (p *pass) beginDrain(n *node, cause marks.Cause) {
 	removal.Begin, removal.Evict = true, p.evictor.next(n)
 	p.plan.Removals, p.plan.Draining = append(p.plan.Removals, removal), append(p.plan.Draining, n.Node)
 	p.plan.scanAgain(time.Second)
+}
+
+// longestHold is how long a drain may have to leave a pod for a Job to finish, or for another replica to stop and start.
+func (p *pass) longestHold(n *node) (longest time.Duration) {
+	for _, cohort := range n.Cohorts {
+		class := cohort.Class
+		if cluster.MustLeave(class) && p.view.KeepsServing(class) && p.view.ReplicasOf(class).Active > 1 {
+			longest = max(longest, min(class.Grace, p.view.MaxGrace)+paidhour.SlowRestart)
+		}
+		for _, pod := range cohort.Pods {
+			longest = max(longest, jobTimeLeft(p.view, n, class, pod))
+		}
+	}
+	return longest
 }
 
 // deleteMachine decides to delete a machine that has no node to drain.
@@ -95,7 +109,7 @@ func (p *pass) abortReason(n *node) string {
 		return verdict.Reason{Code: verdict.ScaleDownDisabled}.String()
 	case n.Unplaceable != nil:
 		return verdict.OfPod(verdict.NoPlaceToMove, n.Unplaceable).String()
-	case p.aboveMinimum(n.Group) < 0:
+	case n.Drain.Cause != marks.CauseUnready && p.minimums.surplus(n) < 0:
 		return verdict.Reason{Code: verdict.MinimumSize}.String()
 	}
 	return ""
@@ -105,7 +119,7 @@ func (p *pass) abortDrain(n *node, why string) {
 	removal := n.removal()
 	removal.Undo = why
 	p.plan.Removals = append(p.plan.Removals, removal)
-	p.staying[n.Group.Index]++
+	p.minimums.add(n, 1)
 	// If it is cooling down already, an earlier scan gave the drain up but could not lift the taint.
 	if !n.Machine.CoolingDown(p.view.Now) {
 		n.Machine.RemovalFailed(p.view.Now, why)
@@ -143,5 +157,9 @@ func (p *pass) emptied(n *node) bool {
 // goesWithNode reports whether a pod is left to be deleted with its node. It tolerates the
 // drain's taint, so its replacement would come straight back, and nothing protects it.
 func goesWithNode(view *cluster.View, n *node, class *census.Class, pod *corev1.Pod) bool {
-	return n.drain().Returned(pod) && view.BudgetOf(class) == nil && !view.Guarded(class)
+	if !n.drain().Returned(pod) || view.BudgetOf(class) != nil || jobTimeLeft(view, n, class, pod) > 0 {
+		return false
+	}
+	replicas := view.ReplicasOf(class)
+	return !view.KeepsServing(class) || replicas.Active == 1 || replicas.Staying > 0
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/census"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
-	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/marks"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/placement"
 )
 
@@ -22,16 +21,16 @@ type evictor struct {
 
 	// draining is how many pods under each budget are on the draining nodes seen so far.
 	draining map[*cluster.Budget]int
-	// lostSystemPod are the controllers that lose a guarded pod in this scan.
+	// lostSystemPod are the controllers that lose a guarded pod in this scan, and so lose no other.
 	lostSystemPod map[types.UID]bool
-	// serving is how many ready pods each controller has, less those that this scan evicts.
-	serving map[types.UID]int
+	// stopped is how many serving pods each workload loses in this scan.
+	stopped map[census.Workload]int
 }
 
 func newEvictor(p *pass, steered steeredPods) *evictor {
 	return &evictor{
 		layout: p.Layout, view: p.view, history: p.history, disruptions: p.Disruptions, steered: steered,
-		draining: map[*cluster.Budget]int{}, lostSystemPod: map[types.UID]bool{}, serving: map[types.UID]int{},
+		draining: map[*cluster.Budget]int{}, lostSystemPod: map[types.UID]bool{}, stopped: map[census.Workload]int{},
 	}
 }
 
@@ -65,10 +64,24 @@ func (e *evictor) next(n *node) (pods []*corev1.Pod) {
 	return pods
 }
 
-// take reports whether a pod may be evicted, and counts it against each limit that it passes.
+// take reports whether a pod may be evicted, and if so counts it against each limit.
 func (e *evictor) take(n *node, class *census.Class, pod *corev1.Pod) bool {
-	return !goesWithNode(e.view, n, class, pod) && !e.awaitsHandover(n, class, pod) &&
-		e.takeSystemPod(class, pod) && e.leavesOneServing(n, class, pod) && e.disruptions.Take(e.view.BudgetOf(class), pod)
+	if goesWithNode(e.view, n, class, pod) || e.awaitsHandover(n, class, pod) || jobTimeLeft(e.view, n, class, pod) > 0 ||
+		e.lostSystemPod[class.Controller] || !e.view.SystemPodStays(n.Node.Node, class, pod).IsZero() {
+		return false
+	}
+	serves := n.Serves(pod) && e.view.KeepsServing(class)
+	if serves && e.isLastServing(class) || !e.disruptions.Take(e.view.BudgetOf(class), pod) {
+		return false
+	}
+	if serves {
+		e.stopped[class.Workload()]++
+		e.history.noteReplicas(class.Workload(), e.view.ReplicasOf(class).Active)
+	}
+	if e.view.Guarded(class) {
+		e.lostSystemPod[class.Controller] = true
+	}
+	return true
 }
 
 // awaitsHandover reports whether the pod's owner still has time to replace it.
@@ -77,35 +90,11 @@ func (e *evictor) awaitsHandover(n *node, class *census.Class, pod *corev1.Pod) 
 	return wait > 0 && census.IsReady(pod) && e.view.Now.Before(n.drain().Started.Add(wait))
 }
 
-// takeSystemPod lets a controller's guarded system pods go one at a time.
-func (e *evictor) takeSystemPod(class *census.Class, pod *corev1.Pod) bool {
-	if !e.view.Guarded(class) {
-		return true
-	}
-	if e.lostSystemPod[class.Controller] || !e.view.HasOtherReplica(class, pod) {
-		return false
-	}
-	e.lostSystemPod[class.Controller] = true
-	return true
-}
-
-// leavesOneServing keeps a consolidation, which may drain every node of a workload, from taking all of its replicas at once.
-func (e *evictor) leavesOneServing(n *node, class *census.Class, pod *corev1.Pod) bool {
-	controller := class.Controller
-	if n.drain().Cause != marks.CauseReplaced || controller == "" || !census.IsReady(pod) {
-		return true
-	}
-	serving, counted := e.serving[controller]
-	if !counted {
-		serving = e.view.ReadyReplicas(controller)
-	}
-	if serving == 1 {
-		if replicas, _ := e.view.Replicas(controller); max(replicas, e.history.evicted[controller].replicas) > 1 {
-			return false
-		}
-	}
-	e.serving[controller] = serving - 1
-	return true
+// isLastServing reports whether only one of a workload's several replicas still serves. An evicted
+// replica counts among them although its replacement may not exist yet, as with a StatefulSet or a full quota.
+func (e *evictor) isLastServing(class *census.Class) bool {
+	replicas, workload := e.view.ReplicasOf(class), class.Workload()
+	return replicas.Serving-e.stopped[workload] == 1 && max(replicas.Active+replicas.Terminating, e.history.replicas[workload]) > 1
 }
 
 // budgetTaken reports whether the drains under way already use all that a budget of the node's pods allows.

@@ -27,7 +27,9 @@ type History struct {
 	// Unsaved is set when StoredRemovals changes.
 	Unsaved bool
 
-	evicted    map[types.UID]eviction // by controller
+	evicted map[types.UID]eviction // by controller
+	// replicas is how many each workload had when the drains under way evicted one.
+	replicas   map[census.Workload]int
 	lastSearch search
 	recurring  recurringLoad
 }
@@ -52,7 +54,7 @@ func NewHistory(stored StoredRemovals) *History {
 	if stored.Loops == nil {
 		stored.Loops = map[types.UID]backoff.Backoff{}
 	}
-	return &History{StoredRemovals: stored, evicted: map[types.UID]eviction{}}
+	return &History{StoredRemovals: stored, evicted: map[types.UID]eviction{}, replicas: map[census.Workload]int{}}
 }
 
 // Forget drops what no longer matters, so that the history does not grow with time.
@@ -71,9 +73,13 @@ func (h *History) AddReplacements(made []nodegroup.InstanceID) {
 	h.Consolidation.New = append(h.Consolidation.New, made...)
 }
 
+func (h *History) noteReplicas(workload census.Workload, replicas int) {
+	h.replicas[workload] = max(h.replicas[workload], replicas)
+}
+
 func (h *History) noteEviction(view *cluster.View, class *census.Class) {
 	if last := h.evicted[class.Controller]; class.Controller != "" && !last.at.Equal(view.Now) {
-		replicas, bound := view.Replicas(class.Controller)
+		replicas, bound := view.Controlled(class.Controller)
 		h.evicted[class.Controller] = eviction{view.Now, min(class.Grace, view.MaxGrace), max(replicas, last.replicas), bound}
 	}
 }
@@ -86,7 +92,7 @@ func (h *History) noteLoops(view *cluster.View, boughtFor []*census.Class) {
 		if !ok {
 			continue
 		}
-		if replicas, _ := view.Replicas(class.Controller); replicas <= evicted.replicas {
+		if replicas, _ := view.Controlled(class.Controller); replicas <= evicted.replicas {
 			h.Loops[class.Controller] = h.Loops[class.Controller].Extended(view.Now, firstLoop, longestLoop, "")
 			h.Unsaved = true
 		}

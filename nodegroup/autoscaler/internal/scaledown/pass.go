@@ -28,10 +28,9 @@ type pass struct {
 	evictor *evictor
 	plan    Plan
 
-	nodes []*node // by Index
-	// staying is, by the index of the group, how many nodes hold up its minimum.
-	staying []int
-	backlog paidhour.Backlog
+	nodes    []*node // by Index
+	minimums minimums
+	backlog  paidhour.Backlog
 }
 
 // node is a node of the layout, and what this pass has decided for it.
@@ -46,13 +45,13 @@ type node struct {
 
 func newPass(in Input, history *History) *pass {
 	view := in.Layout.View
-	p := &pass{Input: in, view: view, history: history, staying: make([]int, len(view.Groups)), backlog: paidhour.Backlog{}}
+	p := &pass{Input: in, view: view, history: history, minimums: make(minimums, len(view.Groups)), backlog: paidhour.Backlog{}}
 	nodes := make([]node, len(in.Layout.Nodes))
 	p.nodes = make([]*node, len(nodes))
 	for i, n := range in.Layout.Nodes {
 		nodes[i], p.nodes[i] = node{Node: n, verdict: n.Reason}, &nodes[i]
 		if n.Group != nil && n.Staying() {
-			p.staying[n.Group.Index]++
+			p.minimums.add(p.nodes[i], 1)
 		}
 	}
 	return p
@@ -83,9 +82,6 @@ func (p *pass) named(name string) *node {
 
 // atOnce caps the removals under way, so that a wrong view does limited harm before the next scan.
 func (p *pass) atOnce() int { return max(leastAtOnce, len(p.nodes)/10) }
-
-// aboveMinimum is how many nodes a group can lose. It is negative if the group is below its minimum.
-func (p *pass) aboveMinimum(g *cluster.Group) int { return p.staying[g.Index] - g.Limits.Min }
 
 // machinesLeft counts what the cloud will have once the removals under way are done.
 func (p *pass) machinesLeft() int {
@@ -124,7 +120,23 @@ func (p *pass) held(n *node) verdict.Reason {
 }
 
 // blocked is why a node's pods do not let its drain begin now, or zero.
-func (p *pass) blocked(n *node) verdict.Reason { return p.view.Blocked(n.Node.Node, p.history.Loops) }
+func (p *pass) blocked(n *node) verdict.Reason {
+	if reason := p.view.Undrainable(n.Node.Node); reason.Code != "" {
+		return reason
+	}
+	for _, cohort := range n.Cohorts {
+		if !cluster.MustLeave(cohort.Class) {
+			continue
+		}
+		if reason := p.view.Blocked(n.Node.Node, cohort); reason.Code != "" {
+			return reason
+		}
+		if loop := p.history.Loops[cohort.Class.Controller]; loop.Active(p.view.Now) {
+			return verdict.OfPod(verdict.WouldLoop, cohort.Pods[0]).Till(loop.Until)
+		}
+	}
+	return p.awaitedJob(n)
+}
 
 // addBacklog counts a node's pods among those that will compete for their budgets.
 func (p *pass) addBacklog(n *node) {

@@ -7,6 +7,7 @@ package scaledown
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -102,6 +103,9 @@ func Decide(in Input, history *History) Plan {
 		p.plan.Removals = append(p.plan.Removals, Removal{Group: stale.Node.GroupID(), Instance: stale.Node.Instance.ID, Node: stale.Object, Undo: stale.Why})
 	}
 	history.noteLoops(p.view, in.BoughtFor)
+	if !slices.ContainsFunc(p.nodes, (*node).draining) {
+		clear(history.replicas)
+	}
 	p.evictor = newEvictor(p, steer(p))
 	p.advanceDrains()
 	for _, m := range methods() {

@@ -26,19 +26,21 @@ func steer(p *pass) (steered steeredPods) {
 	steering := p.NeedsSteering && p.view.Frozen.Code == ""
 	overflow := overflowNode(p)
 	tainted := slices.ContainsFunc(p.nodes, func(n *node) bool {
-		return n != overflow && n.Object != nil && marks.HasTaint(n.Object, marks.SteeringTaint)
+		return n != overflow && !n.draining() && !n.deleting() && n.Object != nil && marks.HasTaint(n.Object, marks.SteeringTaint)
 	})
 	if (steering || tainted) && awaitsBinding(p) {
 		// The pods for the last node must be bound before the next node loses its taint.
 		p.plan.scanAgain(time.Second)
 		return steeredPods{}
 	}
+	tolerant := slices.ContainsFunc(p.nodes, evictsTolerantPods)
 	for _, n := range p.nodes {
 		if n.Object == nil || n.deleting() {
 			continue
 		}
 		target := steering && slices.ContainsFunc(n.Placed, func(pods placement.PodSet) bool { return movesTo(p, n, pods) })
-		avoid := target && steered != nil || !steering && n == overflow
+		avoid := target && steered != nil || !steering && n == overflow ||
+			n.draining() && (tolerant || marks.HasTaint(n.Object, marks.SteeringTaint))
 		if target && steered == nil {
 			steered = podsFor(p, n)
 			p.plan.scanAgain(time.Second)
@@ -48,6 +50,14 @@ func steer(p *pass) (steered steeredPods) {
 		}
 	}
 	return steered
+}
+
+// evictsTolerantPods reports whether a node is being drained of pods that tolerate the drain's taint. Unless the
+// scheduler is discouraged, it sends their replacements to a draining node, as those are the emptiest.
+func evictsTolerantPods(n *node) bool {
+	return n.draining() && slices.ContainsFunc(n.Cohorts, func(c *census.Cohort) bool {
+		return !c.Class.Daemon && marks.ToleratesDrain(c.Pods[0])
+	})
 }
 
 func podsFor(p *pass, target *node) steeredPods {
@@ -75,7 +85,7 @@ func awaitsBinding(p *pass) bool {
 		if p.view.Now.Sub(evicted.at) >= evicted.grace+bindingWait {
 			continue
 		}
-		if _, bound := p.view.Replicas(controller); bound < evicted.bound {
+		if _, bound := p.view.Controlled(controller); bound < evicted.bound {
 			return true
 		}
 	}

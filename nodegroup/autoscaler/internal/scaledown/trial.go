@@ -36,7 +36,7 @@ func tryRemoving(p *pass, candidates []candidate, expected int64) (removable []c
 	defer t.snapshot.Undo(t.snapshot.Mark())
 	t.placeOutstanding()
 	t.chooseTargets(candidates)
-	going, machines := make([]int, len(p.view.Groups)), p.machinesLeft()
+	left, machines := slices.Clone(p.minimums), p.machinesLeft()
 	slack := freeCPU(p) - expected
 	for _, c := range candidates {
 		room := c.Room.Allocatable().MilliCPU - c.Room.Requested().MilliCPU
@@ -46,14 +46,14 @@ func tryRemoving(p *pass, candidates []candidate, expected int64) (removable []c
 		switch {
 		case c.restarts > 0 && expected > 0 && room > slack:
 			c.verdict = verdict.Reason{Code: verdict.ExpectedBack}
-		case going[c.Group.Index] >= p.aboveMinimum(c.Group):
+		case left.keeps(c.node):
 			c.verdict = verdict.Reason{Code: verdict.MinimumSize}
 		case machines == 1:
 			c.verdict = verdict.Reason{Code: verdict.LastNode}
 		default:
 			if c.verdict = t.vacate(c); c.verdict.Code == "" {
 				removable = append(removable, c)
-				going[c.Group.Index]++
+				left.add(c.node, -1)
 				machines--
 				slack -= room
 			}

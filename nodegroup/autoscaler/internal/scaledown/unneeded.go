@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/census"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/marks"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/paidhour"
@@ -47,14 +48,24 @@ func (u unneededNodes) apply(p *pass) {
 		}
 	}
 	for _, n := range p.nodes {
-		switch n.verdict.Code {
-		case verdict.UnneededTime, verdict.UnreadyTime, verdict.DelayAfterAdd, verdict.PaidHour, verdict.Queued, verdict.Draining:
-		case verdict.BudgetExhausted, verdict.CloudUnreachable: // These come and go, and do not make a node needed.
-		default:
-			if n.Machine != nil {
-				n.Machine.Unneeded.Stop()
-			}
+		if n.Machine != nil {
+			u.keepTimers(p, n)
 		}
+	}
+}
+
+// keepTimers stops the timers of a node that has turned out to be needed.
+func (unneededNodes) keepTimers(p *pass, n *node) {
+	switch n.verdict.Code {
+	case verdict.UnneededTime, verdict.UnreadyTime, verdict.DelayAfterAdd, verdict.PaidHour, verdict.Queued, verdict.Draining:
+	case verdict.BudgetExhausted, verdict.LastReplica, verdict.CloudUnreachable: // These come and go, and do not make a node needed.
+	case verdict.JobRunning:
+		n.Machine.Jobs.Start(p.view.Now)
+	case verdict.NotDue:
+		n.Machine.Unneeded.Stop()
+	default:
+		n.Machine.Unneeded.Stop()
+		n.Machine.Jobs.Stop()
 	}
 }
 
@@ -64,7 +75,7 @@ func (u unneededNodes) candidates(p *pass) (candidates []candidate) {
 		if n.Group == nil || !n.Staying() {
 			continue
 		}
-		c := candidate{node: n, cause: marks.CauseUnneeded, utilization: utilization(n), restarts: -1}
+		c := candidate{node: n, cause: marks.CauseUnneeded, utilization: utilization(n, p.view.Now), restarts: -1}
 		switch {
 		case n.State == cluster.Unready:
 			c.cause = marks.CauseUnready
@@ -129,7 +140,7 @@ func (unneededNodes) reasonToStay(p *pass, c candidate) verdict.Reason {
 	if reason := p.blocked(c.node); reason.Code != "" {
 		return reason
 	}
-	if p.aboveMinimum(c.Group) <= 0 {
+	if p.minimums.keeps(c.node) {
 		return verdict.Reason{Code: verdict.MinimumSize}
 	}
 	// These nodes stay out of the trial until they are due. They would use up room that a due node needs.
@@ -158,9 +169,9 @@ func neededBy(r *placement.Reservation) verdict.Reason {
 }
 
 // utilization is the larger of a node's shares of CPU and memory in use, or 0 if no pod but a daemon counts.
-// Pods that their owner replaces itself never count. Other spare pods count only where their owner has the
+// Stuck pods, and those that their owner replaces itself, never count. Other spare pods count only where their owner has the
 // node to itself, since it is then quoted the node's price and can choose to release it.
-func utilization(n *node) float64 {
+func utilization(n *node, now time.Time) float64 {
 	used, size := n.Room.Requested(), n.Room.Allocatable()
 	occupied := false
 	for _, pods := range n.Placed {
@@ -178,6 +189,16 @@ func utilization(n *node) float64 {
 	}
 	if !occupied {
 		return 0
+	}
+	for _, cohort := range n.Cohorts {
+		if !cohort.Class.Leaving || cohort.Class.Daemon {
+			continue
+		}
+		for _, pod := range cohort.Pods {
+			if census.IsStuck(pod, now) {
+				used = used.Plus(cohort.Class.Shape.Requests(), -1)
+			}
+		}
 	}
 	return max(used.ShareOf(size), 1e-9)
 }

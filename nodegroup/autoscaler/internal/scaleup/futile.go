@@ -38,7 +38,7 @@ func (b *buyer) withoutFutile(unplaced []*placement.Unplaced) []*placement.Unpla
 
 // checkPurchase backs a shape off if the node that was bought for it cannot host it.
 func (b *buyer) checkPurchase(n *placement.Node, shape *fit.Shape) {
-	if n.DiffersFromTemplate() || !templateFits(b.layout.Snapshot, n.Group, shape) {
+	if b.view.DiffersFromTemplate(n.Node) || !templateFits(b.layout.Snapshot, n.Group, shape) {
 		return
 	}
 	if why := b.layout.Snapshot.Why(n.Room, shape); why != "" {

@@ -85,7 +85,7 @@ func (b *buyer) buy(unplaced []*placement.Unplaced) {
 func (b *buyer) raiseToMinimum(g *cluster.Group, unplaced []*placement.Unplaced) {
 	dead := 0
 	for _, n := range g.Nodes {
-		if n.Absent() && n.MayBeAlive == "" {
+		if n.Dead() {
 			dead++
 		}
 	}

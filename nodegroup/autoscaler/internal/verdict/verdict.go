@@ -60,6 +60,8 @@ const (
 	NoController      Code = "NoController"
 	LocalStorage      Code = "LocalStorage"
 	SystemPod         Code = "SystemPod"
+	LastReplica       Code = "LastReplica"
+	JobRunning        Code = "JobRunning"
 	BudgetExhausted   Code = "BudgetExhausted"
 	BudgetsOverlap    Code = "BudgetsOverlap"
 	WouldLoop         Code = "WouldLoop"
@@ -120,7 +122,11 @@ func (r Reason) String() string {
 	case LocalStorage:
 		return "pod " + subject + " keeps data on the node's disk"
 	case SystemPod:
-		return "system pod " + subject + " has neither a disruption budget nor another ready replica"
+		return "system pod " + subject + " has neither a disruption budget nor another ready replica, so it is not moved before " + until
+	case LastReplica:
+		return "pod " + subject + " is the only one of its workload's replicas that is ready"
+	case JobRunning:
+		return "pod " + subject + " runs to completion, and may do so until " + until
 	case BudgetExhausted:
 		return "disruption budget " + subject + " allows no eviction"
 	case BudgetsOverlap:
@@ -154,4 +160,10 @@ func (r Reason) String() string {
 // OfPod is a reason whose subject is a pod.
 func OfPod(code Code, pod *corev1.Pod) Reason {
 	return Reason{Code: code, Subject: pod.Namespace + "/" + pod.Name}
+}
+
+// Till returns the reason with the time at which it ends.
+func (r Reason) Till(until time.Time) Reason {
+	r.Until = until
+	return r
 }
