@@ -16,6 +16,7 @@ import (
 	"github.com/trimtab-go/trimtab/nodegroup"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/decide"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/quote"
 )
 
 const (
@@ -54,10 +55,11 @@ type Autoscaler struct {
 	groups     storedGroups
 	writes     *recentWrites
 	reporter   *reporter
+	decider    *decide.Decider
 
-	// deciding is never held during I/O. It also guards the watcher's census, which quotes read.
-	deciding sync.Mutex
-	decider  *decide.Decider
+	// quoting is held neither during I/O nor while a scan decides, so that quotes wait for neither.
+	quoting sync.Mutex
+	quoter  *quote.Quoter // nil until a scan has decided
 }
 
 var _ nodegroup.Capacity = (*Autoscaler)(nil)
@@ -213,9 +215,8 @@ func (a *Autoscaler) forget() {
 	a.revisions.Clear()
 	a.metrics.paused.Set(0)
 	a.restored, a.keepStored, a.inventory, a.reporter.statusTime = false, false, nil, time.Time{}
-	a.deciding.Lock()
-	defer a.deciding.Unlock()
 	a.decider = decide.New()
+	a.publishQuotes()
 }
 
 // Scan observes, decides and acts once, as Start does at each interval, but without

@@ -9,20 +9,28 @@ import (
 
 // Quote describes the room open to a workload as of the last scan. In a large cluster it
 // offers the nodes that the workload is on and some dozens more, not every node with room.
-// It returns nodegroup.ErrUnavailable before the first scan, and on a standby.
+// It does not wait for a scan that is under way. It returns nodegroup.ErrUnavailable before
+// the first scan, and on a standby.
 func (a *Autoscaler) Quote(_ context.Context, demand nodegroup.Demand) (nodegroup.Quote, error) {
 	workload, held, err := a.ledger.lookUp(demand, a.options.Clock.Now())
 	if err != nil {
 		return nodegroup.Quote{}, fmt.Errorf("quoting for %q: %w", demand.Owner, err)
 	}
-	a.deciding.Lock()
-	defer a.deciding.Unlock()
-	quote, err := a.decider.Quote(workload)
-	if err != nil {
-		return nodegroup.Quote{}, err
+	a.quoting.Lock()
+	defer a.quoting.Unlock()
+	if a.quoter == nil {
+		return nodegroup.Quote{}, nodegroup.ErrUnavailable
 	}
+	quote := a.quoter.Quote(workload)
 	quote.Held = held
 	return quote, nil
+}
+
+// publishQuotes has quotes answered from the decider's last scan.
+func (a *Autoscaler) publishQuotes() {
+	a.quoting.Lock()
+	defer a.quoting.Unlock()
+	a.quoter = a.decider.Quoter()
 }
 
 // Reserve replaces the owner's reservation, once it has stored it in a ConfigMap. On an

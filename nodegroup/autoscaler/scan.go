@@ -1,6 +1,7 @@
 package autoscaler
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 
 	"k8s.io/klog/v2"
 
+	"github.com/trimtab-go/trimtab/nodegroup"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/decide"
 )
@@ -88,6 +90,7 @@ func (a *Autoscaler) decide(ctx context.Context, cloudUnreachable, paused bool) 
 		Paused:             paused,
 		Shapes:             a.shapes,
 	}}
+	in.MaxNodes = a.maxNodes()
 	for i, g := range a.inventory.Groups {
 		in.GroupInfos[i] = cluster.GroupInfo{ID: g.ID(), Limits: g.Limits(), Template: g.Template(), Instances: g.Instances()}
 	}
@@ -102,21 +105,26 @@ func (a *Autoscaler) decide(ctx context.Context, cloudUnreachable, paused bool) 
 		}
 	}
 
-	a.deciding.Lock()
-	defer a.deciding.Unlock()
 	a.watcher.observe(ctx, &in.Input)
-	return a.decider.Decide(in)
+	decisions := a.decider.Decide(in)
+	a.publishQuotes()
+	return decisions
 }
 
-// withDecider keeps quotes out while it uses the decider.
-func (a *Autoscaler) withDecider(use func(*decide.Decider)) {
-	a.deciding.Lock()
-	defer a.deciding.Unlock()
-	use(a.decider)
+// maxNodes is the lower of the operator's limit and the cloud's, or 0 if there is neither.
+func (a *Autoscaler) maxNodes() int {
+	own, clouds := a.settings.MaxNodes, 0
+	if limited, ok := a.provider.(nodegroup.Limited); ok {
+		clouds = max(limited.MaxNodes(), 0)
+	}
+	return min(cmp.Or(own, clouds), cmp.Or(clouds, own))
 }
 
+// record keeps quotes out, as it changes the layout that they are read from.
 func (a *Autoscaler) record(outcome decide.Outcome) {
-	a.withDecider(func(d *decide.Decider) { d.Record(outcome) })
+	a.quoting.Lock()
+	defer a.quoting.Unlock()
+	a.decider.Record(outcome)
 }
 
 // restore loads what earlier leaders stored. Until it has, nothing is decided.
@@ -129,7 +137,7 @@ func (a *Autoscaler) restore(ctx context.Context) error {
 		return err
 	}
 	if found {
-		a.withDecider(func(d *decide.Decider) { err = d.Restore([]byte(data)) })
+		err = a.decider.Restore([]byte(data))
 		if a.keepStored = errors.Is(err, decide.ErrNewerVersion); err != nil {
 			klog.FromContext(ctx).Error(err, "Starting without the stored state", "configMap", klog.KRef(a.options.Namespace, stateName), "leftIntact", a.keepStored)
 		}
@@ -141,18 +149,17 @@ func (a *Autoscaler) restore(ctx context.Context) error {
 	return nil
 }
 
-func (a *Autoscaler) save(ctx context.Context) (err error) {
+func (a *Autoscaler) save(ctx context.Context) error {
 	if a.keepStored {
 		return nil
 	}
-	var data []byte
-	a.withDecider(func(d *decide.Decider) { data, err = d.State() })
+	data, err := a.decider.State()
 	if data == nil {
 		return err
 	}
 	if err := a.store().write(ctx, document{name: stateName, key: stateKey, data: string(data)}); err != nil {
 		return err
 	}
-	a.withDecider((*decide.Decider).MarkSaved)
+	a.decider.MarkSaved()
 	return nil
 }

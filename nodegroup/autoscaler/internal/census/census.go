@@ -23,12 +23,14 @@ type Census struct {
 	pods         map[types.NamespacedName]entry
 	classes      map[Traits]*Class
 	byNode       map[string][]*Cohort
-	byLabel      map[label][]*Class
+	byLabel      labelIndex
 	byController map[types.UID][]*Class
 	waiting      []*Cohort
 	serial       uint64
 	slots        int
 	freeSlots    []int
+	// indexed is a copy of byLabel that is never changed, or nil if there is no current one.
+	indexed labelIndex
 }
 
 type entry struct {
@@ -84,7 +86,7 @@ func Of(shapes *fit.Shapes, pods []*corev1.Pod) *Census {
 		pods:         make(map[types.NamespacedName]entry, len(pods)),
 		classes:      map[Traits]*Class{},
 		byNode:       map[string][]*Cohort{},
-		byLabel:      map[label][]*Class{},
+		byLabel:      labelIndex{},
 		byController: map[types.UID][]*Class{},
 	}
 	// Any fixed order will do. Sorting by name would read each pod from memory many times over.
@@ -172,7 +174,7 @@ func (c *Census) class(pod *corev1.Pod) *Class {
 	} else {
 		c.slots++
 	}
-	c.classes[traits] = class
+	c.classes[traits], c.indexed = class, nil
 	for key := range class.labelKeys {
 		c.byLabel[key] = append(c.byLabel[key], class)
 	}
@@ -252,6 +254,7 @@ func (c *Census) leave(e entry) {
 		return
 	}
 	delete(c.classes, class.Traits)
+	c.indexed = nil
 	c.freeSlots = append(c.freeSlots, class.Slot)
 	for key := range class.labelKeys {
 		unlist(c.byLabel, key, class)

@@ -13,6 +13,8 @@ import (
 // label indexes classes. With no key it stands for the whole namespace.
 type label struct{ namespace, key, value string }
 
+type labelIndex map[label][]*Class
+
 func (c *Class) labelKeys(yield func(label) bool) {
 	if !yield(label{namespace: c.Namespace}) {
 		return
@@ -79,14 +81,16 @@ func (s Selector) Matches(podLabels map[string]string) bool {
 }
 
 // Select yields the classes that a selector picks, oldest first.
-func (c *Census) Select(selector Selector) iter.Seq[*Class] {
+func (c *Census) Select(selector Selector) iter.Seq[*Class] { return c.byLabel.pick(selector) }
+
+func (x labelIndex) pick(selector Selector) iter.Seq[*Class] {
 	return func(yield func(*Class) bool) {
 		if selector.match == nil {
 			return
 		}
-		candidates := c.byLabel[label{namespace: selector.namespace}]
+		candidates := x[label{namespace: selector.namespace}]
 		for _, key := range selector.required {
-			if list := c.byLabel[key]; len(list) < len(candidates) {
+			if list := x[key]; len(list) < len(candidates) {
 				candidates = list
 			}
 		}

@@ -154,14 +154,8 @@ func (d *Decider) Record(outcome Outcome) {
 	}
 }
 
-// Quote describes the room open to a workload as of the last scan, whose census must not have changed since.
-// It returns nodegroup.ErrUnavailable before the first scan.
-func (d *Decider) Quote(w placement.Workload) (nodegroup.Quote, error) {
-	if d.quoter == nil {
-		return nodegroup.Quote{}, nodegroup.ErrUnavailable
-	}
-	return d.quoter.Quote(w), nil
-}
+// Quoter returns the last scan's, or nil. It may be used during a later call of Decide, but not during one of Record.
+func (d *Decider) Quoter() *quote.Quoter { return d.quoter }
 
 func (d *Decider) forget(now time.Time) {
 	d.machines.Forget(now)

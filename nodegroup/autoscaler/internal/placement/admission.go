@@ -22,9 +22,9 @@ func NewContainer(c *corev1.Container) Container {
 	return Container{c.Name, cmp.Or(requests.MilliCPU, limits.MilliCPU), cmp.Or(requests.Memory, limits.Memory)}
 }
 
-// Newer returns the class whose pods were made later, leaving out pods that are being deleted. The first may be nil.
-func Newer(a, b *census.Class) *census.Class {
-	if b.Leaving || a != nil && b.Cohorts[0].Pods[0].CreationTimestamp.Before(&a.Cohorts[0].Pods[0].CreationTimestamp) {
+// Newer returns the class whose pods were made later, leaving out pods that are being deleted. The first may be zero.
+func Newer(a, b census.Sample) census.Sample {
+	if b.Class.Leaving || a.Class != nil && b.Pod.CreationTimestamp.Before(&a.Pod.CreationTimestamp) {
 		return a
 	}
 	return b
@@ -32,13 +32,13 @@ func Newer(a, b *census.Class) *census.Class {
 
 // Admitted is the shape that a workload's next pod will have, going by its newest pods. Each request is
 // the larger of the template's and the admitted pods', so what the template already has is not added again.
-func (w Workload) Admitted(shapes *fit.Shapes, newest *census.Class) *fit.Shape {
-	if newest == nil {
+func (w Workload) Admitted(shapes *fit.Shapes, newest census.Sample) *fit.Shape {
+	if newest.Class == nil {
 		return w.Template
 	}
-	shape, spec := w.Template, &newest.Cohorts[0].Pods[0].Spec
-	if len(spec.Containers)+len(spec.InitContainers) > len(w.Containers) && !newest.Volumes {
-		shape = newest.Shape // What injects containers may inject ports and placement rules too.
+	shape, spec := w.Template, &newest.Pod.Spec
+	if len(spec.Containers)+len(spec.InitContainers) > len(w.Containers) && !newest.Class.Volumes {
+		shape = newest.Class.Shape // What injects containers may inject ports and placement rules too.
 	}
 	requests := newest.Admitted
 	if requests == (fit.Resources{}) {

@@ -102,10 +102,10 @@ func (l *Layout) addReservations(specs []*ReservationSpec, history *History) {
 		if granted, known := history.granted[r.Owner]; known {
 			r.protected = min(r.protected, granted)
 		}
-		var newest *census.Class
+		var newest census.Sample
 		for class := range l.View.Pods.Select(r.Selector) {
 			if info := &l.classes[class.Slot]; info.reservation == nil && !class.Daemon {
-				info.reservation, newest = r, Newer(newest, class)
+				info.reservation, newest = r, Newer(newest, class.Sample())
 			}
 		}
 		r.Shape = withAtLeast(r.shapes, r.Admitted(r.shapes, newest), r.MilliCPU)

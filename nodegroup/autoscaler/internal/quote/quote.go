@@ -53,7 +53,7 @@ func (r *request) heldOn(n *placement.Node) (room nodegroup.Room) {
 // Quote describes the room open to a workload. It leaves Held for the caller.
 func (q *Quoter) Quote(w placement.Workload) nodegroup.Quote {
 	if q.byOwner == nil {
-		q.index()
+		q.indexReservations()
 	}
 	snapshot := q.layout.Snapshot
 	defer snapshot.Undo(snapshot.Mark())
@@ -91,21 +91,17 @@ func (q *Quoter) Quote(w placement.Workload) nodegroup.Quote {
 func (q *Quoter) identify(w placement.Workload) (*request, []*placement.Node) {
 	r := &request{reservation: q.byOwner[w.Owner]}
 	var nodes []*placement.Node
-	var newest *census.Class
-	for class := range q.view.Pods.Select(w.Selector) {
+	var newest census.Sample
+	for sample := range q.classes.Select(w.Selector) {
+		class := sample.Class
 		if class.Daemon || q.layout.ReservationOf(class) != r.reservation {
 			continue
 		}
-		if newest = placement.Newer(newest, class); r.reservation != nil {
+		if newest = placement.Newer(newest, sample); r.reservation != nil {
 			continue
 		}
-		r.classes, nodes = append(r.classes, class), append(nodes, q.layout.ExpectedOn(class)...)
-		for _, cohort := range class.Cohorts {
-			r.pods += len(cohort.Pods)
-			if n := q.layout.Named(cohort.Node); n != nil {
-				nodes = append(nodes, n)
-			}
-		}
+		found := q.whereabouts(class)
+		r.classes, r.pods, nodes = append(r.classes, class), r.pods+found.pods, append(nodes, found.nodes...)
 	}
 	r.shape = w.Admitted(q.view.Shapes, newest)
 	if held := r.reservation; held != nil {

@@ -6,34 +6,43 @@ import (
 	"slices"
 	"time"
 
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/census"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/paidhour"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/placement"
 )
 
-// Quoter reads quotes off a scan's finished layout. It is valid until the
-// view's census next changes, and is not safe for concurrent use.
+// Quoter reads quotes off a scan's finished layout. It keeps what it needs of the census and the machines'
+// records, so that it can answer while the next scan changes them. It is not safe for concurrent use.
 type Quoter struct {
-	layout *placement.Layout
-	view   *cluster.View
-	// leaving are the nodes that the scan has begun to drain or replace.
-	leaving []*placement.Node
+	layout  *placement.Layout
+	view    *cluster.View
+	classes census.Index
 	supply  []cluster.Supply
 	lead    time.Duration
+	// byFreeCPU are the offered nodes, from the most free CPU down.
+	byFreeCPU []*placement.Node
+	terms     []terms // by the index of the node
 
-	// The other fields are filled in by the first quote, as most scans have none.
+	// The other fields are filled in by the first quote that needs them, as most scans have none.
 	byOwner map[string]*placement.Reservation
 	// byNamespace is empty unless namespaces have a cap.
 	byNamespace map[string][]*placement.Reservation
 	// victims are the reservations that could be displaced, from the lowest priority up.
 	victims []*placement.Reservation
-	// byFreeCPU are the offered nodes, from the most free CPU down.
-	byFreeCPU []*placement.Node
-	terms     []terms // by the index of the node
+	// ordinary is by the Slot of the class.
+	ordinary map[int]whereabouts
+}
+
+// whereabouts are the pods of a class that have no reservation, and the nodes where they run or have room.
+type whereabouts struct {
+	pods  int
+	nodes []*placement.Node
 }
 
 // terms are what all quotes need to know of a node.
 type terms struct {
+	// leaving is true if the scan has begun to drain or replace the node.
 	leaving bool
 	// stays is true if the node would stay whoever released it.
 	stays   bool
@@ -43,13 +52,15 @@ type terms struct {
 
 // New returns a quoter that offers the layout's nodes except the leaving ones, and new nodes from the supply.
 func New(layout *placement.Layout, leaving []*placement.Node, supply []cluster.Supply, lead time.Duration) *Quoter {
-	return &Quoter{layout: layout, view: layout.View, leaving: leaving, supply: supply, lead: lead}
+	q := &Quoter{layout: layout, view: layout.View, classes: layout.View.Pods.Index(), supply: supply, lead: lead}
+	q.setTerms(leaving)
+	return q
 }
 
 // SetSupply replaces the supply, as after an order that failed.
 func (q *Quoter) SetSupply(supply []cluster.Supply) { q.supply = supply }
 
-func (q *Quoter) index() {
+func (q *Quoter) indexReservations() {
 	q.victims = q.layout.Victims()
 	q.byOwner, q.byNamespace = make(map[string]*placement.Reservation, len(q.layout.Reservations)), map[string][]*placement.Reservation{}
 	for _, r := range q.layout.Reservations {
@@ -58,8 +69,26 @@ func (q *Quoter) index() {
 			q.byNamespace[namespace] = append(q.byNamespace[namespace], r)
 		}
 	}
+}
+
+func (q *Quoter) whereabouts(class *census.Class) whereabouts {
+	if q.ordinary == nil {
+		q.ordinary = map[int]whereabouts{}
+		for _, n := range q.layout.Nodes {
+			for _, pods := range slices.Concat(n.Placed, n.Spare) {
+				if !pods.Reserved() && pods.Cohort != nil {
+					known := q.ordinary[pods.Cohort.Class.Slot]
+					q.ordinary[pods.Cohort.Class.Slot] = whereabouts{known.pods + pods.Count, append(known.nodes, n)}
+				}
+			}
+		}
+	}
+	return q.ordinary[class.Slot]
+}
+
+func (q *Quoter) setTerms(leaving []*placement.Node) {
 	q.terms, q.byFreeCPU = make([]terms, len(q.layout.Nodes)), make([]*placement.Node, 0, len(q.layout.Nodes))
-	for _, n := range q.leaving {
+	for _, n := range leaving {
 		q.terms[n.Index].leaving = true
 	}
 	for _, n := range q.layout.Nodes {
