@@ -39,17 +39,15 @@ func (replicas) Next(_ context.Context, from intent.State, goal Goal) ([]Step, e
 	lowest, highest := max(limits.MinReplicas, 1), limits.MaxReplicas
 	counts := [...]int32{lowest, now.Replicas - 1, now.Replicas + 1, highest, fewestMeeting(goal, now, lowest, highest)}
 	slices.Sort(counts[:])
-	steps := make([]Step, 0, len(counts))
-	for _, count := range slices.Compact(counts[:]) {
-		if count == now.Replicas || count < lowest || count > highest {
-			continue
+	others := slices.DeleteFunc(slices.Compact(counts[:]), func(count int32) bool {
+		return count == now.Replicas || count < lowest || count > highest
+	})
+	steps := make([]Step, len(others))
+	for i, count := range others {
+		steps[i] = Step{Action: Action{Actuator: ReplicasName, Settings: now}, Disruption: scaleUpDisruption}
+		if steps[i].Settings.Replicas = count; count < now.Replicas {
+			steps[i].Disruption = scaleDownDisruption
 		}
-		step := Step{Action: Action{Actuator: ReplicasName, Settings: now}, Disruption: scaleUpDisruption}
-		step.Settings.Replicas = count
-		if count < now.Replicas {
-			step.Disruption = scaleDownDisruption
-		}
-		steps = append(steps, step)
 	}
 	return steps, nil
 }

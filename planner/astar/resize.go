@@ -53,15 +53,24 @@ func (p *pass) followResize() {
 	known.settings = s.Settings
 }
 
-// sizes gives the range of CPU to search.
+// sizes gives the range of CPU to search. Pods grow where the most replicas are too few. Otherwise
+// they change only for a saving, which waits until the objectives are met.
 func (p *pass) sizes(inForce intent.Settings) (least, most intent.MilliCPU) {
 	cpu, limits := inForce.CPU, p.current.Subject().Limits
 	if !p.sample.Resizable || cpu != p.sample.Settings.CPU {
 		return cpu, cpu
 	}
-	least, most = max(cpu/envelope.Step, min(p.known.Capacity.TooSmall*3/2, cpu)), cpu*envelope.Step
-	if p.prices != nil {
-		least = max(least, min(p.sample.TemplateCPU, cpu)) // Smaller pods would take no less room.
+	least, most = cpu, cpu
+	switch need := p.need(inForce, p.proven()); {
+	case need > limits.MaxReplicas:
+		most = cpu * envelope.Step
+	case !p.sample.Missed():
+		if p.mayEnlargeToSave(need) {
+			most = cpu * envelope.Step
+		}
+		if least = max(cpu/envelope.Step, min(p.known.Capacity.TooSmall*3/2, cpu)); p.prices != nil {
+			least = max(least, min(p.sample.TemplateCPU, cpu)) // Smaller pods would take no less room.
+		}
 	}
 	return min(max(least, limits.MinCPU), limits.MaxCPU), max(min(most, limits.MaxCPU), limits.MinCPU)
 }
@@ -77,13 +86,9 @@ func (p *pass) resizeLasts(to intent.Settings) bool {
 	}
 	switch need := p.need(from, p.proven()); {
 	case need == 0:
-		return to.CPU < from.CPU && !p.sample.Missed() && price(to) < price(from)
+		return price(to) < price(from)
 	case need > limits.MaxReplicas:
 		return to.CPU > from.CPU
-	case p.sample.Missed(), to.CPU > from.CPU && !p.mayEnlargeToSave():
-		return false
-	case to.CPU > from.CPU && p.sample.Settings.Replicas > need+need/2+2:
-		return false // A trial keeps the replicas, so it would enlarge pods that are about to go.
 	}
 	var priceFrom, priceTo, coresFrom, coresTo float64
 	demand, _ := p.demand.Get()
@@ -102,9 +107,10 @@ func (p *pass) resizeLasts(to intent.Settings) bool {
 	return coresTo < (1-largerSaving)*coresFrom && priceTo < priceFrom
 }
 
-// mayEnlargeToSave is false until the present size is well known. On nodes, these must
-// be the workload's own, and there must be a say in which pods make room.
-func (p *pass) mayEnlargeToSave() bool {
-	return p.known.Capacity.Mature(p.sample.Settings.CPU) && p.sample.Since(p.known.disturbed) >= quietFor &&
+// mayEnlargeToSave is false until the present size is well known. It is false while many replicas are about to go,
+// as pods are enlarged before any go. On nodes, these must be the workload's own, and there must be a say in which pods make room.
+func (p *pass) mayEnlargeToSave(need int32) bool {
+	return need > 0 && p.sample.Settings.Replicas <= need+need/2+2 &&
+		p.known.Capacity.Mature(p.sample.Settings.CPU) && p.sample.Since(p.known.disturbed) >= quietFor &&
 		(p.prices == nil || len(p.prices.CPUSizes()) > 0 && p.current.Subject().Workload.Kind != intent.StatefulSet)
 }
