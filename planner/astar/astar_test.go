@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"math"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -123,6 +124,18 @@ func TestCPUGrowsWhenNoiseAloneWouldMiss(t *testing.T) {
 		loop.Run(30 * time.Minute)
 	}
 	assert.Less(t, loop.Run(6*time.Hour).Missed, 0.02, "%v", loop.Observation.Settings)
+}
+
+func TestPodsThatAreAboutToGoAreNotEnlarged(t *testing.T) {
+	// Twice the CPU takes three times the load, so larger pods save.
+	p := newDefault()
+	loop := looptest.New(t, p, looptest.Queue(50), 200)
+	loop.Run(6 * time.Hour)
+	loop.Observation.Resizable, loop.Observation.Settings.Replicas, loop.Observation.Ready = true, 40, 40
+	changes := loop.Run(time.Hour).Changes
+	resize := slices.IndexFunc(changes, func(each intent.Settings) bool { return each.CPU > 1000 })
+	require.GreaterOrEqual(t, resize, 0, "larger pods are tried")
+	assert.Less(t, changes[resize].Replicas, int32(20), changes)
 }
 
 func TestCPUShrinksAtTheFewestReplicas(t *testing.T) {

@@ -97,7 +97,7 @@ func (p *pass) forecast(demand float64) float64 {
 		horizon += p.prices.Lead()
 	}
 	explained := known.Capacity.Explains(s)
-	predicted := known.Forecaster.Observe(forecast.Measurement{Time: s.Time, Value: demand, LowerBound: explained && s.Latency > overload}, horizon, unit)
+	predicted := known.Forecaster.Observe(forecast.Measurement{Time: s.Time, Value: demand, LowerBound: s.Provisional || explained && s.Latency > overload}, horizon, unit)
 	bound := known.Budget.Bound(predicted, p.options.ViolationBudget)
 	if explained && s.Since(known.missedSince) >= believeAfter {
 		return max(bound, demand)

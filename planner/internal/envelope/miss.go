@@ -200,10 +200,18 @@ func (s *step) startTrial(explained bool) {
 		base.Ratio = m.mean
 	}
 	m.Trial = &trial{Base: base, Replicas: base.Replicas, CPU: base.CPU}
-	// Idle pods that have never been fast enough, or that more replicas did not help, may be too small.
-	if !s.grow(atMost || m.Failures > 0 && (base.Ratio < overloadRatio || !s.informed()) || s.cpuKnown() && !s.informed() && m.Base.Replicas == 0 && s.sample.Latency > 1) {
+	if !s.grow(atMost || s.looksTooSmall(base)) {
 		s.giveUp(fmt.Sprintf("the limits allow no more than %d replicas of %v", s.limits.MaxReplicas, base.CPU))
 	}
+}
+
+// looksTooSmall reports whether larger pods are a likelier cure than more of them.
+func (s *step) looksTooSmall(base point) bool {
+	if s.informed() {
+		// This size has been fast enough before, so a wide miss is not its doing.
+		return s.Miss.Failures > 0 && base.Ratio < overloadRatio
+	}
+	return s.Miss.Failures > 0 || s.Miss.Base.Replicas == 0 && s.cpuKnown() && s.sample.Latency > 1
 }
 
 // grow takes a trial's next step, and reports whether there was one to take.

@@ -35,6 +35,8 @@ type Sample struct {
 	// Demand is the work that the pods do together: in cores if InCores, and otherwise in requests a second.
 	Demand  kpi.Value
 	InCores bool
+	// Provisional is true while Demand is a first guess, taken from pods that were still arriving.
+	Provisional bool
 	// Rescale is the factor that converts earlier demands, in the sample whose unit changes. Otherwise it is 0.
 	Rescale float64
 

@@ -209,6 +209,7 @@ func (v *Vetter) demand(measured kpi.Value, loadPerCore float64, s *Sample) kpi.
 		} else if believed || v.lastUse.Err() != nil {
 			v.lastUse = kpi.Known(use)
 		}
+		s.Provisional = loadKnown && !believed
 		return v.lastUse
 	case believed && s.Saturated():
 		return kpi.Known(max(use, implied))
