@@ -120,7 +120,8 @@ type NodeOffer struct {
 	// Lent is the part of Room that other owners' spare pods are using.
 	Lent Room
 	// HourlyCost is what releasing the node would save. It is 0 if the node would
-	// stay anyway: for other pods, a blocker or its group's minimum.
+	// stay anyway: for other pods, a blocker or its group's minimum. It is also 0
+	// while the node is free, having reached its monthly cap.
 	HourlyCost float64
 	// Usable is false while the node is on its way.
 	Usable bool

@@ -86,6 +86,8 @@ type Template struct {
 	VolumeLimits map[string]int
 	// HourlyCost is in dollars, at the cluster's regional price.
 	HourlyCost float64
+	// MonthlyCost caps what one node costs in a calendar month. It is 0 if there is no cap.
+	MonthlyCost float64
 }
 
 // InstanceID identifies an instance for life, even if the machine behind it is replaced.

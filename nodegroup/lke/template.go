@@ -96,6 +96,7 @@ func newTemplate(plan pool.Plan, region string, spec pool.Spec, extra corev1.Res
 		Taints:       spec.Taints,
 		VolumeLimits: map[string]int{volumeDriver: volumeLimit(plan, len(spec.Disks))},
 		HourlyCost:   plan.PriceIn(region).Hourly,
+		MonthlyCost:  plan.PriceIn(region).Monthly,
 	}
 }
 

@@ -25,6 +25,8 @@ type Option struct {
 type Limits struct {
 	Nodes      int
 	HourlyCost float64
+	// StepsSpent is how much of MaxSteps the caller has used already, so that several packings can share it.
+	StepsSpent int
 }
 
 // Unlimited leaves only each option's own maximum.

@@ -1,4 +1,5 @@
 // Package paidhour decides how long a node's drain takes, and when it must begin to end inside an hour that is already billed.
+// It also knows when a node is free because it has reached its monthly cap.
 package paidhour
 
 import (

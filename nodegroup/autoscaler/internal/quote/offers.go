@@ -28,7 +28,7 @@ func (q *Quoter) nodeOffer(n *placement.Node, r *request, room nodegroup.Room) n
 	}
 	t := &q.terms[n.Index]
 	offer.Instance, offer.Group, offer.PaidUntil = n.Instance.ID, n.Group.ID, t.due
-	if !t.stays && !slices.ContainsFunc(n.Placed, func(pods placement.PodSet) bool { return !r.owns(pods) }) {
+	if !t.stays && !t.free && !slices.ContainsFunc(n.Placed, func(pods placement.PodSet) bool { return !r.owns(pods) }) {
 		offer.HourlyCost = n.Group.Template.HourlyCost
 	}
 	return offer

@@ -45,7 +45,9 @@ type terms struct {
 	// leaving is true if the scan has begun to drain or replace the node.
 	leaving bool
 	// stays is true if the node would stay whoever released it.
-	stays   bool
+	stays bool
+	// free is true if it has reached its monthly cap.
+	free    bool
 	due     time.Time
 	freeCPU int64
 }
@@ -99,6 +101,7 @@ func (q *Quoter) setTerms(leaving []*placement.Node) {
 		q.byFreeCPU, t.freeCPU = append(q.byFreeCPU, n), n.Room.Free().MilliCPU
 		if n.Group != nil {
 			t.stays, t.due = !q.view.ScaleDown || q.view.Undrainable(n.Node).Code != "", paidhour.Due(q.layout, n, 0)
+			t.free = !paidhour.FreeUntil(q.view, n.Node).IsZero()
 		}
 	}
 	slices.SortStableFunc(q.byFreeCPU, func(a, b *placement.Node) int { return cmp.Compare(q.terms[b.Index].freeCPU, q.terms[a.Index].freeCPU) })

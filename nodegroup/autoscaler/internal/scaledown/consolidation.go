@@ -27,7 +27,8 @@ const (
 	longestRetry = 24 * time.Hour
 )
 
-// consolidation replaces nodes by cheaper ones. It buys the new nodes first, and drains the old ones when those are usable.
+// consolidation replaces nodes by cheaper ones or, near the node limit, by fewer.
+// It buys the new nodes first, and drains the old ones when those are usable.
 type consolidation struct{}
 
 // consolidationState is the consolidation under way, and what is remembered of the last.
@@ -37,25 +38,24 @@ type consolidationState struct {
 	DrainAt  time.Time `json:"drainAt,omitzero"`
 	Draining bool      `json:"draining,omitempty"`
 	// Before is the cluster as the last one found it. With the same pods, another may
-	// begin only from a lower cost, so that they cannot go on for ever.
+	// begin only from a lower cost or fewer nodes, so that they cannot go on for ever.
 	Before summary `json:"before,omitzero"`
 	// Backoff follows a failure.
 	Backoff backoff.Backoff `json:"rest,omitzero"`
 }
 
-// summary adds up the ordinary pods, and the cost of the nodes that no reservation uses.
+// summary adds up the ordinary pods, and the nodes that no reservation uses.
 type summary struct {
 	Pods       int     `json:"pods"`
 	MilliCPU   int64   `json:"milliCPU"`
 	Memory     int64   `json:"memory"`
 	HourlyCost float64 `json:"hourlyCost"`
+	Nodes      int     `json:"nodes,omitempty"`
 }
 
-// search is the circumstances of a search for a consolidation.
-type search struct {
-	summary
-	nodes, urgent int
-	at            time.Time
+// cheaperThan breaks a tie by the number of nodes.
+func (s summary) cheaperThan(other summary) bool {
+	return s.HourlyCost < other.HourlyCost-costSlack || s.HourlyCost <= other.HourlyCost+costSlack && s.Nodes < other.Nodes
 }
 
 // oldNode is a node that a consolidation could replace.
@@ -64,7 +64,8 @@ type oldNode struct {
 	due time.Time
 	// urgent is true if a replacement must be ordered now to be in time for it.
 	urgent bool
-	waste  float64
+	// price is its hourly cost, less what its monthly cap waives.
+	price, waste float64
 }
 
 func (c consolidation) apply(p *pass) {
@@ -141,6 +142,9 @@ func (c consolidation) oldNodes(p *pass) (nodes []oldNode, urgent int) {
 			continue
 		}
 		old := oldNode{node: n, due: paidhour.Due(p.Layout, n.Node, 0), urgent: true}
+		if old.price = n.Group.Template.HourlyCost * (1 - paidhour.Discount(p.view, n.Node.Node)); old.price == 0 {
+			continue
+		}
 		if p.view.KeepPaidHour {
 			slack := old.due.Sub(arrival)
 			if old.urgent = slack <= paidSlack; slack < time.Minute || slack > paidSpan {
@@ -158,6 +162,7 @@ func summarize(nodes []*node) (sum summary) {
 	for _, n := range nodes {
 		if n.Group != nil && !n.Reserved() {
 			sum.HourlyCost += n.Group.Template.HourlyCost
+			sum.Nodes++
 		}
 		for _, pods := range n.Placed {
 			if requests := pods.Shape.Requests(); !pods.Reserved() {
@@ -178,17 +183,20 @@ func (c consolidation) search(p *pass) {
 	}
 	now, before := summarize(p.nodes), p.history.Consolidation.Before
 	samePods := now.Pods == before.Pods && now.MilliCPU == before.MilliCPU && now.Memory == before.Memory
-	if samePods && now.HourlyCost > before.HourlyCost-costSlack {
+	if samePods && !now.cheaperThan(before) {
 		return
 	}
-	last := p.history.lastSearch
-	this := search{now, len(nodes), urgent, last.at}
-	if waited := p.view.Now.Sub(last.at); waited < min(time.Minute, p.view.UnneededTime) || this == last && waited < searchAgain {
+	s, this := &p.history.search, circumstances{now, len(nodes), urgent}
+	waited := p.view.Now.Sub(s.began)
+	resume := len(s.attempts) > 0 && waited < searchAgain
+	if !resume && (waited < min(time.Minute, p.view.UnneededTime) || this == s.circumstances && waited < searchAgain) {
 		return
 	}
-	this.at = p.view.Now
-	p.history.lastSearch = this
-	if best := bestSwap(p, mostWasteful(p, nodes)); best != nil {
+	m := newMarket(p)
+	if !resume {
+		*s = search{circumstances: this, began: p.view.Now, attempts: planAttempts(p, m, nodes)}
+	}
+	if best := s.advance(p, m, nodes); best != nil {
 		c.begin(p, best, now)
 	}
 }
@@ -206,6 +214,9 @@ func (consolidation) begin(p *pass, best *swap, before summary) {
 	state.DrainAt = state.DrainAt.Add(-earlyStart).UTC()
 	for _, bought := range best.bought {
 		bought.Why = fmt.Sprintf("to replace %d dearer nodes, and save $%.3f an hour", len(best.old), best.saving)
+		if best.freed > 0 {
+			bought.Why = fmt.Sprintf("to replace %d smaller nodes, and leave room under the limit of %d nodes", len(best.old), p.view.MaxNodes)
+		}
 		p.plan.Replacements = append(p.plan.Replacements, bought)
 	}
 	for _, m := range best.moves {

@@ -29,9 +29,10 @@ type History struct {
 
 	evicted map[types.UID]eviction // by controller
 	// replicas is how many each workload had when the drains under way evicted one.
-	replicas   map[census.Workload]int
-	lastSearch search
-	recurring  recurringLoad
+	replicas  map[census.Workload]int
+	search    search
+	stuck     stuckNodes
+	recurring recurringLoad
 }
 
 // StoredRemovals is the part of History that outlives the process.

@@ -1,8 +1,6 @@
 package scaledown
 
 import (
-	"cmp"
-	"math"
 	"slices"
 
 	"github.com/trimtab-go/trimtab/internal/scheduling/fit"
@@ -17,6 +15,9 @@ const (
 	worthwhileSaving = 0.005
 	// costSlack absorbs rounding in sums of prices.
 	costSlack = 1e-9
+	// In the steps of a packing, podSteps is the effort of lifting pods off their node, and triesPerStep that of trying them on others.
+	podSteps     = 10
+	triesPerStep = 4
 )
 
 // swap is a way to replace some nodes by cheaper ones.
@@ -24,94 +25,75 @@ type swap struct {
 	old    []oldNode
 	bought []Replacement
 	// moves are the pods that go to nodes which are there already.
-	moves  []move
+	moves []move
+	gain
+}
+
+// gain is what a swap is worth.
+type gain struct {
 	saving float64
+	// freed is by how many nodes a merge shrinks the cluster.
+	freed int
 }
 
-// mostWasteful returns the nodes to try, from the most waste down. A node's waste is its price less what its pods would
-// cost on the type that suits them best: pods that fill a quarter of a $0.04 type waste $0.06 on a $0.07 node.
-func mostWasteful(p *pass, nodes []oldNode) []oldNode {
-	snapshot, groups := p.Layout.Snapshot, p.view.Groups
-	mark := snapshot.Mark()
-	sizes := make([]fit.Resources, len(groups))
-	for i, g := range groups {
-		sizes[i] = snapshot.AddTemplate("empty-node", g.Template).Free()
-		snapshot.Undo(mark)
-	}
-	for i := range nodes {
-		var used fit.Resources
-		for _, pods := range nodes[i].Placed {
-			used = used.Plus(pods.Shape.Requests(), pods.Count)
-		}
-		worth := math.Inf(1)
-		for j, size := range sizes {
-			worth = min(worth, groups[j].Template.HourlyCost*used.ShareOf(size))
-		}
-		nodes[i].waste = nodes[i].Group.Template.HourlyCost - worth
-	}
-	slices.SortStableFunc(nodes, func(a, b oldNode) int { return cmp.Compare(b.waste, a.waste) })
-	taken := make([]int, len(groups))
-	nodes = slices.DeleteFunc(nodes, func(n oldNode) bool {
-		taken[n.Group.Index]++
-		return taken[n.Group.Index] > p.aboveMinimum(n.Group)
-	})
-	return nodes[:min(len(nodes), maxReplaced)]
+func (g gain) atLeast(other gain) bool {
+	return g.saving > other.saving+costSlack || g.saving >= other.saving-costSlack && g.freed >= other.freed
 }
 
-// bestSwap tries to replace the first node, the first two, and so on in growing steps.
-// It prefers more nodes only if that saves more, and returns nil if nothing pays.
-func bestSwap(p *pass, nodes []oldNode) (best *swap) {
-	for count := 1; count <= len(nodes); count = min(count+1+count/4, max(len(nodes), count+1)) {
-		old := nodes[:count]
-		if !slices.ContainsFunc(old, func(n oldNode) bool { return n.urgent }) {
-			continue
-		}
-		for _, useOthers := range []bool{false, true} {
-			if found := trySwap(p, old, useOthers); found != nil && (best == nil || found.saving > best.saving+costSlack) {
-				best = found
-			}
-		}
+// trySwap packs the nodes' pods afresh, and returns the effort that it took beyond the steps already spent. The swap is nil
+// if it gains too little or less than the best so far, or buys nothing: a plain removal is for the utilization threshold to allow.
+func trySwap(p *pass, m market, how attempt, old []oldNode, best gain, spent int) (_ *swap, steps int) {
+	if !slices.ContainsFunc(old, func(n oldNode) bool { return n.urgent }) || how.merge && m.small == nil {
+		return nil, 0
 	}
-	return best
-}
-
-// trySwap packs the nodes' pods afresh, first into the room on the other nodes if useOthers. It returns nil
-// if that saves too little, or buys nothing: a plain removal is for the utilization threshold to allow.
-func trySwap(p *pass, old []oldNode, useOthers bool) *swap {
 	snapshot := p.Layout.Snapshot
 	defer snapshot.Undo(snapshot.Mark())
 	found := &swap{old: old}
 	var pods []*placement.Unplaced
 	var oldCost float64
 	for _, n := range old {
-		oldCost += n.Group.Template.HourlyCost
+		oldCost += n.price
 		p.simulateDrain(n.node, n.Placed)
 		for _, set := range n.Placed {
 			pods = append(pods, &placement.Unplaced{PodSet: set})
 		}
 	}
 	slices.SortStableFunc(pods, func(a, b *placement.Unplaced) int { return placement.LargerFirst(a.Shape, b.Shape) })
-	if useOthers {
+	steps = podSteps * len(pods)
+	if how.useOthers {
 		rooms := p.Layout.Rooms(nil, func(n *placement.Node) bool {
 			return usableAndKept(n) && len(n.Spare) == 0 && !slices.ContainsFunc(old, func(o oldNode) bool { return o.Node == n })
 		})
 		for _, u := range pods {
 			found.moves, u.Count = p.schedule(found.moves, u.PodSet, rooms)
 		}
+		steps += len(pods) * len(rooms) / triesPerStep
 	}
-	batches := placement.Batches(pods)
-	if len(batches) == 0 {
-		return nil
+	var requests fit.Resources
+	for _, u := range pods {
+		requests = requests.Plus(u.Shape.Requests(), u.Count)
 	}
-	result := pack.Cheapest(snapshot, batches, p.Options, p.Limits)
-	if found.saving = oldCost - result.HourlyCost; len(result.Left) > 0 || found.saving < max(worthwhileShare*oldCost, worthwhileSaving)-costSlack {
-		return nil
+	options, limits, least := m.options, p.Limits, max(worthwhileShare*oldCost, worthwhileSaving)
+	if how.merge {
+		options, least = pack.Without(options, m.small), 0
+	}
+	if requests.Pods == 0 || oldCost-m.leastCost(requests) < max(least, best.saving)-costSlack {
+		return nil, steps
+	}
+	limits.StepsSpent = spent + steps
+	result := pack.Cheapest(snapshot, placement.Batches(pods), options, limits)
+	steps, found.saving = steps+result.Steps, oldCost-result.HourlyCost
+	if how.merge {
+		found.freed = len(old) - len(result.Nodes)
+	}
+	if len(result.Left) > 0 || found.saving < least-costSlack || how.merge && found.freed <= 0 || !found.atLeast(best) {
+		return nil, steps
 	}
 	index := placement.ByShape(pods)
 	for _, bought := range result.Nodes {
 		found.bought = append(found.bought, Replacement{Group: p.view.Groups[bought.Option], Incoming: routesTo(bought, index)})
 	}
-	return found
+	return found, steps
 }
 
 // routesTo says which old nodes the pods of a new one come from, and takes those pods out of the index.

@@ -34,6 +34,7 @@ type trial struct {
 func tryRemoving(p *pass, candidates []candidate, expected int64) (removable []candidate, moves iter.Seq[move]) {
 	t := &trial{pass: p, layout: p.Layout, snapshot: p.Layout.Snapshot, added: make([][]placement.PodSet, len(p.nodes)), short: map[*placement.Reservation]bool{}}
 	defer t.snapshot.Undo(t.snapshot.Mark())
+	defer p.history.stuck.endScan()
 	t.placeOutstanding()
 	t.chooseTargets(candidates)
 	left, machines := slices.Clone(p.minimums), p.machinesLeft()
@@ -51,7 +52,7 @@ func tryRemoving(p *pass, candidates []candidate, expected int64) (removable []c
 		case machines == 1:
 			c.verdict = verdict.Reason{Code: verdict.LastNode}
 		default:
-			if c.verdict = t.vacate(c); c.verdict.Code == "" {
+			if c.verdict = p.history.stuck.vacate(t, c); c.verdict.Code == "" {
 				removable = append(removable, c)
 				left.add(c.node, -1)
 				machines--

@@ -30,6 +30,8 @@ type candidate struct {
 	window paidhour.Window
 	// restarts is how many pods would have to start elsewhere, for a node that is due soon. Otherwise it is -1.
 	restarts int
+	// discount is the share of its price that its monthly cap waives.
+	discount float64
 }
 
 func (u unneededNodes) apply(p *pass) {
@@ -58,7 +60,7 @@ func (u unneededNodes) apply(p *pass) {
 func (unneededNodes) keepTimers(p *pass, n *node) {
 	switch n.verdict.Code {
 	case verdict.UnneededTime, verdict.UnreadyTime, verdict.DelayAfterAdd, verdict.PaidHour, verdict.Queued, verdict.Draining:
-	case verdict.BudgetExhausted, verdict.LastReplica, verdict.CloudUnreachable: // These come and go, and do not make a node needed.
+	case verdict.BudgetExhausted, verdict.LastReplica, verdict.CloudUnreachable, verdict.NotTried: // These come and go, and do not make a node needed.
 	case verdict.JobRunning:
 		n.Machine.Jobs.Start(p.view.Now)
 	case verdict.NotDue:
@@ -75,7 +77,7 @@ func (u unneededNodes) candidates(p *pass) (candidates []candidate) {
 		if n.Group == nil || !n.Staying() {
 			continue
 		}
-		c := candidate{node: n, cause: marks.CauseUnneeded, utilization: utilization(n, p.view.Now), restarts: -1}
+		c := candidate{node: n, cause: marks.CauseUnneeded, utilization: utilization(n, p.view.Now), restarts: -1, discount: paidhour.Discount(p.view, n.Node.Node)}
 		switch {
 		case n.State == cluster.Unready:
 			c.cause = marks.CauseUnready
@@ -96,6 +98,7 @@ func (u unneededNodes) candidates(p *pass) (candidates []candidate) {
 	slices.SortStableFunc(candidates, func(a, b candidate) int {
 		return cmp.Or(
 			cmp.Compare(a.rank(), b.rank()),
+			cmp.Compare(a.discount, b.discount),
 			cmp.Compare(a.restarts, b.restarts),
 			a.window.Closes.Compare(b.window.Closes),
 			a.Machine.Unneeded.Since().Compare(b.Machine.Unneeded.Since()),
@@ -143,6 +146,9 @@ func (unneededNodes) reasonToStay(p *pass, c candidate) verdict.Reason {
 	if p.minimums.keeps(c.node) {
 		return verdict.Reason{Code: verdict.MinimumSize}
 	}
+	if until := paidhour.FreeUntil(p.view, c.Node.Node); !until.IsZero() && c.cause == marks.CauseUnneeded && c.TakesPods() && !limitReached(p) {
+		return verdict.Reason{Code: verdict.MonthlyCap, Until: until}
+	}
 	// These nodes stay out of the trial until they are due. They would use up room that a due node needs.
 	if c.cause == marks.CauseReleased {
 		if due := paidhour.Due(p.Layout, c.Node, 0); due.After(p.view.Now) {
@@ -153,6 +159,11 @@ func (unneededNodes) reasonToStay(p *pass, c candidate) verdict.Reason {
 		return verdict.Reason{Code: verdict.NotDue, Until: c.window.Opens}
 	}
 	return verdict.Reason{}
+}
+
+// limitReached reports whether the node or cost limit rules out some type. A node that is kept only because it is free would then be in the way.
+func limitReached(p *pass) bool {
+	return p.Limits.Nodes == 0 || slices.ContainsFunc(p.view.Groups, func(g *cluster.Group) bool { return g.Template.HourlyCost > p.Limits.HourlyCost+costSlack })
 }
 
 func runningPods(n *node) (count int) {

@@ -46,6 +46,8 @@ type buyer struct {
 	plan    *Plan
 	history *History
 	answers map[*placement.Unplaced]answer
+	// steps is the effort of its packings.
+	steps int
 }
 
 // answer is what became of some unplaced pods.
@@ -112,7 +114,9 @@ func (b *buyer) buyCheapest(unplaced []*placement.Unplaced, options []pack.Optio
 		return
 	}
 	index := placement.ByShape(unplaced)
-	result := pack.Cheapest(b.layout.Snapshot, batches, options, b.plan.Limits())
+	result := pack.Cheapest(b.layout.Snapshot, batches, options, b.limits())
+	b.steps += result.Steps
+	result = b.preferLarger(result, options, unplaced)
 	for _, bought := range result.Nodes {
 		n := b.plan.add(b.view.Groups[bought.Option], bought.Node, "for waiting pods", plannedNode{boughtFor: bought.Pods})
 		for _, batch := range bought.Pods {
@@ -132,6 +136,12 @@ func (b *buyer) buyCheapest(unplaced []*placement.Unplaced, options []pack.Optio
 		}
 		b.refuse(index[left.Shape], why)
 	}
+}
+
+func (b *buyer) limits() pack.Limits {
+	limits := b.plan.Limits()
+	limits.StepsSpent = b.steps
+	return limits
 }
 
 // assign shares out the places that the packing has on a new node among the pods of their shape.

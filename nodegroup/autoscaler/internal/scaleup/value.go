@@ -19,13 +19,11 @@ func (b *buyer) goodValue(unplaced []*placement.Unplaced) []pack.Option {
 	for _, u := range unplaced {
 		wanted = wanted.Plus(u.Shape.Requests(), u.Count)
 	}
-	snapshot, groups := b.layout.Snapshot, b.view.Groups
-	mark, costs := snapshot.Mark(), make([]float64, len(groups))
-	for i, g := range groups {
-		costs[i] = g.Template.HourlyCost * wanted.ShareOf(snapshot.AddTemplate("empty-node", g.Template).Free())
-		snapshot.Undo(mark)
+	groups, options := b.view.Groups, b.plan.Options(b.history, false)
+	costs := make([]float64, len(groups))
+	for i, room := range pack.Rooms(b.layout.Snapshot, options) {
+		costs[i] = groups[i].Template.HourlyCost * wanted.ShareOf(room)
 	}
-	options := b.plan.Options(b.history, false)
 	for i, g := range groups {
 		for j, other := range groups {
 			affordable := options[j].Max > 0 && other.Template.HourlyCost <= mostPrice*g.Template.HourlyCost+costSlack

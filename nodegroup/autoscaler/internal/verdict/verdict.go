@@ -71,6 +71,8 @@ const (
 	UnreadyTime       Code = "UnreadyTime"
 	DelayAfterAdd     Code = "DelayAfterAdd"
 	PaidHour          Code = "PaidHour"
+	MonthlyCap        Code = "MonthlyCap"
+	NotTried          Code = "NotTried"
 	NotDue            Code = "NotDue"
 	ExpectedBack      Code = "ExpectedBack"
 	Queued            Code = "Queued"
@@ -145,6 +147,10 @@ func (r Reason) String() string {
 		return "it is unneeded, but a node was added lately, so it stays until " + until
 	case PaidHour:
 		return "it is " + subject + ", but paid for, so its drain begins at " + until
+	case MonthlyCap:
+		return "it has reached its monthly price cap and costs nothing, so it stays until " + until
+	case NotTried:
+		return "a later scan is to try whether its pods fit on other nodes"
 	case ExpectedBack:
 		return "pods that came at this time an hour ago would need its room"
 	case NotDue:
