@@ -25,7 +25,11 @@ func (l *LKE) answer(req lkeRequest, now time.Time) lkeReply {
 	}
 	switch req.Op {
 	case LKEGetCluster:
-		return lkeSuccess(l.clusterJSON())
+		cluster := l.clusterJSON()
+		if !req.beta {
+			cluster.Tier = ""
+		}
+		return lkeSuccess(cluster)
 	case LKEListPlans:
 		return lkePage(req, l.opts.PageSize, lkeMap(l.opts.Plans, lkePlanToJSON))
 	case LKEListPools:
@@ -52,9 +56,9 @@ func (l *LKE) answerForPool(req lkeRequest, now time.Time) lkeReply {
 	case p == nil:
 		return lkeNotFound()
 	case req.Op == LKEGetPool:
-		return lkeSuccess(l.poolJSON(p))
+		return lkeSuccess(req.shown(l.poolJSON(p)))
 	case req.Op == LKEUpdatePool:
-		return l.updatePool(p, req.change, now)
+		return l.updatePool(p, req, now)
 	case p.locked:
 		return lkeFailure(http.StatusBadRequest, "This pool is locked", "")
 	case req.Op == LKEDeletePool:
@@ -70,7 +74,7 @@ func (l *LKE) answerForPool(req lkeRequest, now time.Time) lkeReply {
 
 func (l *LKE) answerForNode(req lkeRequest, now time.Time) lkeReply {
 	for _, p := range l.pools {
-		at := slices.IndexFunc(p.machines, func(m *machine) bool { return m.nodeID == req.nodeID })
+		at := slices.IndexFunc(p.machines, func(m *machine) bool { return m.nodeID == req.NodeID })
 		switch {
 		case at < 0:
 			continue
@@ -90,7 +94,7 @@ func (l *LKE) answerForNode(req lkeRequest, now time.Time) lkeReply {
 // lkeListing is the list of pools at one revision, with the last page that was cut from it.
 type lkeListing struct {
 	pools []lkePoolJSON
-	asked [2]string
+	asked [3]string
 	reply lkeReply
 }
 
@@ -106,8 +110,8 @@ func (l *LKE) listPools(req lkeRequest, now time.Time) lkeReply {
 	if !now.Before(l.script.staleUntil) || listing == nil {
 		listing = l.currentListing()
 	}
-	if asked := [2]string{req.query.Get("page"), req.query.Get("page_size")}; listing.reply.status == 0 || listing.asked != asked {
-		listing.asked, listing.reply = asked, lkePage(req, l.opts.PageSize, listing.pools)
+	if asked := [3]string{req.query.Get("page"), req.query.Get("page_size"), strconv.FormatBool(req.beta)}; listing.reply.status == 0 || listing.asked != asked {
+		listing.asked, listing.reply = asked, lkePage(req, l.opts.PageSize, lkeMap(listing.pools, req.shown))
 	}
 	return listing.reply
 }
@@ -142,13 +146,14 @@ func (l *LKE) createPool(req lkeRequest, now time.Time) lkeReply {
 	if change.Count == nil {
 		return lkeFailure(http.StatusBadRequest, "count is required", "count")
 	}
-	if l.opts.Enterprise && (!req.beta || change.Version == "" || change.UpdateStrategy == "") {
+	if l.opts.Enterprise && (change.Version == "" || change.UpdateStrategy == "") {
 		return lkeFailure(http.StatusBadRequest, "k8s_version and update_strategy are required", "k8s_version")
 	}
 	if refusal, refused := l.refuse(change, change.Type, *change.Count); refused {
 		return refusal
 	}
 	spec := pool.Spec{Type: change.Type, Count: *change.Count, DiskEncryption: change.DiskEncryption, KubernetesVersion: change.Version, UpdateStrategy: change.UpdateStrategy}
+	spec.Isolation = change.Isolation.isolation()
 	for _, disk := range change.Disks {
 		spec.Disks = append(spec.Disks, pool.Disk{SizeMiB: disk.Size, Type: disk.Type})
 	}
@@ -157,11 +162,11 @@ func (l *LKE) createPool(req lkeRequest, now time.Time) lkeReply {
 	if change.Autoscaler != nil {
 		p.autoscaler = *change.Autoscaler
 	}
-	return lkeSuccess(l.poolJSON(p))
+	return lkeSuccess(req.shown(l.poolJSON(p)))
 }
 
-func (l *LKE) updatePool(p *lkePool, change lkeChangeJSON, now time.Time) lkeReply {
-	count := p.spec.Count
+func (l *LKE) updatePool(p *lkePool, req lkeRequest, now time.Time) lkeReply {
+	change, count := req.change, p.spec.Count
 	if change.Count != nil {
 		count = *change.Count
 	}
@@ -173,7 +178,7 @@ func (l *LKE) updatePool(p *lkePool, change lkeChangeJSON, now time.Time) lkeRep
 		p.autoscaler = *change.Autoscaler
 	}
 	l.resize(p, count, now, l.opts.BootTime)
-	return lkeSuccess(l.poolJSON(p))
+	return lkeSuccess(req.shown(l.poolJSON(p)))
 }
 
 // refuse returns the error reply for a change that may not add so many machines of a type.

@@ -31,8 +31,12 @@ const (
 // LKECall is an API call that is about to be served.
 type LKECall struct {
 	Op LKEOp
-	// PoolID is set for a call on one pool.
+	// PoolID is set for a call on one pool, or on one of its nodes.
 	PoolID int
+	// NodeID is set for a call on one node.
+	NodeID string
+	// Count is what LKECreatePool or LKEUpdatePool asks for, or 0 if it sends none.
+	Count int
 	// Type and Tags are those of the pool that LKECreatePool orders.
 	Type string
 	Tags []string

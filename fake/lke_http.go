@@ -84,6 +84,7 @@ func (lkeFiredTimer) C() <-chan time.Time {
 }
 
 // ServeHTTP serves the part of Linode's API that concerns pools, under /v4 and /v4beta.
+// Only the second knows of tiers, locks, firewalls, isolation and the versions of pools.
 func (l *LKE) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	reply, delivered := l.serve(r)
 	if !delivered {
@@ -136,7 +137,6 @@ func (r lkeReply) writeHeader(header http.Header) {
 type lkeRequest struct {
 	LKECall
 	beta     bool
-	nodeID   string
 	linodeID int
 	query    url.Values
 	change   lkeChangeJSON
@@ -207,12 +207,20 @@ func (l *LKE) route(r *http.Request) (req lkeRequest, found bool) {
 	case inner != "" && parts[3] == "pools":
 		req.PoolID, _ = strconv.Atoi(inner)
 	case inner != "":
-		req.nodeID = inner
+		poolID, _, _ := strings.Cut(inner, "-")
+		req.PoolID, _ = strconv.Atoi(poolID)
+		req.NodeID = inner
 	}
 	req.query = r.URL.Query()
 	if (req.Op == LKECreatePool || req.Op == LKEUpdatePool) && r.Body != nil {
 		req.malformed = json.NewDecoder(io.LimitReader(r.Body, lkeMaxRequestSize)).Decode(&req.change)
 		req.Type, req.Tags = req.change.Type, req.change.Tags
+		if req.change.Count != nil {
+			req.Count = *req.change.Count
+		}
+		if !req.beta {
+			req.change.FirewallID, req.change.Isolation, req.change.Version, req.change.UpdateStrategy = nil, lkeIsolationJSON{}, "", ""
+		}
 	}
 	return req, true
 }

@@ -35,7 +35,8 @@ type lkePoolJSON struct {
 	Taints         []lkeTaintJSON    `json:"taints"`
 	Tags           []string          `json:"tags"`
 	DiskEncryption string            `json:"disk_encryption"`
-	Locks          []string          `json:"locks"`
+	Isolation      *lkeIsolationJSON `json:"isolation,omitempty"`
+	Locks          []string          `json:"locks,omitzero"`
 	FirewallID     int               `json:"firewall_id,omitempty"`
 	Version        string            `json:"k8s_version,omitempty"`
 	UpdateStrategy string            `json:"update_strategy,omitempty"`
@@ -51,9 +52,19 @@ type lkeChangeJSON struct {
 	Taints         []lkeTaintJSON     `json:"taints"`
 	Tags           []string           `json:"tags"`
 	DiskEncryption string             `json:"disk_encryption"`
+	Isolation      lkeIsolationJSON   `json:"isolation"`
 	FirewallID     *int               `json:"firewall_id"`
 	Version        string             `json:"k8s_version"`
 	UpdateStrategy string             `json:"update_strategy"`
+}
+
+type lkeIsolationJSON struct {
+	PublicIPv4 *bool `json:"public_ipv4"`
+	PublicIPv6 *bool `json:"public_ipv6"`
+}
+
+func (i lkeIsolationJSON) isolation() pool.Isolation {
+	return pool.Isolation{NoPublicIPv4: i.PublicIPv4 != nil && !*i.PublicIPv4, NoPublicIPv6: i.PublicIPv6 != nil && !*i.PublicIPv6}
 }
 
 type lkeNodeJSON struct {
@@ -87,7 +98,7 @@ type lkeClusterJSON struct {
 	Label        string `json:"label"`
 	Region       string `json:"region"`
 	Version      string `json:"k8s_version"`
-	Tier         string `json:"tier"`
+	Tier         string `json:"tier,omitempty"`
 	ControlPlane struct {
 		HighAvailability bool `json:"high_availability"`
 	} `json:"control_plane"`
@@ -178,6 +189,9 @@ func (l *LKE) poolJSON(p *lkePool) lkePoolJSON {
 	}
 	maps.Copy(out.Labels, now.Labels)
 	slices.Sort(out.Tags)
+	if now.Isolation != (pool.Isolation{}) {
+		out.Isolation = &lkeIsolationJSON{PublicIPv4: new(!now.Isolation.NoPublicIPv4), PublicIPv6: new(!now.Isolation.NoPublicIPv6)}
+	}
 	if p.locked {
 		out.Locks = []string{"cannot_delete"}
 	}
@@ -185,6 +199,14 @@ func (l *LKE) poolJSON(p *lkePool) lkePoolJSON {
 		out.Version, out.UpdateStrategy = cmp.Or(now.KubernetesVersion, l.clusterJSON().Version), cmp.Or(now.UpdateStrategy, "on_recycle")
 	}
 	return out
+}
+
+// shown leaves out the fields that only /v4beta has, unless the request went there.
+func (r lkeRequest) shown(p lkePoolJSON) lkePoolJSON {
+	if !r.beta {
+		p.Locks, p.FirewallID, p.Isolation, p.Version, p.UpdateStrategy = nil, 0, nil, "", ""
+	}
+	return p
 }
 
 func lkeNodeToJSON(node pool.Node) lkeNodeJSON {

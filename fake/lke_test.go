@@ -40,7 +40,7 @@ func TestLKERepliesHaveLinodesFields(t *testing.T) {
 		return reply.Body.String()
 	}
 	// The fake's cluster has no tags, and its plans have only what bears on scaling.
-	require.NoError(t, lkefacts.Cluster.Without("tags[]").Check(call("GET", "/v4/lke/clusters/1000", "")))
+	require.NoError(t, lkefacts.Cluster.Without("tags[]").Check(call("GET", "/v4beta/lke/clusters/1000", "")))
 	plan := lkefacts.Plan.Without("addons", "transfer", "network_out", "successor")
 	require.NoError(t, lkefacts.PageOf(plan).Check(call("GET", "/v4/linode/types", "")))
 
@@ -55,6 +55,23 @@ func TestLKERepliesHaveLinodesFields(t *testing.T) {
 	cloud = fake.NewLKE(fake.LKEOptions{Enterprise: true})
 	created = call("POST", lkePools, bare+`,"k8s_version":"v1","update_strategy":"on_recycle"}`)
 	require.NoError(t, lkefacts.EnterprisePool.Without("nodes[]").Check(created, call("PUT", lkePools+"/101", full)))
+}
+
+func TestLKEHidesBetaFieldsOnV4(t *testing.T) {
+	cloud := fake.NewLKE(fake.LKEOptions{Enterprise: true})
+	cloud.AddPool(pool.Spec{Type: "g6-standard-2", FirewallID: 7, Isolation: pool.Isolation{NoPublicIPv4: true}})
+	for _, version := range []string{"/v4", "/v4beta", "/v4"} {
+		cluster := version + "/lke/clusters/1000"
+		require.Equal(t, version == "/v4beta", strings.Contains(lkeCall(cloud, "GET", cluster, "").Body.String(), `"tier"`))
+		for _, call := range [][2]string{{"GET", "/pools"}, {"GET", "/pools/101"}, {"PUT", "/pools/101"}} {
+			body := lkeCall(cloud, call[0], cluster+call[1], "{}").Body.String()
+			for _, field := range []string{"locks", "firewall_id", "isolation", "k8s_version", "update_strategy"} {
+				require.Equal(t, version == "/v4beta", strings.Contains(body, field), "%s %v %s", version, call, field)
+			}
+		}
+		created := lkeCall(cloud, "POST", cluster+"/pools", `{"type":"g6-standard-2","count":1,"k8s_version":"v1","update_strategy":"on_recycle"}`)
+		require.Equal(t, version == "/v4beta", created.Code == http.StatusOK)
+	}
 }
 
 func TestLKEFailsInLinodesWords(t *testing.T) {

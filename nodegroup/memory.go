@@ -12,7 +12,8 @@ type Memory interface {
 	// Save returns what is to be kept, as versioned text, or nil if nothing is. It is called
 	// at every scan, and gives equal bytes until something changes. Never modify them.
 	Save() ([]byte, error)
-	// Restore runs after a successful Refresh, whose findings it does not override. On an error
-	// it changes nothing; if that wraps ErrNewerVersion, the stored data is never overwritten.
+	// Restore runs after a successful Refresh, whose findings it does not override. It may change
+	// the groups, so Refresh follows it. On an error it changes nothing; if that wraps
+	// ErrNewerVersion, the stored data is never overwritten.
 	Restore(data []byte) error
 }

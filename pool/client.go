@@ -20,7 +20,7 @@ const betaVersion = "v4beta"
 type Client struct {
 	clusterID int
 	api       *linodego.Client
-	// beta creates Enterprise pools, whose fields the stable API lacks.
+	// beta makes every call about the cluster. The stable API hides its tier, and its pools' locks and firewalls.
 	beta        *linodego.Client
 	rateLimiter *rateLimiter
 	// lastPools caches the last list, so that an unchanged reply is not decoded at every scan.
@@ -71,7 +71,7 @@ func (c *Client) ClusterID() int { return c.clusterID }
 func (c *Client) Cluster(ctx context.Context) (Cluster, error) {
 	var cluster Cluster
 	err := c.call(ctx, idempotent, nil, func(ctx context.Context, _ *exchange) error {
-		got, err := c.api.GetLKECluster(ctx, c.clusterID)
+		got, err := c.beta.GetLKECluster(ctx, c.clusterID)
 		if err != nil {
 			return err
 		}
@@ -95,7 +95,7 @@ func (c *Client) List(ctx context.Context) ([]Pool, error) {
 		last:   &c.lastPools,
 		key:    func(p Pool) string { return fmt.Sprint(p.ID) },
 		fetch: func(ctx context.Context, x *exchange, opts *linodego.ListOptions) ([]Pool, error) {
-			got, err := c.api.ListLKENodePools(ctx, c.clusterID, opts)
+			got, err := c.beta.ListLKENodePools(ctx, c.clusterID, opts)
 			if err != nil || x.unchanged {
 				return nil, err
 			}
@@ -112,7 +112,7 @@ func (c *Client) List(ctx context.Context) ([]Pool, error) {
 func (c *Client) Get(ctx context.Context, id int) (Pool, error) {
 	var pool Pool
 	err := c.call(ctx, idempotent, nil, func(ctx context.Context, x *exchange) error {
-		got, err := c.api.GetLKENodePool(ctx, c.clusterID, id)
+		got, err := c.beta.GetLKENodePool(ctx, c.clusterID, id)
 		if err != nil {
 			return err
 		}
@@ -131,13 +131,10 @@ func (c *Client) Get(ctx context.Context, id int) (Pool, error) {
 // Create orders a pool. It is repeated only when Linode certainly did not act on it.
 // After ErrUncertain, look for the pool by a tag unique to the order before ordering again.
 func (c *Client) Create(ctx context.Context, spec Spec) (Pool, error) {
-	api := c.api
-	if spec.KubernetesVersion != "" {
-		api = c.beta
-	}
 	var pool Pool
 	err := c.call(ctx, creation, nil, func(ctx context.Context, x *exchange) error {
-		got, err := api.CreateLKENodePool(ctx, c.clusterID, specToAPI(spec))
+		got := &linodego.LKENodePool{}
+		_, err := c.beta.R(ctx).SetBody(specToAPI(spec)).SetResult(got).Post(fmt.Sprintf("lke/clusters/%d/pools", c.clusterID))
 		if err != nil {
 			return err
 		}
@@ -157,13 +154,66 @@ func (c *Client) Create(ctx context.Context, spec Spec) (Pool, error) {
 // already gone counts as deleted.
 func (c *Client) Delete(ctx context.Context, id int) error {
 	err := c.call(ctx, idempotent, nil, func(ctx context.Context, x *exchange) error {
-		if err := c.api.DeleteLKENodePool(ctx, c.clusterID, id); err != nil {
+		if err := c.beta.DeleteLKENodePool(ctx, c.clusterID, id); err != nil {
 			return err
 		}
 		return checkAcknowledgement(x.body)
 	})
 	if err != nil && !errors.Is(err, ErrNotFound) {
 		return fmt.Errorf("delete pool %d: %w", id, err)
+	}
+	return nil
+}
+
+// Grow raises a pool's count. Just before each attempt it reads the pool, and asks target for
+// the count to send. It returns the pool as read if that has the count already, and never sends
+// a lower one, which would delete nodes at random. Linode has no conditional update, so another
+// writer can still change the count between the two requests.
+//
+// The change is repeated only when Linode certainly did not act on it. After ErrUncertain, read the pool.
+func (c *Client) Grow(ctx context.Context, id int, target func(current Pool) (count int, err error)) (Pool, error) {
+	var pool Pool
+	err := c.call(ctx, creation, nil, func(attempt context.Context, x *exchange) (err error) {
+		if pool, err = c.Get(ctx, id); err != nil {
+			return err
+		}
+		count, err := target(pool)
+		switch {
+		case err != nil || count == pool.Count:
+			return err
+		case count < max(pool.Count, len(pool.Nodes)):
+			return fmt.Errorf("it has a count of %d and lists %d nodes, so a count of %d could delete one at random", pool.Count, len(pool.Nodes), count)
+		}
+		got, err := c.beta.UpdateLKENodePool(attempt, c.clusterID, id, linodego.LKENodePoolUpdateOptions{Count: count})
+		if err != nil {
+			return err
+		}
+		if got.ID != id || got.Count < count {
+			return errors.New("it does not describe the grown pool")
+		}
+		pool, err = onePoolFromAPI(got, x.body)
+		return err
+	})
+	if err != nil {
+		return Pool{}, fmt.Errorf("grow pool %d: %w", id, err)
+	}
+	return pool, nil
+}
+
+// DeleteNode deletes the node with a Node's ID, without draining it, which lowers its
+// pool's count by one. A node that is already gone counts as deleted.
+func (c *Client) DeleteNode(ctx context.Context, id string) error {
+	if id == "" {
+		return errors.New("delete a node: it has no ID")
+	}
+	err := c.call(ctx, idempotent, nil, func(ctx context.Context, x *exchange) error {
+		if err := c.beta.DeleteLKENodePoolNode(ctx, c.clusterID, id); err != nil {
+			return err
+		}
+		return checkAcknowledgement(x.body)
+	})
+	if err != nil && !errors.Is(err, ErrNotFound) {
+		return fmt.Errorf("delete node %s: %w", id, err)
 	}
 	return nil
 }

@@ -10,11 +10,33 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// poolExtras holds what linodego's type lacks: a pool's locks, and whether the count was sent at all.
+// poolExtras holds what linodego's type lacks: a pool's locks and isolation, and whether the count was sent at all.
 type poolExtras struct {
-	Count *int              `json:"count"`
-	Locks []json.RawMessage `json:"locks"`
+	Count     *int              `json:"count"`
+	Locks     []json.RawMessage `json:"locks"`
+	Isolation isolationJSON     `json:"isolation"`
 }
+
+// isolationJSON leaves a kind of address to Linode's default if it is nil.
+type isolationJSON struct {
+	PublicIPv4 *bool `json:"public_ipv4,omitempty"`
+	PublicIPv6 *bool `json:"public_ipv6,omitempty"`
+}
+
+// createRequest adds what linodego cannot send: isolation, and a taint's empty value, which Linode requires.
+type createRequest struct {
+	linodego.LKENodePoolCreateOptions
+	Taints    []taintJSON   `json:"taints"`
+	Isolation isolationJSON `json:"isolation,omitzero"`
+}
+
+type taintJSON struct {
+	Key    string             `json:"key"`
+	Value  string             `json:"value"`
+	Effect corev1.TaintEffect `json:"effect"`
+}
+
+func isFalse(flag *bool) bool { return flag != nil && !*flag }
 
 func poolsFromAPI(got []linodego.LKENodePool, body []byte) ([]Pool, error) {
 	var extras struct {
@@ -55,6 +77,7 @@ func poolFromAPI(got *linodego.LKENodePool, extras poolExtras) (Pool, error) {
 			Count:             got.Count,
 			FirewallID:        valueOf(got.FirewallID),
 			DiskEncryption:    string(got.DiskEncryption),
+			Isolation:         Isolation{NoPublicIPv4: isFalse(extras.Isolation.PublicIPv4), NoPublicIPv6: isFalse(extras.Isolation.PublicIPv6)},
 			KubernetesVersion: valueOf(got.K8sVersion),
 			UpdateStrategy:    string(valueOf(got.UpdateStrategy)),
 		},
@@ -77,8 +100,9 @@ func poolFromAPI(got *linodego.LKENodePool, extras poolExtras) (Pool, error) {
 	return pool, nil
 }
 
-func specToAPI(spec Spec) linodego.LKENodePoolCreateOptions {
-	opts := linodego.LKENodePoolCreateOptions{
+func specToAPI(spec Spec) createRequest {
+	var opts createRequest
+	opts.LKENodePoolCreateOptions = linodego.LKENodePoolCreateOptions{
 		Type:           spec.Type,
 		Count:          spec.Count,
 		Labels:         spec.Labels,
@@ -92,7 +116,10 @@ func specToAPI(spec Spec) linodego.LKENodePoolCreateOptions {
 		opts.Disks = append(opts.Disks, linodego.LKENodePoolDisk{Size: disk.SizeMiB, Type: disk.Type})
 	}
 	for _, taint := range spec.Taints {
-		opts.Taints = append(opts.Taints, linodego.LKENodePoolTaint{Key: taint.Key, Value: taint.Value, Effect: linodego.LKENodePoolTaintEffect(taint.Effect)})
+		opts.Taints = append(opts.Taints, taintJSON{Key: taint.Key, Value: taint.Value, Effect: taint.Effect})
+	}
+	if spec.Isolation != (Isolation{}) {
+		opts.Isolation = isolationJSON{PublicIPv4: new(!spec.Isolation.NoPublicIPv4), PublicIPv6: new(!spec.Isolation.NoPublicIPv6)}
 	}
 	return opts
 }

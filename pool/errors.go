@@ -27,8 +27,8 @@ var (
 	ErrRateLimited = errors.New("rate limited")
 	// ErrBadReply means that a reply was empty, cut off, too large or made no sense.
 	ErrBadReply = errors.New("unusable reply")
-	// ErrUncertain means that a Create failed in such a way that the pool may exist all the same.
-	ErrUncertain = errors.New("the pool may have been created")
+	// ErrUncertain means that a Create or Grow failed in such a way that it may have taken effect all the same.
+	ErrUncertain = errors.New("the order may have taken effect")
 )
 
 // APIError is a reply with a status other than success.

@@ -22,8 +22,9 @@ import (
 
 // Options adjusts a Client. The zero value talks to Linode.
 type Options struct {
-	// BaseURL is the API's address, with or without a trailing /v4. The default is
-	// $LINODE_URL, else Linode's own. Plain HTTP is allowed only to loopback.
+	// BaseURL is the API's address, with or without a trailing /v4. Calls about the
+	// cluster go to /v4beta in either case. The default is $LINODE_URL, else Linode's own.
+	// Plain HTTP is allowed only to loopback.
 	BaseURL string
 	// Transport carries the requests. The default honours the usual proxy variables,
 	// and trusts the certificates in the file $LINODE_CA besides the system's.

@@ -23,10 +23,10 @@ import (
 func TestWhereRequestsGo(t *testing.T) {
 	t.Setenv("LINODE_API_VERSION", "v9")
 	for _, c := range []struct{ option, env, want string }{
-		{"", "", "https://api.linode.com/v4"},
-		{"", "http://127.0.0.1:1/", "http://127.0.0.1:1/v4"},
-		{"", "env.invalid", "https://env.invalid/v4"},
-		{"https://option.invalid/v4/", "https://env.invalid", "https://option.invalid/v4"},
+		{"", "", "https://api.linode.com/v4beta"},
+		{"", "http://127.0.0.1:1/", "http://127.0.0.1:1/v4beta"},
+		{"", "env.invalid", "https://env.invalid/v4beta"},
+		{"https://option.invalid/v4/", "https://env.invalid", "https://option.invalid/v4beta"},
 		{"http://[::1]:1/proxy/v4beta", "", "http://[::1]:1/proxy/v4beta"},
 	} {
 		t.Setenv("LINODE_URL", c.env)

@@ -1,4 +1,4 @@
-// Package pool reads, creates and deletes the node pools of one Linode Kubernetes
+// Package pool reads, creates, grows and deletes the node pools of one Linode Kubernetes
 // Engine (LKE) cluster, and reads Linode's plans and prices.
 //
 // It wraps linodego so that a caller can act on its answers: a reply that is empty,
@@ -27,9 +27,15 @@ type Spec struct {
 	FirewallID int
 	// DiskEncryption is "enabled", "disabled", or empty for Linode's default.
 	DiskEncryption string
+	Isolation      Isolation
 	// KubernetesVersion and UpdateStrategy are required on LKE Enterprise, and empty elsewhere.
 	KubernetesVersion string
 	UpdateStrategy    string
+}
+
+// Isolation keeps a pool's nodes off the public internet. It is fixed when the pool is made. The zero value is none.
+type Isolation struct {
+	NoPublicIPv4, NoPublicIPv6 bool
 }
 
 // Disk is an extra disk, taken from the plan's storage.

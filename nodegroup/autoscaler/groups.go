@@ -9,6 +9,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/trimtab-go/trimtab/nodegroup"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
 )
 
 const (
@@ -24,21 +25,35 @@ type storedGroups struct {
 }
 
 // restoreGroups follows a leader's first Refresh. Until it has succeeded nothing is
-// decided, or an empty group could buy a node without its taints or firewall.
-func (a *Autoscaler) restoreGroups(ctx context.Context) error {
+// decided, or an empty group could buy a node without its taints or firewall. It returns
+// the inventory with the groups that the provider has remembered.
+func (a *Autoscaler) restoreGroups(ctx context.Context, inventory nodegroup.Inventory) (nodegroup.Inventory, error) {
 	memory, ok := a.provider.(nodegroup.Memory)
 	if !ok {
-		return nil
+		return inventory, nil
 	}
 	data, found, err := a.store().read(ctx, groupsName, groupsKey)
 	if a.groups = (storedGroups{data: []byte(data)}); !found {
-		return err
+		return inventory, err
 	}
 	if err := memory.Restore(a.groups.data); err != nil {
 		a.groups.newer = errors.Is(err, nodegroup.ErrNewerVersion)
 		klog.FromContext(ctx).Error(err, "Starting without what was stored of the node groups", "configMap", klog.KRef(a.options.Namespace, groupsName), "leftIntact", a.groups.newer)
+		return inventory, nil
 	}
-	return nil
+	if inventory, err = a.provider.Refresh(ctx); err != nil {
+		err = fmt.Errorf("reading the restored node groups: %w", err)
+	}
+	return inventory, err
+}
+
+func groupInfo(g nodegroup.NodeGroup) cluster.GroupInfo {
+	info := cluster.GroupInfo{ID: g.ID(), Limits: g.Limits(), Template: g.Template(), Instances: g.Instances()}
+	if sharing, ok := g.(nodegroup.Sharing); ok {
+		id, limits := sharing.SharedLimits()
+		info.SharedID, info.SharedMin = id, limits.Min
+	}
+	return info
 }
 
 // saveGroups writes only what has changed.

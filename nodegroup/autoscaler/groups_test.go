@@ -50,7 +50,7 @@ func TestAnEmptyGroupBuysTheSameNodesAfterARestart(t *testing.T) {
 }
 
 func TestStoredGroupsThatCannotBeRead(t *testing.T) {
-	for stored, afterwards := range map[string]string{`{"version":2}`: `{"version":2}`, "damaged": `"firewallID":7`} {
+	for stored, afterwards := range map[string]string{`{"version":3}`: `{"version":3}`, "damaged": `"firewallID":7`} {
 		w := labelledWorld(t)
 		w.store(groupsName, "memory", stored)
 		w.scan()

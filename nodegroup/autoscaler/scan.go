@@ -71,7 +71,7 @@ func (a *Autoscaler) refresh(ctx context.Context) error {
 		return fmt.Errorf("reading the node groups: %w", err)
 	}
 	if a.inventory == nil {
-		if err := a.restoreGroups(ctx); err != nil {
+		if inventory, err = a.restoreGroups(ctx, inventory); err != nil {
 			return err
 		}
 	}
@@ -92,7 +92,7 @@ func (a *Autoscaler) decide(ctx context.Context, cloudUnreachable, paused bool) 
 	}}
 	in.MaxNodes = a.maxNodes()
 	for i, g := range a.inventory.Groups {
-		in.GroupInfos[i] = cluster.GroupInfo{ID: g.ID(), Limits: g.Limits(), Template: g.Template(), Instances: g.Instances()}
+		in.GroupInfos[i] = groupInfo(g)
 	}
 	in.Reservations, in.UnreadReservation = a.ledger.current(in.Now)
 	a.writes.expire(in.Now)

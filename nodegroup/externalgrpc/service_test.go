@@ -46,15 +46,19 @@ type rig struct {
 }
 
 func newRig(t *testing.T, opts externalgrpc.Options) *rig {
-	r := &rig{t: t, ctx: t.Context(), clock: fake.NewClock()}
-	r.cloud = fake.NewLKE(fake.LKEOptions{Clock: r.clock})
-	r.cloud.AddPool(pool.Spec{Type: small})
-	r.cloud.AddPool(pool.Spec{Type: small, Count: 2})
-	provider, err := r.cloud.Provider(lke.Config{Groups: map[string]lke.GroupConfig{gpu: {
+	return newRigWith(t, opts, lke.Config{Groups: map[string]lke.GroupConfig{gpu: {
 		Limits: nodegroup.Limits{Max: 3},
 		Labels: map[string]string{"gpu": "rtx6000"},
 		Taints: []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}},
 	}}})
+}
+
+func newRigWith(t *testing.T, opts externalgrpc.Options, config lke.Config) *rig {
+	r := &rig{t: t, ctx: t.Context(), clock: fake.NewClock()}
+	r.cloud = fake.NewLKE(fake.LKEOptions{Clock: r.clock})
+	r.cloud.AddPool(pool.Spec{Type: small})
+	r.cloud.AddPool(pool.Spec{Type: small, Count: 2})
+	provider, err := r.cloud.Provider(config)
 	require.NoError(t, err)
 	server, err := externalgrpc.Listen("127.0.0.1:0", provider, opts)
 	require.NoError(t, err)
@@ -137,6 +141,50 @@ func TestUpAndDown(t *testing.T) {
 	require.Empty(t, r.instances(gpu))
 	require.Len(t, r.instances(small), 1)
 	require.Len(t, r.cloud.Pools(), 2)
+}
+
+func (r *rig) template(group string) (node corev1.Node) {
+	require.NoError(r.t, node.Unmarshal(ok(r.NodeGroupTemplateNodeInfo(r.ctx, &protocol.GroupQuery{Id: group})).GetNode()))
+	return node
+}
+
+func TestAnAdoptedPoolUpAndDown(t *testing.T) {
+	const adopted = "pool-102"
+	r := newRigWith(t, externalgrpc.Options{}, lke.Config{AdoptedPools: []int{102}})
+	require.Equal(t, adopted, r.groupOf(r.node(1)))
+	require.Equal(t, "102", r.template(adopted).Labels["lke.linode.com/pool-id"])
+	require.Equal(t, codes.OK, r.resize(adopted, 2))
+	require.Equal(t, codes.OK, r.resize(adopted, -1), "a node that has no machine yet")
+	require.Len(t, r.instances(adopted), 3)
+
+	r.clock.Step(5 * time.Minute)
+	ok(r.Refresh(r.ctx, empty))
+	kept := r.node(2)
+	require.Equal(t, codes.NotFound, r.delete(adopted, r.node(0)))
+	require.Equal(t, codes.OK, r.delete(adopted, r.node(1), r.node(3)))
+	require.Equal(t, codes.FailedPrecondition, r.delete(adopted, kept), "the pool's last node")
+	require.Equal(t, kept.GetProviderId(), r.instances(adopted)[0].GetId())
+	require.Len(t, r.cloud.Machines(), 2)
+	require.Equal(t, 1, r.cloud.Requests(fake.LKEUpdatePool))
+}
+
+func TestRolesAndNamedGroupsUpAndDown(t *testing.T) {
+	taints := func(key string) []corev1.Taint {
+		return []corev1.Taint{{Key: key, Effect: corev1.TaintEffectNoSchedule}}
+	}
+	r := newRigWith(t, externalgrpc.Options{}, lke.Config{Groups: map[string]lke.GroupConfig{"batch": {Type: small, Taints: taints("batch")}}})
+	r.cloud.AddPool(pool.Spec{Type: small, Taints: taints("role")})
+	role := r.groupOf(r.node(3))
+	require.Equal(t, codes.OK, r.delete(role, r.node(3)))
+	for group, key := range map[string]string{role: "role", "batch": "batch"} {
+		ok(r.Refresh(r.ctx, empty))
+		require.Equal(t, taints(key), r.template(group).Spec.Taints)
+		require.Equal(t, codes.OK, r.resize(group, 1))
+		r.clock.Step(5 * time.Minute)
+		require.Equal(t, taints(key), r.cloud.Machines()[3].Node().Spec.Taints)
+		require.Equal(t, codes.OK, r.delete(group, r.node(3)))
+	}
+	require.Len(t, r.instances(small), 1)
 }
 
 func TestQuestionsAreAnsweredFromMemory(t *testing.T) {

@@ -26,26 +26,29 @@ type poolCache struct {
 	deletedAt map[int]time.Time
 	// orders holds, by tag, the requests to create a pool that are in flight or of unknown outcome.
 	orders map[string]*order
+	// newestID is the highest pool ID that has been seen.
+	newestID int
 	// syncedList is the last list, if the cache still matches it exactly.
 	syncedList []pool.Pool
 }
 
 type cachedPool struct {
 	pool.Pool
-	// node is the pool's primaryNode. It is zero while LKE lists none.
-	node pool.Node
-	// reported is node as of the last Refresh, which is the one that a caller would have drained.
-	reported pool.Node
-	// created is the Linode's creation time if createdIsExact. Until that has been read, it is
-	// when the pool was first seen, or when its machine was seen to be replaced.
-	created        time.Time
-	createdIsExact bool
+	// machine stands for the whole of a one-node pool. Its node is the pool's primaryNode.
+	machine
+	key roleKey
+	// adoption is nil unless the pool is adopted.
+	adoption *adoption
 	// unlistedSince is when the provider created the pool. It is zero once a list has shown the pool.
 	unlistedSince time.Time
+	// madeUnprotected is true if Linode made the pool without a protection that its order asked for.
+	madeUnprotected bool
 }
 
 type order struct {
-	linodeType string
+	group string
+	// after is the newest pool at the time of the order. Tags are used again, and a stale list may show an older pool with this one.
+	after int
 	// uncertainSince is when the request ended with an unknown outcome. It is zero while it is in flight.
 	uncertainSince time.Time
 }
@@ -66,19 +69,57 @@ func (c *poolCache) inSyncWith(list []pool.Pool) bool {
 func (c *poolCache) put(p pool.Pool, now time.Time) *cachedPool {
 	c.invalidate()
 	delete(c.deletedAt, p.ID)
+	c.newestID = max(c.newestID, p.ID)
 	for _, tag := range p.Tags {
-		delete(c.orders, tag)
+		if o := c.orders[tag]; o != nil && p.ID > o.after {
+			delete(c.orders, tag)
+		}
 	}
 	r, node := c.pools[p.ID], primaryNode(p.Nodes)
 	if r == nil {
-		r = &cachedPool{created: now, reported: node}
+		r = &cachedPool{machine: newMachine(instanceID(p.ID), node, now)}
 		c.pools[p.ID] = r
 	}
-	if r.node.LinodeID != 0 && r.node.LinodeID != node.LinodeID {
-		r.created, r.createdIsExact = now, false
-	}
-	r.Pool, r.node = p, node
+	r.observe(node, now)
+	r.Pool, r.key = p, roleKeyOf(p.Labels, p.Taints)
 	return r
+}
+
+// changesTo counts how often the provider has resized a pool.
+func (c *poolCache) changesTo(id int) int {
+	if r := c.pools[id]; r != nil && r.adoption != nil {
+		return r.adoption.changes
+	}
+	return 0
+}
+
+// orderTagsInUse returns the order tags of the pools and of the open orders.
+func (c *poolCache) orderTagsInUse() map[string]bool {
+	inUse := map[string]bool{}
+	for tag := range c.orders {
+		inUse[tag] = true
+	}
+	for _, r := range c.pools {
+		if at := slices.IndexFunc(r.Tags, isOrderTag); at >= 0 {
+			inUse[r.Tags[at]] = true
+		}
+	}
+	return inUse
+}
+
+// machines yields the machine of each pool that is not adopted, and the machines of those that are.
+func (c *poolCache) machines(yield func(*machine) bool) {
+	for _, r := range c.pools {
+		machines := []*machine{&r.machine}
+		if r.adoption != nil {
+			machines = r.adoption.machines
+		}
+		for _, m := range machines {
+			if !yield(m) {
+				return
+			}
+		}
+	}
 }
 
 // primaryNode picks the node that represents a one-node pool. It prefers a ready one,
@@ -102,7 +143,9 @@ func (c *poolCache) merge(list []pool.Pool, now time.Time) (mismatched []int) {
 	listed := make(map[int]bool, len(list))
 	for _, p := range list {
 		listed[p.ID] = true
-		if since, gone := c.deletedAt[p.ID]; !gone {
+		if r := c.pools[p.ID]; r != nil && r.adoption != nil && r.adoption.doubts(r.Pool, p) {
+			mismatched = append(mismatched, p.ID)
+		} else if since, gone := c.deletedAt[p.ID]; !gone {
 			c.put(p, now).unlistedSince = time.Time{}
 		} else if now.Sub(since) >= deletionGracePeriod {
 			mismatched = append(mismatched, p.ID)
@@ -124,10 +167,14 @@ func (c *poolCache) merge(list []pool.Pool, now time.Time) (mismatched []int) {
 // finishRefresh notes which nodes the caller is about to see. If the cache matches the list
 // and no order is open, later refreshes can skip the same list.
 func (c *poolCache) finishRefresh(list []pool.Pool) {
-	for _, r := range c.pools {
-		r.reported = r.node
+	for m := range c.machines {
+		m.reported = m.node
 	}
-	if len(c.orders) == 0 && len(c.pools) == len(list) && !slices.ContainsFunc(list, func(p pool.Pool) bool { return c.pools[p.ID] == nil }) {
+	differs := func(listed pool.Pool) bool {
+		r := c.pools[listed.ID]
+		return r == nil || r.adoption != nil && r.adoption.doubts(r.Pool, listed)
+	}
+	if len(c.orders) == 0 && len(c.pools) == len(list) && !slices.ContainsFunc(list, differs) {
 		c.syncedList = list
 	}
 }

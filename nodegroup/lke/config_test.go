@@ -39,7 +39,12 @@ func tokenOf(t *testing.T, config lke.Config) string {
 }
 
 func TestEverySpellingReadsTheSame(t *testing.T) {
-	original := fixture(t, "cloud-config.ini")
+	for _, name := range []string{"cloud-config", "cloud-config-pools"} {
+		checkEverySpelling(t, fixture(t, name+".ini"), fixture(t, name+".json"))
+	}
+}
+
+func checkEverySpelling(t *testing.T, original, want string) {
 	rewrite := func(pattern, replacement string) string {
 		return regexp.MustCompile("(?m)"+pattern).ReplaceAllString(original, replacement)
 	}
@@ -65,7 +70,7 @@ func TestEverySpellingReadsTheSame(t *testing.T) {
 	} {
 		config, err := lke.ParseConfig([]byte(text))
 		require.NoError(t, err, name)
-		require.JSONEq(t, fixture(t, "cloud-config.json"), resolved(t, config), name)
+		require.JSONEq(t, want, resolved(t, config), name)
 		require.Equal(t, "0123456789abcdef", tokenOf(t, config), name)
 	}
 }
@@ -110,23 +115,32 @@ func TestEachFaultNamesItsLineAndKey(t *testing.T) {
 		"defaut-min-size-per-linode-type = 0":   "4: defaut-min-size-per-linode-type: must be a whole number from 1",
 		"defaut-min-size-per-linode-type = 300": "4: the minimum of 300 (defaut-min-size-per-linode-type) is above the maximum of 254 (the default)",
 		"defaut-max-size-per-linode-type = 3\ndefault-max-size-per-linode-type = 4": "5: default-max-size-per-linode-type: conflicts",
-		group + "min-size = -1":                              "5: min-size: must be a whole number from 0",
-		group + "max-size = 0":                               "5: max-size: must be a whole number from 1",
-		group + "max-size = 2.0":                             "5: max-size: must be a whole number",
-		group + "max-size = 99999999999999999999":            "5: max-size: must be a whole number",
-		group + "min-size = 3\nmax-size = 2":                 "6: the minimum of 3 (min-size) is above the maximum of 2 (max-size)",
-		group + "label = team":                               "5: label: must look like key=value",
-		group + "label = a=1,b=2":                            "5: label: the value must be",
-		group + "label = a b=1":                              "5: label: the key must be",
-		group + "label = a=1\nlabel = a=2":                   "6: label: conflicts",
-		group + "taint = a=1":                                "5: taint: must look like",
-		group + "taint = a=1:Never":                          "5: taint: the effect must be",
-		group + "taint = a=1:NoExecute\ntaint = a:NoExecute": "6: taint: conflicts",
-		group + "disk = zfs:1":                               "5: disk: the type must be",
-		group + "disk = ext4:1Gi":                            "5: disk: must be a type and a size",
-		group + "resource = cpu=9":                           "5: resource: the name must be",
-		group + "resource = a.b/c=1e999999999":               "5: resource: must be a name and an amount",
-		group + "resource = a.b/c=-1":                        "5: resource: the amount may not be negative",
+		"adopt-pools = true":                                      "4: adopt-pools: must be all, or pools' numbers",
+		"adopt-pools = ALL\nadopt-pools = 5":                      "5: adopt-pools: conflicts",
+		"[pool \"web\"]\nmin-size = 1":                            "4: pool: needs a pool's number",
+		"[pool 5]\nmin-size = 0":                                  "5: min-size: the minimum must be above 0, as an adopted pool is never emptied",
+		"[pool 5]\nmin-size = 101":                                "5: the minimum of 101 (min-size) is above the maximum of 100 (the default)",
+		"[pool 5]\ntaint = a:NoSchedule":                          "5: taint: unknown key in a [pool] section",
+		"[nodegroup pool-5]\ntype = a":                            "4: nodegroup: the group's name has the form that is reserved",
+		"[nodegroup a-name-that-is-too-long-for-a-tag]\ntype = a": "4: nodegroup: a named group's name must",
+		group + "type = Linode 4GB":                               "5: type: must be a Linode type",
+		group + "min-size = -1":                                   "5: min-size: must be a whole number from 0",
+		group + "max-size = 0":                                    "5: max-size: must be a whole number from 1",
+		group + "max-size = 2.0":                                  "5: max-size: must be a whole number",
+		group + "max-size = 99999999999999999999":                 "5: max-size: must be a whole number",
+		group + "min-size = 3\nmax-size = 2":                      "6: the minimum of 3 (min-size) is above the maximum of 2 (max-size)",
+		group + "label = team":                                    "5: label: must look like key=value",
+		group + "label = a=1,b=2":                                 "5: label: the value must be",
+		group + "label = a b=1":                                   "5: label: the key must be",
+		group + "label = a=1\nlabel = a=2":                        "6: label: conflicts",
+		group + "taint = a=1":                                     "5: taint: must look like",
+		group + "taint = a=1:Never":                               "5: taint: the effect must be",
+		group + "taint = a=1:NoExecute\ntaint = a:NoExecute":      "6: taint: conflicts",
+		group + "disk = zfs:1":                                    "5: disk: the type must be",
+		group + "disk = ext4:1Gi":                                 "5: disk: must be a type and a size",
+		group + "resource = cpu=9":                                "5: resource: the name must be",
+		group + "resource = a.b/c=1e999999999":                    "5: resource: must be a name and an amount",
+		group + "resource = a.b/c=-1":                             "5: resource: the amount may not be negative",
 	} {
 		_, err := lke.ParseConfig([]byte(minimalConfig + extra))
 		require.ErrorContains(t, err, "cloud-config:"+want)
@@ -182,6 +196,7 @@ func TestAMisplacedTokenIsNotQuoted(t *testing.T) {
 	for _, line := range []string{
 		"%s", "linode-token: %s", "linode-token %s=", "%s = 1", "token = %s", `linode-token = "%s`, "linode-token = Bearer %s",
 		"[%s]", `[nodegroup "%s"]`, "lke-cluster-id = %s", "pool-tag = %s", "linode-token-file = %s", "do-not-import-pool-id = %s",
+		"adopt-pools = %s", `[pool "%s"]`, "[nodegroup \"a\"]\ntype = %s",
 		"[nodegroup \"a\"]\nlabel = a=%s", "[nodegroup \"a\"]\ntaint = a:%s",
 	} {
 		_, err := lke.ParseConfig(fmt.Appendf(nil, "[global]\n"+line, token))

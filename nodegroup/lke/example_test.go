@@ -42,7 +42,7 @@ func Example() {
 	// Output:
 	// g6-standard-2: 1 of at most 254, $0.036 an hour each
 	// g6-standard-4: 2 of at most 5, $0.072 an hour each
-	// ignored: it has 3 nodes, and only one-node pools are managed
+	// ignored: it has 3 nodes and is not adopted; to have it managed, add 102 to adopt-pools in the cloud-config
 }
 
 func ExampleParseConfig_errors() {

@@ -2,6 +2,7 @@ package lke
 
 import (
 	"cmp"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -11,18 +12,23 @@ import (
 	"github.com/trimtab-go/trimtab/pool"
 )
 
-// group is the one-node pools of one type. It lasts as long as its provider, even when empty.
+// group is a set of like one-node pools: a role of a type, or a named group. It outlasts its pools.
 type group struct {
 	provider   *Provider
+	id         string
 	linodeType string
 	config     GroupConfig
+	// family is nil for a named group.
+	family *family
 
 	// The provider's mu guards the rest.
 
-	// source is the pool that new pools inherit their settings from: the group's oldest or,
-	// if the group is empty, the last one that it had.
-	source    pool.Spec
+	// members are its pools, each with the labels and taints that it had when it joined.
+	members map[int]roleKey
+	// source comes from the group's oldest pool or, if the group is empty, from the last one that it had.
+	source    inheritance
 	spec      pool.Spec
+	limits    nodegroup.Limits
 	template  nodegroup.Template
 	instances []nodegroup.Instance
 	// inFlight counts the orders that Linode has not answered yet.
@@ -31,19 +37,54 @@ type group struct {
 	warned bool
 }
 
-func newGroup(p *Provider, linodeType string) *group {
-	config := p.config.Groups[linodeType]
+func newGroup(p *Provider, id, linodeType string, config GroupConfig) *group {
 	config.Limits = cmp.Or(config.Limits, p.config.DefaultLimits)
-	return &group{provider: p, linodeType: linodeType, config: config}
+	return &group{provider: p, id: id, linodeType: linodeType, config: config, limits: config.Limits, members: map[int]roleKey{}}
 }
 
-// rebuild derives the group's template and instances from its pools, which come oldest first.
-func (g *group) rebuild(members []*cachedPool) {
-	p := g.provider
-	if len(members) > 0 {
-		g.source, g.warned = members[0].Spec, false
+// hasSource reports whether the group has ever had a pool.
+func (g *group) hasSource() bool { return g.source.Type != "" }
+
+// specFrom returns the spec of the group's next pool, given the pool that it inherits from.
+func (g *group) specFrom(source pool.Spec) pool.Spec {
+	if g.family == nil {
+		source.Labels, source.Taints = nil, nil
 	}
-	g.spec = newPoolSpec(g.linodeType, g.config, g.source, p.config.PoolTag)
+	return newPoolSpec(g.linodeType, g.config, source, g.provider.config.PoolTag)
+}
+
+func (g *group) keyFrom(source pool.Spec) roleKey {
+	spec := g.specFrom(source)
+	return roleKeyOf(spec.Labels, spec.Taints)
+}
+
+// key stands for the labels and taints of the group's next pool.
+func (g *group) key() roleKey { return g.keyFrom(g.source.Spec) }
+
+func (g *group) size() int { return len(g.instances) + g.inFlight }
+
+// rebuild derives the group's template and instances from its members. The cluster's pools come oldest first.
+func (g *group) rebuild(pools []*cachedPool) {
+	p := g.provider
+	members := make([]*cachedPool, 0, len(g.members))
+	for _, id := range slices.Sorted(maps.Keys(g.members)) {
+		members = append(members, p.cache.pools[id])
+	}
+	if len(members) > 0 {
+		g.source.follow(members)
+		g.warned = false
+	}
+	if g.hasSource() {
+		g.spec = g.specFrom(g.source.Spec)
+	} else {
+		g.spec = g.specFrom(commonProtection(pools))
+	}
+	// The tag keeps a pool in the group that bought it, where its labels and taints could lead to another.
+	if g.family == nil {
+		g.spec.Tags = append(g.spec.Tags, groupTagPrefix+g.id)
+	} else if p.namedGroupLike(g.linodeType, g.key()) != nil {
+		g.spec.Tags = append(g.spec.Tags, groupTagPrefix+g.linodeType)
+	}
 	g.template = newTemplate(p.plans[g.linodeType], p.cluster.Region, g.spec, g.config.Resources)
 
 	g.instances, g.inFlight = make([]nodegroup.Instance, 0, len(members)), 0
@@ -52,7 +93,7 @@ func (g *group) rebuild(members []*cachedPool) {
 	}
 	for tag, o := range p.cache.orders {
 		switch {
-		case o.linodeType != g.linodeType:
+		case o.group != g.id:
 		case o.uncertainSince.IsZero():
 			g.inFlight++
 		default:
@@ -65,23 +106,35 @@ func (g *group) rebuild(members []*cachedPool) {
 
 // warnIfSettingsUnsaved warns if an empty group would lose its inherited settings at a restart.
 func (g *group) warnIfSettingsUnsaved(log klog.Logger) {
-	_, configured := g.provider.config.Groups[g.linodeType]
-	if len(g.instances) > 0 || g.warned || configured && g.provider.persisted {
+	if len(g.instances) > 0 || g.warned || g.provider.persisted && (g.family == nil || g.family.outlivesRestart()) {
 		return
 	}
 	g.warned = true
-	remembered := g.source
+	remembered := g.source.Spec
 	remembered.DiskEncryption, remembered.UpdateStrategy = "", ""
-	tag := g.provider.config.PoolTag
-	if !reflect.DeepEqual(newPoolSpec(g.linodeType, g.config, remembered, tag), newPoolSpec(g.linodeType, g.config, pool.Spec{}, tag)) {
+	if !reflect.DeepEqual(g.specFrom(remembered), g.specFrom(pool.Spec{})) {
 		log.Info("An empty group's settings are now only in memory; put them in the cloud-config to keep them across a restart",
-			"group", g.linodeType, "labels", g.spec.Labels, "taints", g.spec.Taints, "tags", g.spec.Tags, "disks", g.spec.Disks, "firewall", g.spec.FirewallID)
+			"group", g.id, "labels", g.spec.Labels, "taints", g.spec.Taints, "tags", g.spec.Tags, "disks", g.spec.Disks, "firewall", g.spec.FirewallID)
 	}
 }
 
-func (g *group) ID() string { return g.linodeType }
+func (g *group) ID() string { return g.id }
 
-func (g *group) Limits() nodegroup.Limits { return g.config.Limits }
+func (g *group) Limits() nodegroup.Limits {
+	g.provider.mu.RLock()
+	defer g.provider.mu.RUnlock()
+	return g.limits
+}
+
+var _ nodegroup.Sharing = (*group)(nil)
+
+// SharedLimits returns the type's limits for a role, and its own for a named group.
+func (g *group) SharedLimits() (string, nodegroup.Limits) {
+	if g.family == nil {
+		return g.id, g.config.Limits
+	}
+	return g.linodeType, g.config.Limits
+}
 
 func (g *group) Template() nodegroup.Template {
 	g.provider.mu.RLock()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -24,24 +25,24 @@ const maxUncertainInARow = 8
 // is an error, and shows in Instances under its tag until its pool appears or two minutes pass.
 func (g *group) Grow(ctx context.Context, n int) ([]nodegroup.Instance, error) {
 	if n < 0 {
-		return nil, fmt.Errorf("grow %s: cannot add %d nodes", g.linodeType, n)
+		return nil, fmt.Errorf("grow %s: cannot add %d nodes", g.id, n)
 	}
 	if n == 0 {
 		return nil, nil
 	}
 	spec, err := g.nextSpec(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("grow %s: %w", g.linodeType, err)
+		return nil, fmt.Errorf("grow %s: %w", g.id, err)
 	}
-	tags, err := g.reserveOrders(n)
+	results, err := g.reserveOrders(n)
 	if err != nil {
-		return nil, fmt.Errorf("grow %s: %w", g.linodeType, err)
+		return nil, fmt.Errorf("grow %s: %w", g.id, err)
 	}
-	results := g.placeOrders(ctx, spec, tags)
+	g.placeOrders(ctx, spec, results)
 	g.provider.findLostPools(ctx, results)
-	made, errs := g.recordResults(results)
-	if len(made) < n {
-		return made, fmt.Errorf("grow %s: made %d of %d: %w", g.linodeType, len(made), n, joinErrors(errs, "; "))
+	made, errs := g.recordResults(spec, results)
+	if len(errs) > 0 {
+		return made, fmt.Errorf("grow %s: made %d of %d: %w", g.id, len(made), n, joinErrors(errs, "; "))
 	}
 	return made, nil
 }
@@ -50,7 +51,11 @@ func (g *group) nextSpec(ctx context.Context) (pool.Spec, error) {
 	p := g.provider
 	p.mu.RLock()
 	spec, enterprise := g.spec, p.cluster.Enterprise
+	err := g.checkProtection()
 	p.mu.RUnlock()
+	if err != nil {
+		return spec, err
+	}
 	if !enterprise {
 		spec.UpdateStrategy = ""
 		return spec, nil
@@ -62,48 +67,68 @@ func (g *group) nextSpec(ctx context.Context) (pool.Spec, error) {
 }
 
 // reserveOrders counts n orders against the maximum before any request is sent, so that
-// concurrent callers cannot exceed it together. It returns their tags.
-func (g *group) reserveOrders(n int) (tags []string, err error) {
+// concurrent callers cannot exceed it together. It returns a blank result for each.
+func (g *group) reserveOrders(n int) (results []orderResult, err error) {
 	p := g.provider
 	p.update(func(time.Time) {
-		if size, most := len(g.instances)+g.inFlight, g.config.Limits.Max; n > most-size {
-			err = fmt.Errorf("%w: it has %d of at most %d, and %d more were asked for", nodegroup.ErrTooLarge, size, most, n)
+		if err = checkRoom(g.size(), g.limits.Max, n); err != nil {
 			return
 		}
-		tags = make([]string, n)
-		for i := range tags {
-			if tags[i], err = newOrderTag(p.entropy); err != nil {
-				return
-			}
+		var tags []string
+		if tags, err = p.orderTags.take(n, p.cache.orderTagsInUse()); err != nil {
+			return
 		}
 		p.cache.invalidate()
 		for _, tag := range tags {
-			p.cache.orders[tag] = &order{linodeType: g.linodeType}
+			p.cache.orders[tag] = &order{group: g.id, after: p.cache.newestID}
+			results = append(results, orderResult{tag: tag, after: p.cache.newestID})
 		}
 	})
-	return tags, err
+	return results, err
+}
+
+func checkRoom(size, most, n int) error {
+	if n > most-size {
+		return fmt.Errorf("%w: it has %d of at most %d, and %d more were asked for", nodegroup.ErrTooLarge, size, most, n)
+	}
+	return nil
+}
+
+// checkProtection refuses to order more pools while one shows that Linode drops a protection from the order.
+func (g *group) checkProtection() error {
+	for _, id := range slices.Sorted(maps.Keys(g.members)) {
+		if r := g.provider.cache.pools[id]; r != nil && r.madeUnprotected {
+			if lost := lostProtection(g.spec, r.Spec); lost != "" {
+				return fmt.Errorf("no more pools are ordered, as Linode made pool %d without the %s that was asked for", id, lost)
+			}
+		}
+	}
+	return nil
 }
 
 // orderResult is the result of one order. If it has neither pool nor error, the order was never sent.
 type orderResult struct {
-	tag  string
-	pool pool.Pool
-	err  error
+	tag string
+	// after is that of its order.
+	after int
+	pool  pool.Pool
+	err   error
 }
 
-func (g *group) placeOrders(ctx context.Context, spec pool.Spec, tags []string) []orderResult {
-	results := make([]orderResult, len(tags))
+func (g *group) placeOrders(ctx context.Context, spec pool.Spec, results []orderResult) {
 	var aborted atomic.Bool
 	var failuresInARow atomic.Int32
 	place := func(i int) {
 		o := &results[i]
-		if o.tag = tags[i]; aborted.Load() {
+		if aborted.Load() {
 			return
 		}
 		tagged := spec
 		tagged.Tags = append(slices.Clone(spec.Tags), o.tag)
 		o.pool, o.err = g.provider.client.Create(ctx, tagged)
 		switch {
+		case o.err == nil && lostProtection(spec, o.pool.Spec) != "":
+			aborted.Store(true)
 		case o.err == nil:
 			failuresInARow.Store(0)
 		// The orders are identical, so if Linode refuses one it would refuse the rest.
@@ -113,7 +138,7 @@ func (g *group) placeOrders(ctx context.Context, spec pool.Spec, tags []string) 
 	}
 	var workers errgroup.Group
 	workers.SetLimit(g.provider.parallelism)
-	for i := range tags {
+	for i := range results {
 		if g.provider.parallelism == 1 {
 			place(i)
 			continue
@@ -121,7 +146,6 @@ func (g *group) placeOrders(ctx context.Context, spec pool.Spec, tags []string) 
 		workers.Go(func() error { place(i); return nil })
 	}
 	_ = workers.Wait() // The errors are in the results.
-	return results
 }
 
 // findLostPools turns an uncertain order into a success if a list shows its tag.
@@ -135,13 +159,14 @@ func (p *Provider) findLostPools(ctx context.Context, results []orderResult) {
 		return
 	}
 	for i, o := range results {
-		if at := slices.IndexFunc(list, func(p pool.Pool) bool { return slices.Contains(p.Tags, o.tag) }); at >= 0 {
+		made := func(p pool.Pool) bool { return p.ID > o.after && slices.Contains(p.Tags, o.tag) }
+		if at := slices.IndexFunc(list, made); at >= 0 && errors.Is(o.err, pool.ErrUncertain) {
 			results[i].pool, results[i].err = list[at], nil
 		}
 	}
 }
 
-func (g *group) recordResults(results []orderResult) (made []nodegroup.Instance, errs []error) {
+func (g *group) recordResults(spec pool.Spec, results []orderResult) (made []nodegroup.Instance, errs []error) {
 	cache := &g.provider.cache
 	g.provider.update(func(now time.Time) {
 		for _, o := range results {
@@ -161,6 +186,10 @@ func (g *group) recordResults(results []orderResult) (made []nodegroup.Instance,
 			if r == nil {
 				r = cache.put(o.pool, now)
 				r.unlistedSince = now
+			}
+			if lost := lostProtection(spec, o.pool.Spec); lost != "" {
+				r.madeUnprotected = true
+				errs = append(errs, fmt.Errorf("pool %d was made without the %s that was asked for", r.ID, lost))
 			}
 			made = append(made, r.instance())
 		}

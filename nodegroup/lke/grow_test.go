@@ -41,7 +41,7 @@ func withoutOurTags(t *testing.T, spec pool.Spec) pool.Spec {
 func TestNewPoolsTakeAfterTheOldestEvenOnceItIsGone(t *testing.T) {
 	w := newWorld(t, fake.LKEOptions{}, "")
 	w.add(large)
-	oldest, newer := w.AddPool(modelPool).ID, w.add(small)
+	oldest, newer := w.AddPool(modelPool).ID, w.AddPool(pool.Spec{Type: small, Labels: modelPool.Labels, Taints: modelPool.Taints, DiskEncryption: "disabled"}).ID
 	w.RecyclePool(oldest)
 	child := w.grow()
 	require.Equal(t, modelPool, withoutOurTags(t, child.Spec))
@@ -79,9 +79,9 @@ func TestTheStoredTagFormat(t *testing.T) {
 		w := newWorld(t, fake.LKEOptions{}, "")
 		w.AddPool(pool.Spec{Type: small, Tags: tags})
 		var err error
-		w.provider, err = lke.NewProvider(lke.Config{OnlyOwnedPools: true}, lke.Options{Client: w.Client(), Entropy: bytes.NewReader([]byte{0, 1, 2, 3, 4, 5, 6, 7})})
+		w.provider, err = lke.NewProvider(lke.Config{OnlyOwnedPools: true}, lke.Options{Client: w.Client(), Entropy: bytes.NewReader([]byte{0, 0, 0, 0, 0, 0, 0, 7})})
 		require.NoError(t, err)
-		require.Equal(t, stored.V1, w.grow().Tags)
+		require.Equal(t, []string{"trimtab", "trimtab.dev/order/v1/0000000000000007"}, w.grow().Tags)
 		require.Equal(t, tags, w.Pools()[0].Tags)
 		require.Equal(t, tags[1] == stored.Newer[1], strings.Contains(w.log(), "newer version"))
 	}

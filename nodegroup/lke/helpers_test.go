@@ -79,7 +79,19 @@ func (w *world) group(linodeType string) nodegroup.NodeGroup {
 // grow adds one small pool, and returns it as the cloud has it.
 func (w *world) grow() pool.Pool {
 	w.t.Helper()
-	_, err := w.group(small).Grow(w.ctx, 1)
+	return w.growGroup(small)
+}
+
+func (w *world) groupIDs() (all []string) {
+	for _, group := range w.refresh().Groups {
+		all = append(all, group.ID())
+	}
+	return all
+}
+
+func (w *world) growGroup(id string) pool.Pool {
+	w.t.Helper()
+	_, err := w.group(id).Grow(w.ctx, 1)
 	require.NoError(w.t, err)
 	pools := w.Pools()
 	return pools[len(pools)-1]

@@ -54,11 +54,12 @@ type problem struct {
 type parser struct {
 	global   globalSection
 	groups   map[string]*groupSection
+	pools    map[int]*poolSection
 	problems []problem
 }
 
 func parseConfig(text, source, dir string) (Config, error) {
-	p := &parser{groups: map[string]*groupSection{}}
+	p := &parser{groups: map[string]*groupSection{}, pools: map[int]*poolSection{}}
 	p.read(text)
 	config := p.resolve(dir)
 	if len(p.problems) > 0 {
@@ -86,7 +87,7 @@ func (p *parser) read(text string) {
 		entry, err := parseINILine(raw)
 		switch {
 		case entry.header && err == nil:
-			current, err = p.open(entry)
+			current, err = p.open(number, entry)
 		case entry.header:
 			current = skippedSection{}
 		case err != nil || entry.key == "":
@@ -101,19 +102,29 @@ func (p *parser) read(text string) {
 	}
 }
 
-func (p *parser) open(header iniLine) (section, error) {
+func (p *parser) open(line int, header iniLine) (section, error) {
 	switch {
 	case header.section == "global" && header.subsection == "":
 		return &p.global, nil
+	case header.section == "pool":
+		return p.openPool(header.subsection)
 	case header.section != "nodegroup":
-		return skippedSection{}, errors.New(`unknown section: expected [global] or [nodegroup "TYPE"]`)
+		return skippedSection{}, errors.New(`unknown section: expected [global], [nodegroup "TYPE"] or [pool "ID"]`)
 	case !quotable.MatchString(header.subsection):
-		return skippedSection{}, errors.New(`needs a Linode type, as in [nodegroup "g6-standard-2"]`)
+		return skippedSection{}, errors.New(`needs a Linode type or a name, as in [nodegroup "g6-standard-2"]`)
 	}
-	if p.groups[header.subsection] == nil {
-		p.groups[header.subsection] = &groupSection{}
+	group := cmp.Or(p.groups[header.subsection], &groupSection{})
+	p.groups[header.subsection], group.headers = group, append(group.headers, line)
+	return group, nil
+}
+
+func (p *parser) openPool(name string) (section, error) {
+	id, err := parseNumber(name, 1)
+	if err != nil {
+		return skippedSection{}, errors.New(`needs a pool's number, as in [pool "123456"]`)
 	}
-	return p.groups[header.subsection], nil
+	p.pools[id] = cmp.Or(p.pools[id], &poolSection{})
+	return p.pools[id], nil
 }
 
 func (p *parser) resolve(dir string) Config {
@@ -130,13 +141,28 @@ func (p *parser) resolve(dir string) Config {
 		OnlyOwnedPools: global.onlyOwned.value,
 		PoolTag:        global.poolTag.value,
 		Groups:         map[string]GroupConfig{},
+		AdoptedPools:   global.adopted,
+		AdoptAllPools:  global.adoptAll,
+		Pools:          map[int]PoolConfig{},
 	}
 	config.Token, config.tokenOrigin = p.token(dir)
 	for _, name := range slices.Sorted(maps.Keys(p.groups)) {
 		group := p.groups[name]
 		group.config.Limits = p.limits(group.minSize.or(minSize), group.maxSize.or(maxSize))
 		group.config.FirewallID = group.firewall.value
+		group.config.Type = group.linodeType.value
+		if err := checkGroupName(name); err != nil && cmp.Or(group.config.Type, name) != name {
+			p.report(group.headers[0], "nodegroup", err)
+		}
+		if len(group.headers) > 1 {
+			config.mergeWarnings = append(config.mergeWarnings, mergeWarning(name, cmp.Or(group.config.Type, name), group.headers))
+		}
 		config.Groups[name] = group.config
+	}
+	for id, section := range p.pools {
+		least := section.minSize.or(setting[int]{value: 1, key: "the default"})
+		most := section.maxSize.or(setting[int]{value: defaultMaxPoolSize, key: "the default"})
+		config.Pools[id] = PoolConfig{Limits: p.limits(least, most)}
 	}
 	return config.withDefaults()
 }

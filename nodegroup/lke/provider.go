@@ -1,8 +1,10 @@
 // Package lke makes node groups out of the pools of a Linode Kubernetes Engine cluster.
 //
-// A group is all the one-node pools of one Linode type. It grows by adding such a
-// pool and shrinks by deleting one, because LKE answers a lower count by removing a
-// node at random. An instance's ID is its pool's, and so outlives recycling.
+// There are two kinds of group. The first is the one-node pools of one Linode type that
+// have the same labels and taints. It grows by adding such a pool and shrinks by deleting
+// one. An instance's ID is its pool's, and so outlives recycling. The second is one adopted
+// pool, which grows by its count and shrinks by deleting a named node. Neither ever sends a
+// lower count, because LKE answers that by removing a node at random.
 //
 // Settings come from the same cloud-config as the cluster-autoscaler's Linode provider.
 package lke
@@ -30,6 +32,8 @@ import (
 // ErrUnknownType means that the config has a group of a type that Linode does not sell.
 var ErrUnknownType = errors.New("not a Linode type")
 
+var errNameIsType = errors.New("the name is that of a Linode type")
+
 // Options adjusts a Provider. The zero value works.
 type Options struct {
 	// Client reaches the cluster. The default is made from the Config's ClusterID and
@@ -40,7 +44,7 @@ type Options struct {
 	// Parallelism is how many pools one Grow orders at a time. The default is 8.
 	// With 1, no goroutine is started.
 	Parallelism int
-	// Entropy makes each order's tag unique. The default is crypto/rand.
+	// Entropy picks the first order's tag. The default is crypto/rand.
 	Entropy io.Reader
 }
 
@@ -58,15 +62,19 @@ type Provider struct {
 	catalogueDue, creationTimesDue time.Time
 
 	// mu guards the rest, and is never held across a request.
-	mu      sync.RWMutex
-	entropy io.Reader
-	cluster pool.Cluster
-	plans   map[string]pool.Plan
-	cache   poolCache
-	groups  map[string]*group
-	view    view
-	// warnedIdle keeps the warning that nothing is managed from repeating.
-	warnedIdle bool
+	mu        sync.RWMutex
+	orderTags orderTags
+	cluster   pool.Cluster
+	plans     map[string]pool.Plan
+	cache     poolCache
+	// families are by Linode type, named is in order of name, and adopted is by pool.
+	families map[string]*family
+	named    []*group
+	adopted  map[int]*adoptedGroup
+	view     view
+	// warnedIdle and warnedMissing keep the warnings that nothing is managed, and that a pool does not exist, from repeating.
+	warnedIdle    bool
+	warnedMissing map[int]bool
 	// persisted is true once Save has been called, which shows that a caller stores the settings.
 	persisted bool
 }
@@ -94,17 +102,27 @@ func NewProvider(config Config, opts Options) (*Provider, error) {
 	if opts.Entropy == nil {
 		opts.Entropy = rand.Reader
 	}
-	return &Provider{
-		config:      config,
-		client:      opts.Client,
-		clock:       opts.Clock,
-		parallelism: max(cmp.Or(opts.Parallelism, 8), 1),
-		refreshing:  semaphore.NewWeighted(1),
-		removing:    semaphore.NewWeighted(1),
-		entropy:     opts.Entropy,
-		cache:       newPoolCache(),
-		groups:      map[string]*group{},
-	}, nil
+	p := &Provider{
+		config:        config,
+		client:        opts.Client,
+		clock:         opts.Clock,
+		parallelism:   max(cmp.Or(opts.Parallelism, 8), 1),
+		refreshing:    semaphore.NewWeighted(1),
+		removing:      semaphore.NewWeighted(1),
+		orderTags:     orderTags{entropy: opts.Entropy},
+		cache:         newPoolCache(),
+		families:      map[string]*family{},
+		adopted:       map[int]*adoptedGroup{},
+		warnedMissing: map[int]bool{},
+	}
+	for _, name := range slices.Sorted(maps.Keys(config.Groups)) {
+		if group := config.Groups[name]; group.Type == "" {
+			p.family(name)
+		} else {
+			p.named = append(p.named, newGroup(p, name, group.Type, group))
+		}
+	}
+	return p, nil
 }
 
 // verifyTimeout keeps a silent Linode from holding up a program's start until its liveness probe kills it.
@@ -121,7 +139,7 @@ func (p *Provider) Verify(ctx context.Context) error {
 		return fmt.Errorf("check linode-token: %w", err)
 	case errors.Is(err, pool.ErrNotFound):
 		return fmt.Errorf("check lke-cluster-id: %w", err)
-	case errors.Is(err, ErrUnknownType):
+	case errors.Is(err, ErrUnknownType), errors.Is(err, errNameIsType):
 		return err
 	case err != nil:
 		klog.FromContext(ctx).Error(err, "Linode cannot be read yet; carrying on")
@@ -147,6 +165,9 @@ func (p *Provider) loadCatalogue(ctx context.Context) error {
 	}
 	if p.catalogueDue.IsZero() {
 		klog.FromContext(ctx).V(1).Info("Managing LKE cluster", "cluster", cluster.ID, "region", cluster.Region, "enterprise", cluster.Enterprise, "config", p.config)
+		for _, warning := range append(p.config.Warnings(), p.config.cloudWarnings(cluster, plans)...) {
+			klog.FromContext(ctx).Info("Warning: check the cloud-config: " + warning)
+		}
 	}
 	p.catalogueDue = now.Add(catalogueTTL)
 	p.mu.Lock()
@@ -178,8 +199,15 @@ func (p *Provider) readCatalogue(ctx context.Context) (pool.Cluster, map[string]
 	}
 	var unknown []error
 	for _, name := range slices.Sorted(maps.Keys(p.config.Groups)) {
-		if _, ok := plans[name]; !ok {
-			unknown = append(unknown, fmt.Errorf("cloud-config: [nodegroup %q]: %w", name, ErrUnknownType))
+		linodeType := p.config.Groups[name].Type
+		_, nameIsType := plans[name]
+		switch _, sold := plans[linodeType]; {
+		case linodeType == "" && !nameIsType:
+			unknown = append(unknown, fmt.Errorf("cloud-config: [nodegroup %q]: %w; a named group needs a type key", name, ErrUnknownType))
+		case linodeType != "" && !sold:
+			unknown = append(unknown, fmt.Errorf("cloud-config: [nodegroup %q]: type %s: %w", name, linodeType, ErrUnknownType))
+		case linodeType != "" && nameIsType:
+			unknown = append(unknown, fmt.Errorf("cloud-config: [nodegroup %q]: %w, so it cannot name a group of %s", name, errNameIsType, linodeType))
 		}
 	}
 	return cluster, plans, joinErrors(unknown, "\n")

@@ -66,12 +66,19 @@ func (p *Provider) reconcile(ctx context.Context, list []pool.Pool) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.cache.finishRefresh(list)
-	for _, name := range slices.Sorted(maps.Keys(p.groups)) {
-		p.groups[name].warnIfSettingsUnsaved(klog.FromContext(ctx))
+	log := klog.FromContext(ctx)
+	for _, g := range p.view.groups {
+		g.warnIfSettingsUnsaved(log)
+	}
+	for _, id := range slices.Sorted(maps.Keys(p.config.Pools)) {
+		if p.cache.pools[id] == nil && !p.warnedMissing[id] {
+			p.warnedMissing[id] = true
+			log.Info("The cloud-config names a pool that the cluster does not have", "pool", id)
+		}
 	}
 	idle := len(p.view.inventory.Groups) == 0
 	if idle && !p.warnedIdle {
-		klog.FromContext(ctx).Info("No pool is managed, so no node can be added: create a one-node pool, or add a [nodegroup] section to the cloud-config", "ignored", p.view.inventory.Ignored)
+		log.Info("No pool is managed, so no node can be added: set adopt-pools = all in the cloud-config's [global] section, or add a [nodegroup] section", "ignored", p.view.inventory.Ignored)
 	}
 	p.warnedIdle = idle
 	return nil
@@ -80,12 +87,16 @@ func (p *Provider) reconcile(ctx context.Context, list []pool.Pool) error {
 // reread reads one pool by its ID, and caches the pool or the fact that it is gone.
 func (p *Provider) reread(ctx context.Context, id int) (pool.Pool, error) {
 	asked := p.clock.Now()
+	p.mu.RLock()
+	changes := p.cache.changesTo(id)
+	p.mu.RUnlock()
 	fresh, err := p.client.Get(ctx, id)
 	switch {
 	case err == nil:
 		p.update(func(now time.Time) {
-			// If the pool was deleted while this request was in flight, the reply is out of date.
-			if since, gone := p.cache.deletedAt[id]; !gone || asked.Sub(since) >= deletionGracePeriod {
+			// If the pool was deleted or resized while this request was in flight, the reply is out of date.
+			since, gone := p.cache.deletedAt[id]
+			if (!gone || asked.Sub(since) >= deletionGracePeriod) && p.cache.changesTo(id) == changes {
 				p.cache.put(fresh, now)
 			}
 		})
@@ -99,8 +110,9 @@ func (p *Provider) reread(ctx context.Context, id int) (pool.Pool, error) {
 func (p *Provider) update(change func(now time.Time)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	change(p.clock.Now())
-	p.rebuildView()
+	now := p.clock.Now()
+	change(now)
+	p.rebuildView(now)
 }
 
 // loadCreationTimes reads when new machines were created, which is when their billing began.
@@ -118,9 +130,9 @@ func (p *Provider) loadCreationTimes(ctx context.Context) {
 		klog.FromContext(ctx).Error(err, "Cannot tell when some Linodes were created; counting their paid hours from when they were first seen")
 	}
 	p.update(func(time.Time) {
-		for _, r := range p.cache.pools {
-			if at, ok := created[r.node.LinodeID]; ok {
-				r.created, r.createdIsExact = at, true
+		for m := range p.cache.machines {
+			if at, ok := created[m.node.LinodeID]; ok {
+				m.created, m.createdIsExact = at, true
 			}
 		}
 	})

@@ -33,10 +33,10 @@ func TestWhichPoolsJoinAGroup(t *testing.T) {
 	require.Equal(t, nodegroup.Limits{Min: 1, Max: 7}, inventory.Groups[1].Limits())
 	require.Equal(t, []nodegroup.Ignored{
 		{ID: id(excluded), Nodes: 1, Reason: "it is listed in do-not-import-pool-id"},
-		{ID: id(autoscaled), Nodes: 1, Reason: "LKE's own autoscaler manages it"},
+		{ID: id(autoscaled), Nodes: 1, Reason: "LKE's own autoscaler manages it; to hand it over, turn that autoscaler off for the pool and add 105 to adopt-pools in the cloud-config"},
 		{ID: id(locked), Nodes: 1, Reason: "a resource lock protects it"},
 		{ID: id(retired), Nodes: 1, Reason: `Linode's catalogue has no price for its type, "retired"`},
-		{ID: id(several), Nodes: 3, Reason: "it has 3 nodes, and only one-node pools are managed"},
+		{ID: id(several), Nodes: 3, Reason: "it has 3 nodes and is not adopted; to have it managed, add 108 to adopt-pools in the cloud-config"},
 	}, inventory.Ignored)
 	for _, ignored := range inventory.Ignored {
 		require.ErrorIs(t, inventory.Groups[0].Remove(w.ctx, ignored.ID), nodegroup.ErrNotFound)
@@ -64,7 +64,7 @@ func TestWhatEachLogLevelSays(t *testing.T) {
 	w.refresh()
 	w.refresh()
 	require.Equal(t, 1, strings.Count(w.log(), "Managing LKE cluster"))
-	require.Equal(t, 1, strings.Count(w.log(), "No pool is managed"))
+	require.Equal(t, 1, strings.Count(w.log(), "No pool is managed, so no node can be added: set adopt-pools = all"))
 	require.Contains(t, w.log(), "it has 3 nodes")
 	require.NotContains(t, w.log(), "fake-linode-token")
 

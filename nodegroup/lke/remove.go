@@ -16,10 +16,15 @@ import (
 // Remove deletes the instances' pools. It returns nodegroup.ErrSpared for the cluster's last pool,
 // and for one that has grown, been recycled or left the group since the last Refresh.
 func (g *group) Remove(ctx context.Context, ids ...nodegroup.InstanceID) error {
+	return removeEach(ctx, g.id, ids, g.remove)
+}
+
+// removeEach goes on after a failure.
+func removeEach(ctx context.Context, group string, ids []nodegroup.InstanceID, remove func(context.Context, nodegroup.InstanceID) error) error {
 	var errs []error
 	for _, id := range ids {
-		if err := g.remove(ctx, id); err != nil {
-			errs = append(errs, fmt.Errorf("remove %s from %s: %w", id, g.linodeType, err))
+		if err := remove(ctx, id); err != nil {
+			errs = append(errs, fmt.Errorf("remove %s from %s: %w", id, group, err))
 		}
 	}
 	return joinErrors(errs, "; ")
@@ -60,7 +65,7 @@ func (g *group) remove(ctx context.Context, instance nodegroup.InstanceID) error
 	case isLast != nil:
 		return isLast
 	}
-	if reason := p.whyNotDeletable(before, fresh); reason != "" {
+	if reason := g.whyNotDeletable(before, fresh); reason != "" {
 		return fmt.Errorf("%w: %s", nodegroup.ErrSpared, reason)
 	}
 	if err := p.client.Delete(ctx, id); err != nil {
@@ -76,23 +81,28 @@ func (g *group) lastReported(id int) (node pool.Node, gone, member bool) {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
 	if r := p.cache.pools[id]; r != nil {
-		return r.reported, false, r.Type == g.linodeType && p.whyIgnored(r.Pool) == ""
+		_, member = g.members[id]
+		return r.reported, false, member
 	}
 	_, gone = p.cache.deletedAt[id]
 	return pool.Node{}, gone, false
 }
 
-func (p *Provider) whyNotDeletable(before pool.Node, fresh pool.Pool) string {
+func (g *group) whyNotDeletable(before pool.Node, fresh pool.Pool) string {
+	p := g.provider
 	p.mu.RLock()
 	defer p.mu.RUnlock()
 	if reason := p.whyIgnored(fresh); reason != "" {
 		return reason
 	}
-	if len(fresh.Nodes) > 1 {
-		return fmt.Sprintf("it holds %d machines for now", len(fresh.Nodes))
+	if machines := max(len(fresh.Nodes), fresh.Count); machines > 1 {
+		return fmt.Sprintf("it holds %d machines for now", machines)
 	}
-	if now := primaryNode(fresh.Nodes); before.LinodeID != 0 && now.LinodeID != 0 && now.LinodeID != before.LinodeID {
-		return "its machine has been replaced by one that was not drained"
+	if _, member := g.members[fresh.ID]; !member {
+		return "it has left the group"
+	}
+	if wasReplaced(before, primaryNode(fresh.Nodes)) {
+		return replacedReason
 	}
 	return ""
 }

@@ -60,7 +60,8 @@ type globalSection struct {
 	token, tokenFile, poolTag   setting[string]
 	clusterID, minSize, maxSize setting[int]
 	onlyOwned                   setting[bool]
-	excluded                    []int
+	excluded, adopted           []int
+	adoptAll                    bool
 }
 
 func (s *globalSection) set(line int, entry iniLine) error {
@@ -81,27 +82,56 @@ func (s *globalSection) set(line int, entry iniLine) error {
 		return s.poolTag.set(line, entry, func(tag string) (string, error) { return tag, checkTag(tag) })
 	case "do-not-import-pool-id":
 		return s.exclude(entry.value)
+	case "adopt-pools":
+		return s.adopt(entry.value)
 	}
 	return fmt.Errorf("%w in [global]", errUnknownKey)
 }
 
 func (s *globalSection) exclude(list string) error {
-	for item := range strings.SplitSeq(list, ",") {
-		if item = strings.TrimFunc(item, isBlank); item == "" {
-			continue
-		}
-		id, err := parseNumber(item, 1)
-		if err != nil {
-			return errors.New("must be a pool's number, or several with commas between them")
-		}
-		s.excluded = append(s.excluded, id)
+	ids, ok := parsePoolIDs(list)
+	if !ok {
+		return errors.New("must be a pool's number, or several with commas between them")
 	}
+	s.excluded = append(s.excluded, ids...)
 	return nil
+}
+
+const adoptAll = "all"
+
+func (s *globalSection) adopt(list string) error {
+	ids, ok := parsePoolIDs(list)
+	all := strings.EqualFold(list, adoptAll)
+	if !ok && !all {
+		return errors.New("must be all, or pools' numbers with commas between them")
+	}
+	if all && len(s.adopted) > 0 || s.adoptAll && len(ids) > 0 {
+		return errors.New("conflicts with an earlier line: give either all or pools' numbers")
+	}
+	s.adopted, s.adoptAll = append(s.adopted, ids...), s.adoptAll || all
+	return nil
+}
+
+type poolSection struct {
+	minSize, maxSize setting[int]
+}
+
+func (s *poolSection) set(line int, entry iniLine) error {
+	switch entry.key {
+	case "min-size":
+		return s.minSize.set(line, entry, parsePoolMinimum)
+	case "max-size":
+		return s.maxSize.set(line, entry, atLeast(1))
+	}
+	return fmt.Errorf("%w in a [pool] section, which takes only min-size and max-size", errUnknownKey)
 }
 
 type groupSection struct {
 	minSize, maxSize, firewall setting[int]
+	linodeType                 setting[string]
 	config                     GroupConfig
+	// headers are the lines on which the section is opened.
+	headers []int
 }
 
 func (s *groupSection) set(line int, entry iniLine) error {
@@ -111,6 +141,8 @@ func (s *groupSection) set(line int, entry iniLine) error {
 		return s.minSize.set(line, entry, atLeast(0))
 	case "max-size":
 		return s.maxSize.set(line, entry, atLeast(1))
+	case "type":
+		return s.linodeType.set(line, entry, parseType)
 	case "firewall-id":
 		return s.firewall.set(line, entry, atLeast(1))
 	case "label":

@@ -42,6 +42,7 @@ func newPoolSpec(linodeType string, config GroupConfig, source pool.Spec, ownerT
 		Tags:           inheritedTags(firstNonEmpty(config.Tags, source.Tags), ownerTag),
 		FirewallID:     cmp.Or(config.FirewallID, source.FirewallID),
 		DiskEncryption: source.DiskEncryption,
+		Isolation:      source.Isolation,
 		UpdateStrategy: source.UpdateStrategy,
 	}
 	if len(spec.Labels) == 0 {

@@ -3,6 +3,7 @@ package lke
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -96,6 +97,57 @@ func checkLimits(limits nodegroup.Limits) error {
 	return nil
 }
 
+var errEmptyPool = errors.New("the minimum must be above 0, as an adopted pool is never emptied")
+
+func checkPoolLimits(limits nodegroup.Limits) error {
+	if limits.Min == 0 {
+		return errEmptyPool
+	}
+	return checkLimits(limits)
+}
+
+func parsePoolMinimum(text string) (int, error) {
+	if text == "0" {
+		return 0, errEmptyPool
+	}
+	return parseNumber(text, 1)
+}
+
+func parseType(text string) (string, error) {
+	if text = strings.ToLower(text); !quotable.MatchString(text) {
+		return "", errors.New("must be a Linode type, such as g6-standard-2")
+	}
+	return text, nil
+}
+
+// generatedID matches the IDs of adopted pools and of roles.
+var generatedID = regexp.MustCompile(`^pool-\d+$|-role-[0-9a-f]{8}$`)
+
+func checkGroupName(name string) error {
+	switch {
+	case !quotable.MatchString(name) || len(groupTagPrefix+name) > maxTagLength:
+		return fmt.Errorf("a named group's name must begin with a letter, and be up to %d lower-case letters, digits, '-', '_' or '.'", maxTagLength-len(groupTagPrefix))
+	case generatedID.MatchString(name):
+		return errors.New("the group's name has the form that is reserved for adopted pools and roles")
+	}
+	return nil
+}
+
+// parsePoolIDs reads numbers with commas between them.
+func parsePoolIDs(list string) (ids []int, ok bool) {
+	for item := range strings.SplitSeq(list, ",") {
+		if item = strings.TrimFunc(item, isBlank); item == "" {
+			continue
+		}
+		id, err := parseNumber(item, 1)
+		if err != nil {
+			return nil, false
+		}
+		ids = append(ids, id)
+	}
+	return ids, true
+}
+
 func checkLabel(key, value string) error {
 	if len(validation.IsQualifiedName(key)) > 0 {
 		return errors.New("the key must be a Kubernetes name such as team or example.com/team")
@@ -117,7 +169,7 @@ func checkTaint(taint corev1.Taint) error {
 
 func checkTag(tag string) error {
 	switch length := utf8.RuneCountInString(tag); {
-	case length < 3 || length > 50 || strings.ContainsFunc(tag, func(r rune) bool { return !unicode.IsPrint(r) }):
+	case length < 3 || length > maxTagLength || strings.ContainsFunc(tag, func(r rune) bool { return !unicode.IsPrint(r) }):
 		return errors.New("must be 3 to 50 printable characters")
 	case strings.HasPrefix(tag, orderTagFamily):
 		return errors.New("tags that begin with " + orderTagFamily + " are reserved")

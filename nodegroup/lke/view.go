@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
+	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/trimtab-go/trimtab/nodegroup"
@@ -18,7 +20,9 @@ const providerIDPrefix = "linode://"
 
 // view is derived from the cache after each change, so that reading it costs nothing.
 type view struct {
-	inventory    nodegroup.Inventory
+	inventory nodegroup.Inventory
+	// groups are those that are made of one-node pools.
+	groups       []*group
 	byProviderID map[string]nodegroup.InstanceID
 	byName       map[string]namedNode
 	// needCreationTime lists the managed Linodes whose creation time has not been read.
@@ -41,26 +45,27 @@ func providerID(linodeID int) string {
 	return providerIDPrefix + strconv.Itoa(linodeID)
 }
 
-func (r *cachedPool) instance() nodegroup.Instance {
-	state := nodegroup.Creating
-	if r.node.Ready && r.node.LinodeID != 0 {
-		state = nodegroup.Running
-	}
-	return nodegroup.Instance{ID: instanceID(r.ID), ProviderID: providerID(r.node.LinodeID), State: state, Created: r.created}
+// adopts reports whether the config asks for a pool to be a group of its own.
+func (c Config) adopts(p pool.Pool) bool {
+	ours := p.Count == 1 && slices.ContainsFunc(p.Tags, isOrderTag)
+	return slices.Contains(c.AdoptedPools, p.ID) || c.AdoptAllPools && !ours
 }
 
 // whyIgnored returns the reason that a pool joins no group, or "" if it joins one.
 func (p *Provider) whyIgnored(candidate pool.Pool) string {
 	_, sold := p.plans[candidate.Type]
+	adopted := p.config.adopts(candidate)
 	switch {
 	case slices.Contains(p.config.ExcludedPools, candidate.ID):
 		return "it is listed in do-not-import-pool-id"
-	case p.config.OnlyOwnedPools && !slices.Contains(candidate.Tags, p.config.PoolTag):
+	case p.config.OnlyOwnedPools && !slices.Contains(candidate.Tags, p.config.PoolTag) && !slices.Contains(p.config.AdoptedPools, candidate.ID):
 		return fmt.Sprintf("it lacks the tag %q, and only-owned-pools is set", p.config.PoolTag)
+	case candidate.Autoscaled && adopted:
+		return "LKE's own autoscaler manages it; to hand it over, turn that autoscaler off for the pool"
 	case candidate.Autoscaled:
-		return "LKE's own autoscaler manages it"
-	case candidate.Count != 1:
-		return fmt.Sprintf("it has %d nodes, and only one-node pools are managed", candidate.Count)
+		return fmt.Sprintf("LKE's own autoscaler manages it; to hand it over, turn that autoscaler off for the pool and add %d to adopt-pools in the cloud-config", candidate.ID)
+	case candidate.Count != 1 && !adopted:
+		return fmt.Sprintf("it has %d nodes and is not adopted; to have it managed, add %d to adopt-pools in the cloud-config", candidate.Count, candidate.ID)
 	case candidate.Locked:
 		return "a resource lock protects it"
 	case !sold:
@@ -69,49 +74,109 @@ func (p *Provider) whyIgnored(candidate pool.Pool) string {
 	return ""
 }
 
+func (p *Provider) whyNotAdopted(candidate pool.Pool) string {
+	return cmp.Or(p.whyIgnored(candidate), "the pool is no longer adopted")
+}
+
 // rebuildView must be called with mu held.
-func (p *Provider) rebuildView() {
+func (p *Provider) rebuildView(now time.Time) {
 	v := view{
 		inventory:    nodegroup.Inventory{StartupTaints: startupTaints},
 		byProviderID: make(map[string]nodegroup.InstanceID, len(p.cache.pools)),
 		byName:       make(map[string]namedNode, len(p.cache.pools)),
 	}
-	members := map[string][]*cachedPool{}
-	for name := range p.config.Groups {
-		members[name] = nil
-	}
-	for _, r := range p.cache.byAge() {
-		v.index(r)
-		if reason := p.whyIgnored(r.Pool); reason != "" {
-			v.inventory.Ignored = append(v.inventory.Ignored, nodegroup.Ignored{ID: instanceID(r.ID), Nodes: max(r.Count, len(r.Nodes)), Reason: reason})
+	pools := p.cache.byAge()
+	var oneNode []*cachedPool
+	for _, r := range pools {
+		reason := p.whyIgnored(r.Pool)
+		if reason == "" && p.config.adopts(r.Pool) {
+			v.inventory.Groups = append(v.inventory.Groups, p.adopt(r, now))
+			for _, m := range r.adoption.machines {
+				v.index(m.id, m.node)
+				v.manage(m)
+			}
 			continue
 		}
-		members[r.Type] = append(members[r.Type], r)
-		if !r.createdIsExact && r.node.LinodeID != 0 {
-			v.needCreationTime = append(v.needCreationTime, r.node.LinodeID)
+		r.adoption = nil
+		v.index(r.id, r.Nodes...)
+		if reason != "" {
+			v.inventory.Ignored = append(v.inventory.Ignored, nodegroup.Ignored{ID: r.id, Nodes: max(r.Count, len(r.Nodes)), Reason: reason})
+			continue
 		}
+		oneNode = append(oneNode, r)
+		v.manage(&r.machine)
 	}
-	for name := range members {
-		if p.groups[name] == nil {
-			p.groups[name] = newGroup(p, name)
+	maps.DeleteFunc(p.adopted, func(id int, g *adoptedGroup) bool {
+		if p.cache.pools[id] == nil {
+			g.instances = nil
 		}
+		return p.cache.pools[id] == nil
+	})
+	v.groups = p.regroup(oneNode, pools)
+	for _, g := range v.groups {
+		v.inventory.Groups = append(v.inventory.Groups, g)
 	}
-	for _, name := range slices.Sorted(maps.Keys(p.groups)) {
-		p.groups[name].rebuild(members[name])
-		v.inventory.Groups = append(v.inventory.Groups, p.groups[name])
-	}
+	slices.SortFunc(v.inventory.Groups, func(a, b nodegroup.NodeGroup) int { return strings.Compare(a.ID(), b.ID()) })
 	p.view = v
 }
 
-func (v *view) index(r *cachedPool) {
-	id := instanceID(r.ID)
-	for _, node := range r.Nodes {
+// adopt returns a pool's own group, brought up to date.
+func (p *Provider) adopt(r *cachedPool, now time.Time) *adoptedGroup {
+	if r.adoption == nil {
+		r.adoption = &adoption{deletedAt: map[string]time.Time{}}
+	}
+	if p.adopted[r.ID] == nil {
+		p.adopted[r.ID] = &adoptedGroup{provider: p, poolID: r.ID, changing: semaphore.NewWeighted(1)}
+	}
+	r.adoption.sync(r.Pool, now)
+	p.adopted[r.ID].rebuild(r)
+	return p.adopted[r.ID]
+}
+
+// regroup sorts the managed one-node pools into groups, and returns those. Both lists come oldest first.
+func (p *Provider) regroup(oneNode, all []*cachedPool) []*group {
+	for _, g := range p.named {
+		clear(g.members)
+	}
+	byFamily := map[*family][]*cachedPool{}
+	for _, r := range oneNode {
+		if g := p.namedGroupOf(r); g != nil {
+			g.members[r.ID] = r.key
+		} else {
+			f := p.family(r.Type)
+			byFamily[f] = append(byFamily[f], r)
+		}
+	}
+	groups := slices.Clone(p.named)
+	for _, g := range groups {
+		g.rebuild(all)
+	}
+	for _, linodeType := range slices.Sorted(maps.Keys(p.families)) {
+		f := p.families[linodeType]
+		f.assign(byFamily[f])
+		for _, g := range f.roles() {
+			g.rebuild(all)
+			groups = append(groups, g)
+		}
+		f.shareLimits()
+	}
+	return groups
+}
+
+func (v *view) index(id nodegroup.InstanceID, nodes ...pool.Node) {
+	for _, node := range nodes {
 		if node.LinodeID != 0 {
 			v.byProviderID[providerID(node.LinodeID)] = id
 		}
 		if node.ID != "" {
 			v.byName[node.ID] = namedNode{instance: id, assigned: node.LinodeID != 0}
 		}
+	}
+}
+
+func (v *view) manage(m *machine) {
+	if !m.createdIsExact && m.node.LinodeID != 0 {
+		v.needCreationTime = append(v.needCreationTime, m.node.LinodeID)
 	}
 }
 
@@ -136,8 +201,11 @@ func (p *Provider) Identify(node *corev1.Node) (nodegroup.InstanceID, bool) {
 	if named, ok := p.view.byName[nodeID]; ok && (!initialized || !named.assigned) {
 		return named.instance, true
 	}
-	if id, err := strconv.Atoi(node.Labels[poolIDLabel]); err == nil && !initialized && p.cache.pools[id] != nil {
-		return instanceID(id), true
+	// The label does not say which node of an adopted pool this is.
+	if id, err := strconv.Atoi(node.Labels[poolIDLabel]); err == nil && !initialized {
+		if r := p.cache.pools[id]; r != nil && r.adoption == nil {
+			return r.id, true
+		}
 	}
 	return "", false
 }

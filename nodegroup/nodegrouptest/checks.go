@@ -56,7 +56,7 @@ func growAddsInstances(r *checker) {
 }
 
 func growKeepsTheMaximum(r *checker) {
-	most := r.group.Limits().Max
+	most := r.room()
 	made := r.grow(most - 1)
 	more, err := r.group.Grow(r.ctx, 2)
 	r.ErrorIs(err, nodegroup.ErrTooLarge)
@@ -65,7 +65,7 @@ func growKeepsTheMaximum(r *checker) {
 }
 
 func concurrentGrowsKeepTheMaximum(r *checker) {
-	most := r.group.Limits().Max
+	most := r.room()
 	results := make([][]nodegroup.InstanceID, 2*most)
 	var callers sync.WaitGroup
 	for i := range results {
@@ -118,7 +118,7 @@ func nodesMatchTheirInstanceAndTemplate(r *checker) {
 
 func removeDeletesExactlyThose(r *checker) {
 	r.requireInstances(r.grow(3)...)
-	all := r.group.Instances()
+	all := r.added()
 	r.NoError(r.group.Remove(r.ctx, all[1].ID))
 	r.requireInstances(all[0].ID, all[2].ID)
 	r.nodeOf(all[0], r.Boot())
@@ -132,10 +132,13 @@ func removeDeletesExactlyThose(r *checker) {
 func removeLeavesOtherGroupsAlone(r *checker) {
 	var foreign []nodegroup.InstanceID
 	for _, group := range r.refresh().Groups {
-		foreign = append(foreign, ids(group.Instances())...)
+		if group.ID() != r.Group {
+			foreign = append(foreign, ids(group.Instances())...)
+		}
 	}
 	r.NotEmpty(foreign, "the harness must have another group, with an instance")
 	made := r.grow(2)
+	r.requireInstances(made...)
 	r.ErrorIs(r.group.Remove(r.ctx, foreign[0], made[0]), nodegroup.ErrNotFound)
 	r.requireInstances(made[1])
 }
@@ -173,7 +176,7 @@ func anOutageIsAnError(r *checker) {
 	_, err := r.Provider.Refresh(r.ctx)
 	r.Error(err, "Refresh must fail, and not report an empty or old cluster")
 	r.Error(r.group.Remove(r.ctx, made...))
-	r.Equal(made, ids(r.group.Instances()))
+	r.Equal(made, ids(r.added()))
 }
 
 func staleListsUndoNothing(r *checker) {

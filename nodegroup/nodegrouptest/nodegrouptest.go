@@ -4,6 +4,7 @@ package nodegrouptest
 
 import (
 	"context"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -15,8 +16,8 @@ import (
 // Harness is a provider on a cloud of its own, usually a fake one.
 type Harness struct {
 	Provider nodegroup.Provider
-	// Group is the ID of an empty group whose maximum is from 3 to 20. The cluster
-	// must also have another group, with an instance.
+	// Group is the ID of a group that has room for 3 to 20 more instances. It must be empty, unless it
+	// is of a kind that cannot be. The cluster must also have another group, with an instance.
 	Group string
 	// Boot lets every machine finish booting, and returns all the cluster's Nodes as
 	// the cloud itself has them.
@@ -58,15 +59,25 @@ type checker struct {
 	group nodegroup.NodeGroup
 	// initialNodes is how many Nodes the cluster began with.
 	initialNodes int
+	// initial are the instances that the group began with, which the checks leave alone.
+	initial []nodegroup.InstanceID
 }
 
 func start(ctx context.Context, t reporter, h Harness) *checker {
 	r := &checker{Assertions: require.New(t), Harness: h, t: t, ctx: ctx}
 	r.initialNodes = len(h.Boot())
 	r.refresh()
-	r.Empty(r.group.Instances(), "the harness's group must start empty")
-	r.GreaterOrEqual(r.group.Limits().Max, 3, "the harness's group must have room for 3")
+	r.initial = ids(r.group.Instances())
+	r.GreaterOrEqual(r.room(), 3, "the harness's group must have room for 3")
 	return r
+}
+
+// room is how many instances the group may have beyond its initial ones.
+func (r *checker) room() int { return r.group.Limits().Max - len(r.initial) }
+
+// added returns the group's instances but for its initial ones.
+func (r *checker) added() []nodegroup.Instance {
+	return slices.DeleteFunc(slices.Clone(r.group.Instances()), func(i nodegroup.Instance) bool { return slices.Contains(r.initial, i.ID) })
 }
 
 func (r *checker) refresh() nodegroup.Inventory {
@@ -89,12 +100,13 @@ func (r *checker) grow(n int) []nodegroup.InstanceID {
 	return ids(made)
 }
 
-// requireInstances checks that the group has just these instances, at once and after a Refresh, and that the cloud has as many.
+// requireInstances checks that the group has just these further instances, at once and after a Refresh, and that the cloud has as many.
 func (r *checker) requireInstances(want ...nodegroup.InstanceID) {
-	r.ElementsMatch(want, ids(r.group.Instances()), "Instances must reflect Grow and Remove at once")
+	all := slices.Concat(r.initial, want)
+	r.ElementsMatch(all, ids(r.group.Instances()), "Instances must reflect Grow and Remove at once")
 	r.Len(r.Boot(), r.initialNodes+len(want), "the cloud must hold just the machines that the groups report")
 	r.refresh()
-	r.ElementsMatch(want, ids(r.group.Instances()), "instances must keep their IDs across a Refresh")
+	r.ElementsMatch(all, ids(r.group.Instances()), "instances must keep their IDs across a Refresh")
 }
 
 func (r *checker) injectFault(fault func(), name string) {

@@ -20,14 +20,25 @@ import (
 
 func lkeHarness(t *testing.T, enterprise bool) Harness {
 	const group = "g6-standard-4"
+	return harnessOn(t, enterprise, group, lke.Config{Groups: map[string]lke.GroupConfig{group: {
+		Limits: nodegroup.Limits{Min: 1, Max: 4}, Labels: teamPool.Labels, Taints: teamPool.Taints,
+	}}})
+}
+
+var teamPool = pool.Spec{
+	Type: "g6-standard-4", Count: 2,
+	Labels: map[string]string{"team": "a"},
+	Taints: []corev1.Taint{{Key: "team", Value: "a", Effect: corev1.TaintEffectNoSchedule}},
+}
+
+func harnessOn(t *testing.T, enterprise bool, group string, config lke.Config, pools ...pool.Spec) Harness {
 	clock := fake.NewClock()
 	cloud := fake.NewLKE(fake.LKEOptions{Clock: clock, Enterprise: enterprise, PageSize: 25})
 	cloud.AddPool(pool.Spec{Type: "g6-standard-2"})
-	provider, err := cloud.Provider(lke.Config{Groups: map[string]lke.GroupConfig{group: {
-		Limits: nodegroup.Limits{Min: 1, Max: 4},
-		Labels: map[string]string{"team": "a"},
-		Taints: []corev1.Taint{{Key: "team", Value: "a", Effect: corev1.TaintEffectNoSchedule}},
-	}}})
+	for _, spec := range pools {
+		cloud.AddPool(spec)
+	}
+	provider, err := cloud.Provider(config)
 	require.NoError(t, err)
 	return Harness{
 		Provider: provider,
@@ -39,7 +50,7 @@ func lkeHarness(t *testing.T, enterprise bool) Harness {
 			}
 			return nodes
 		},
-		SellOut:      func() { cloud.SetSoldOut(group, true) },
+		SellOut:      func() { cloud.SetSoldOut(teamPool.Type, true) },
 		LimitAccount: func() { cloud.SetAccountLimit(len(cloud.Machines()) + 1) },
 		Disconnect:   func() { cloud.Fail(fake.LKEAnyCall, -1, fake.LKELostRequest()) },
 		FreezeLists:  func() { cloud.FreezeLists(24 * time.Hour) },
@@ -50,6 +61,20 @@ func TestLKE(t *testing.T) { Run(t, func(t *testing.T) Harness { return lkeHarne
 
 func TestLKEEnterprise(t *testing.T) {
 	Run(t, func(t *testing.T) Harness { return lkeHarness(t, true) })
+}
+
+func TestLKEAdoptedPool(t *testing.T) {
+	config := lke.Config{AdoptedPools: []int{102}, Pools: map[int]lke.PoolConfig{102: {Limits: nodegroup.Limits{Min: 1, Max: 6}}}}
+	for tier, enterprise := range map[string]bool{"standard": false, "enterprise": true} {
+		t.Run(tier, func(t *testing.T) {
+			Run(t, func(t *testing.T) Harness { return harnessOn(t, enterprise, "pool-102", config, teamPool) })
+		})
+	}
+}
+
+func TestLKENamedGroup(t *testing.T) {
+	config := lke.Config{Groups: map[string]lke.GroupConfig{"team": {Type: teamPool.Type, Limits: nodegroup.Limits{Max: 4}, Taints: teamPool.Taints}}}
+	Run(t, func(t *testing.T) Harness { return harnessOn(t, false, "team", config, pool.Spec{Type: teamPool.Type}) })
 }
 
 type defect string

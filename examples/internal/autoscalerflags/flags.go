@@ -127,6 +127,9 @@ func (f *Flags) PrintConfig(w io.Writer) error {
 	if err != nil {
 		return err
 	}
+	for _, warning := range config.Warnings() {
+		klog.Background().Info("Warning: check the cloud-config: " + warning)
+	}
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(config)

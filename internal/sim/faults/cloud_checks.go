@@ -89,11 +89,10 @@ func (s *simulation) checkPurchase(call fake.LKECall) {
 	s.note("buys", "type", call.Type)
 	s.actions++
 	i := slices.IndexFunc(call.Tags, func(tag string) bool { return strings.HasPrefix(tag, orderTagStart) })
-	if i < 0 || s.ordered[call.Tags[i]] {
-		s.violate(buysOnce, "an order has the tags %v, of which none is new", call.Tags)
+	if i < 0 || slices.ContainsFunc(s.Cloud.Pools(), func(p pool.Pool) bool { return slices.Contains(p.Tags, call.Tags[i]) }) {
+		s.violate(buysOnce, "an order has the tags %v, of which none is its own", call.Tags)
 		return
 	}
-	s.ordered[call.Tags[i]] = true
 	if !s.faults.unseenChange {
 		s.checkRoomToBuy(call.Type)
 		s.checkNeedToBuy(call.Type)

@@ -45,8 +45,6 @@ type simulation struct {
 	// external is true while the simulation itself makes a request, as a user or another tool would.
 	external bool
 
-	// ordered holds the order tag of each pool that Trimtab has bought.
-	ordered map[string]bool
 	// actions counts the purchases and deletions.
 	actions int
 
@@ -59,7 +57,7 @@ type simulation struct {
 // every fault and the controllers' own logs.
 func Run(ctx context.Context, seed uint64, log io.Writer) (counts Counts, err error) {
 	r := random{rand.New(rand.NewPCG(seed, 0))}
-	s := &simulation{random: r, counts: Counts{}, ordered: map[string]bool{}, Env: testenv.New(
+	s := &simulation{random: r, counts: Counts{}, Env: testenv.New(
 		fake.LKEOptions{Seed: seed, Token: token, BootTime: world.NodeBoot},
 		fake.ClusterOptions{PodStartup: world.PodStart, PodShutdown: oneOf(r, 0, 20*time.Second)},
 	)}

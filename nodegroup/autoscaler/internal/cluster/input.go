@@ -71,6 +71,9 @@ type GroupInfo struct {
 	Limits    nodegroup.Limits
 	Template  nodegroup.Template
 	Instances []nodegroup.Instance
+	// SharedID, if set, is common to the groups that together must keep SharedMin nodes.
+	SharedID  string
+	SharedMin int
 }
 
 // NodeInfo is a Kubernetes node and the instance that the provider says is behind it, if any.

@@ -22,6 +22,10 @@ func (o *observer) listMachines() {
 	for i := range groups {
 		g := &groups[i]
 		g.GroupInfo, g.Index, o.Groups[i] = o.GroupInfos[i], i, g
+		g.Floor = Floor{Index: i, Nodes: g.Limits.Min}
+		if g.SharedID != "" {
+			g.Floor = Floor{Index: slices.IndexFunc(o.GroupInfos, func(other GroupInfo) bool { return other.SharedID == g.SharedID }), Nodes: g.SharedMin}
+		}
 		o.HourlyCost += float64(len(g.Instances)) * g.Template.HourlyCost
 		first := len(o.Nodes)
 		for _, instance := range g.Instances {

@@ -50,6 +50,14 @@ type Group struct {
 	// Index is its place in View.Groups.
 	Index int
 	Nodes []*Node
+	Floor Floor
+}
+
+// Floor is the fewest nodes that a group must keep, together with any that share its limits.
+type Floor struct {
+	// Index is that of the first of those groups.
+	Index int
+	Nodes int
 }
 
 // Supply is how many more nodes a group could add now.

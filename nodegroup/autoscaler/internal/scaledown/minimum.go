@@ -2,7 +2,7 @@ package scaledown
 
 import "github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
 
-// minimums counts, by the index of the group, the nodes that hold up its minimum.
+// minimums counts, by the index of a group's Floor, the nodes that hold it up.
 //
 // A node that takes pods may go only while enough others do. One that is cordoned or tainted may go
 // while the group has enough nodes of any kind. An unready one may always go, as it is then replaced.
@@ -10,17 +10,17 @@ type minimums []struct{ staying, takingPods int }
 
 // add counts a node in, or out with a count of -1.
 func (m minimums) add(n *node, count int) {
-	if m[n.Group.Index].staying += count; n.TakesPods() {
-		m[n.Group.Index].takingPods += count
+	if m[n.Group.Floor.Index].staying += count; n.TakesPods() {
+		m[n.Group.Floor.Index].takingPods += count
 	}
 }
 
 // surplus is how many nodes like this one its group can lose. It is negative if the group has too few.
 func (m minimums) surplus(n *node) int {
 	if n.TakesPods() {
-		return m[n.Group.Index].takingPods - n.Group.Limits.Min
+		return m[n.Group.Floor.Index].takingPods - n.Group.Floor.Nodes
 	}
-	return m[n.Group.Index].staying - n.Group.Limits.Min
+	return m[n.Group.Floor.Index].staying - n.Group.Floor.Nodes
 }
 
 // keeps reports whether a node that is counted in must stay for its group's minimum.
@@ -28,5 +28,5 @@ func (m minimums) keeps(n *node) bool { return n.State != cluster.Unready && m.s
 
 // aboveMinimum is how many nodes a group can lose, whichever they are.
 func (p *pass) aboveMinimum(g *cluster.Group) int {
-	return p.minimums[g.Index].takingPods - g.Limits.Min
+	return p.minimums[g.Floor.Index].takingPods - g.Floor.Nodes
 }

@@ -109,8 +109,8 @@ func mostWasteful(p *pass, m market, nodes []oldNode) []oldNode {
 	slices.SortStableFunc(nodes, func(a, b oldNode) int { return cmp.Compare(b.waste, a.waste) })
 	taken := make([]int, len(p.view.Groups))
 	nodes = slices.DeleteFunc(nodes, func(n oldNode) bool {
-		taken[n.Group.Index]++
-		return taken[n.Group.Index] > p.aboveMinimum(n.Group)
+		taken[n.Group.Floor.Index]++
+		return taken[n.Group.Floor.Index] > p.aboveMinimum(n.Group)
 	})
 	return nodes[:min(len(nodes), maxReplaced)]
 }
