@@ -52,7 +52,7 @@ func (n *nodes) Perform(ctx context.Context, state intent.State, action Action) 
 	if action.Claim == nil {
 		return errors.New("an action of the nodes actuator needs a Claim")
 	}
-	return n.reserve(ctx, state.Subject(), *action.Claim)
+	return n.reserve(ctx, state, *action.Claim)
 }
 
 // Maintain renews the reservation. While an objective is unknown it also takes back
@@ -73,7 +73,7 @@ func (n *nodes) Maintain(ctx context.Context, state intent.State) error {
 		claim.Pods = max(claim.Pods, len(pods.names)-int(pods.moving))
 		claim.Release = nil
 	}
-	return n.reserve(ctx, state.Subject(), claim)
+	return n.reserve(ctx, state, claim)
 }
 
 func (n *nodes) Forget(ctx context.Context, subject intent.Subject) error {
@@ -81,12 +81,14 @@ func (n *nodes) Forget(ctx context.Context, subject intent.Subject) error {
 	return n.capacity.Cancel(ctx, demandOf(subject).Owner)
 }
 
-func (n *nodes) reserve(ctx context.Context, subject intent.Subject, claim nodegroup.Claim) error {
+func (n *nodes) reserve(ctx context.Context, state intent.State, claim nodegroup.Claim) error {
+	subject := state.Subject()
 	err := n.capacity.Reserve(ctx, nodegroup.Reservation{
 		Demand:   demandOf(subject),
 		Claim:    claim,
 		Priority: subject.Priority,
 		MinPods:  min(int(subject.Limits.MinReplicas), claim.Pods),
+		MaySurge: startsSuccessors(state) && claim.Pods < int(subject.Limits.MaxReplicas),
 		TTL:      reservationTTL,
 	})
 	if err != nil {

@@ -67,8 +67,11 @@ func (p *nodePrices) running(needed intent.Settings, granted int32) Provision {
 	if p.state.Load().Err() != nil && seen.CPUUse.Err() != nil {
 		kept = 0 // With no demand to go by, only running fewer pods shows that fewer are enough.
 	}
+	if needed.Replicas == 1 {
+		kept = 0 // A second pod would double the workload for good after each move.
+	}
 	waiting := pods.moving > 0 && pods.readyElsewhere < needed.Replicas
-	if waiting && seen.MayShrink && p.state.Subject().Workload.Kind != intent.StatefulSet {
+	if waiting && startsSuccessors(p.state) {
 		run.Replicas += pods.moving
 	}
 	if run.Replicas = max(run.Replicas, kept); !seen.MayShrink || waiting && pods.crowded {
@@ -86,6 +89,12 @@ func (p *nodePrices) running(needed intent.Settings, granted int32) Provision {
 		}
 	}
 	return provision
+}
+
+// startsSuccessors reports whether replicas are added for pods that must move. That needs
+// a workload that can choose which pod goes afterwards, and the freedom to shrink again.
+func startsSuccessors(state intent.State) bool {
+	return state.Observation().MayShrink && state.Subject().Workload.Kind != intent.StatefulSet
 }
 
 // usableRoom is how many pods can run now without displacing any.

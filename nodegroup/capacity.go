@@ -70,6 +70,9 @@ type Reservation struct {
 	// MinPods is how many of its running pods a higher priority cannot displace. It is no claim on
 	// further room against a higher priority, but comes before what an equal one wants above its own.
 	MinPods int
+	// MaySurge says that during a Handover the owner can run a pod more than Pods. A disruption
+	// budget that allows no eviction then does not keep a node, if one more ready pod would lift it.
+	MaySurge bool
 	// TTL is how long the reservation lasts unless it is renewed.
 	TTL time.Duration
 }

@@ -51,6 +51,7 @@ type storedReservation struct {
 	Handover  metav1.Duration         `json:"handover,omitzero"`
 	Priority  float64                 `json:"priority,omitempty"`
 	MinPods   int                     `json:"minPods,omitempty"`
+	MaySurge  bool                    `json:"maySurge,omitempty"`
 }
 
 // reservationName is a valid ConfigMap name, whatever the owner's is.
@@ -65,7 +66,7 @@ func encodeReservation(r nodegroup.Reservation, expires time.Time) (string, erro
 		Owner:        r.Owner, Namespace: r.Namespace, Selector: r.Selector, Template: schedulingPart(r.Template),
 		Kind: r.WorkloadKind, Name: r.WorkloadName,
 		Pods: r.Pods, MilliCPU: r.MilliCPU, Release: r.Release, Handover: metav1.Duration{Duration: r.Handover},
-		Priority: r.Priority, MinPods: r.MinPods,
+		Priority: r.Priority, MinPods: r.MinPods, MaySurge: r.MaySurge,
 	})
 	return string(data), err
 }
@@ -85,7 +86,7 @@ func decodeReservation(data string) (nodegroup.Reservation, time.Time, error) {
 	return nodegroup.Reservation{
 		Demand:   nodegroup.Demand{Owner: s.Owner, Namespace: s.Namespace, Selector: s.Selector, Template: s.Template, WorkloadKind: s.Kind, WorkloadName: s.Name},
 		Claim:    nodegroup.Claim{Pods: s.Pods, MilliCPU: s.MilliCPU, Release: s.Release, Handover: s.Handover.Duration},
-		Priority: s.Priority, MinPods: s.MinPods,
+		Priority: s.Priority, MinPods: s.MinPods, MaySurge: s.MaySurge,
 	}, s.Expires, err
 }
 
@@ -167,7 +168,7 @@ func newReservation(r nodegroup.Reservation, workload placement.Workload) (*plac
 		return nil, fmt.Errorf("its Priority is %v; it must be a finite number", r.Priority)
 	}
 	r.Release = slices.Clone(r.Release)
-	return &placement.ReservationSpec{Workload: workload, Claim: r.Claim, Priority: r.Priority, MinPods: r.MinPods}, nil
+	return &placement.ReservationSpec{Workload: workload, Claim: r.Claim, Priority: r.Priority, MinPods: r.MinPods, MaySurge: r.MaySurge}, nil
 }
 
 func sameSelector(a, b *metav1.LabelSelector) bool {
@@ -181,5 +182,5 @@ func sameSelector(a, b *metav1.LabelSelector) bool {
 func sameTerms(a, b *placement.ReservationSpec) bool {
 	return a.Template == b.Template && a.Selector.SameOwner(b.Selector) &&
 		slices.Equal(a.Containers, b.Containers) && a.Pods == b.Pods && a.MilliCPU == b.MilliCPU &&
-		slices.Equal(a.Release, b.Release) && a.Handover == b.Handover && a.Priority == b.Priority && a.MinPods == b.MinPods
+		slices.Equal(a.Release, b.Release) && a.Handover == b.Handover && a.Priority == b.Priority && a.MinPods == b.MinPods && a.MaySurge == b.MaySurge
 }

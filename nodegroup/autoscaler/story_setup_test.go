@@ -232,6 +232,7 @@ func (s *story) addBudget(l *line) {
 	app := l.text("app", l.words[0])
 	budget := fake.Budget(app, int32(l.int("min-available", 0)))
 	budget.Name, budget.Namespace = l.words[0], s.deployments[app].Namespace
+	l.with("min-share", func(v string) { budget.Spec.MinAvailable = new(intstr.Parse(v)) })
 	l.with("max-unavailable", func(v string) { budget.Spec.MinAvailable, budget.Spec.MaxUnavailable = nil, new(intstr.Parse(v)) })
 	s.cluster.Add(budget)
 	s.cluster.Step()
@@ -357,7 +358,7 @@ func (s *story) reserve(l *line) {
 		Demand: s.demand(l.words[0]), Claim: nodegroup.Claim{Pods: l.int("pods", 0), MilliCPU: int64(l.int("millicpu", 0))},
 		Priority: l.number("priority", 0), MinPods: l.int("min", 0), TTL: l.duration(l.text("ttl", "100h")),
 	}
-	r.Handover = l.duration(l.text("handover", "0s"))
+	r.Handover, r.MaySurge = l.duration(l.text("handover", "0s")), l.text("surge", "") != ""
 	for _, name := range l.list("release") {
 		r.Release = append(r.Release, s.instance(name))
 	}

@@ -16,6 +16,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
@@ -248,6 +249,10 @@ func parseBudgets(ctx context.Context, objects []*policyv1.PodDisruptionBudget) 
 			status.DesiredHealthy > 0 && status.CurrentHealthy >= status.DesiredHealthy
 		if status.ObservedGeneration >= object.Generation {
 			budget.Allowed = max(int(status.DisruptionsAllowed), 0)
+		}
+		// A budget that counts unavailable pods allows no more when a ready one is added.
+		if needed, err := intstr.GetScaledValueFromIntOrPercent(object.Spec.MinAvailable, int(status.ExpectedPods)+1, true); err == nil {
+			budget.SurgeHelps = needed <= int(status.CurrentHealthy)
 		}
 		budgets = append(budgets, budget)
 	}

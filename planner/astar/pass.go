@@ -32,6 +32,7 @@ func (p *pass) plan(ctx context.Context) (planner.Plan, error) {
 	p.sample.Resizable = p.sample.Resizable && p.canResize(ctx)
 	p.followResize()
 	inForce := p.inForce()
+	p.sample.DiscountSpare(inForce.Replicas)
 	found, err := p.search(ctx, inForce)
 	if err != nil {
 		return planner.Plan{}, err

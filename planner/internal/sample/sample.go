@@ -62,6 +62,8 @@ type Sample struct {
 	MostReady int32
 	// Impaired is how many pods' worth of capacity is lost to pods that stay unready, or smaller than planned.
 	Impaired int32
+	// unready is how many pods stay unready.
+	unready int32
 }
 
 // Missed reports whether an objective that capacity helps is beyond its bound.
@@ -146,9 +148,9 @@ func (s *Sample) readTemplate(subject intent.Subject) {
 }
 
 // impairedPods counts no more than there are ready pods, so that a release whose pods all fail cannot run away.
-func impairedPods(state intent.State, s *Sample) int32 {
+func impairedPods(state intent.State, s *Sample) (impaired, unready int32) {
 	if s.RollingOut {
-		return 0
+		return 0, 0
 	}
 	overdue, container := s.Time.Add(-2*s.PodStart-s.Span(startGrace)), state.Subject().Container
 	var lost float64
@@ -158,6 +160,7 @@ func impairedPods(state intent.State, s *Sample) int32 {
 		case !pod.Ready:
 			if started := pod.Pod.Status.StartTime; started != nil && started.Time.Before(overdue) {
 				lost++
+				unready++
 			}
 		case s.Settled && s.Resizable:
 			if size := actuator.PodCPU(pod.Pod, container); size > 0 && size < s.Settings.CPU {
@@ -165,5 +168,12 @@ func impairedPods(state intent.State, s *Sample) int32 {
 			}
 		}
 	}
-	return min(int32(math.Round(lost)), s.Ready)
+	return min(int32(math.Round(lost)), s.Ready), unready
+}
+
+// DiscountSpare stops counting unready pods beyond the reserved number as lost. Nothing relied on them,
+// and making up for one, such as a successor that never starts, would keep it in the plan for ever.
+func (s *Sample) DiscountSpare(reserved int32) {
+	spare := min(s.unready, max(s.Ready+s.unready-reserved, 0))
+	s.Impaired = max(s.Impaired-spare, 0)
 }

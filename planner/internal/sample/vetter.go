@@ -84,7 +84,7 @@ func (v *Vetter) Vet(state intent.State) Sample {
 	v.readObjectives(state, &s)
 	v.followPods(&s)
 	s.readTemplate(state.Subject())
-	s.Impaired = impairedPods(state, &s)
+	s.Impaired, s.unready = impairedPods(state, &s)
 
 	load := v.vetLoad(state.Load(), &s)
 	// Without a load, the best guess is that it has not changed.

@@ -50,9 +50,10 @@ func (v *View) Undrainable(n *Node) verdict.Reason {
 }
 
 // Blocked is why a cohort's pods do not let their node's drain begin now, or zero.
-func (v *View) Blocked(n *Node, cohort *census.Cohort) verdict.Reason {
+// Surge is true if their owner adds a pod when the drain begins.
+func (v *View) Blocked(n *Node, cohort *census.Cohort, surge bool) verdict.Reason {
 	class := cohort.Class
-	if b := v.BudgetOf(class); b != nil && b.Allowed == 0 && slices.ContainsFunc(cohort.Pods, b.charges) {
+	if b := v.BudgetOf(class); b != nil && b.Allowed == 0 && (!surge || !b.SurgeHelps) && slices.ContainsFunc(cohort.Pods, b.charges) {
 		return verdict.Reason{Code: verdict.BudgetExhausted, Subject: b.Name}
 	}
 	for _, pod := range cohort.Pods {

@@ -15,6 +15,8 @@ type Budget struct {
 	Allowed int
 	// UnreadyMayGo is true if evicting a pod that is not ready takes nothing from Allowed.
 	UnreadyMayGo bool
+	// SurgeHelps is true if it would allow an eviction were there one more ready pod.
+	SurgeHelps bool
 }
 
 // classBudgets are the budgets that select a class: how many there are, and one of them.

@@ -25,6 +25,7 @@ type ReservationSpec struct {
 	nodegroup.Claim
 	Priority float64
 	MinPods  int
+	MaySurge bool
 }
 
 // Reservation is a reservation in one scan.

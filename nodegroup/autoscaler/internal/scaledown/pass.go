@@ -128,7 +128,8 @@ func (p *pass) blocked(n *node) verdict.Reason {
 		if !cluster.MustLeave(cohort.Class) {
 			continue
 		}
-		if reason := p.view.Blocked(n.Node.Node, cohort); reason.Code != "" {
+		surge := p.Layout.Handover(n.Node, cohort.Class) > 0 && p.Layout.ReservationOf(cohort.Class).MaySurge
+		if reason := p.view.Blocked(n.Node.Node, cohort, surge); reason.Code != "" {
 			return reason
 		}
 		if loop := p.history.Loops[cohort.Class.Controller]; loop.Active(p.view.Now) {
