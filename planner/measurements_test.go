@@ -145,20 +145,3 @@ func TestProposalsDoNotPileUp(t *testing.T) {
 		})
 	}
 }
-
-func TestPodsThatArriveOneByOneAreNotRisingDemand(t *testing.T) {
-	for _, gap := range []time.Duration{looptest.Interval, 3 * looptest.Interval} {
-		withLoad(t, looptest.Queue(podRate), 700, func(t *testing.T, loop *looptest.Loop) {
-			loop.Observation.Ready, loop.Observation.Settings.Replicas = 0, 12
-			edit(loop, func(s *intent.Snapshot) {
-				s.Observation.CPUUse = kpi.Known(min(loop.Load/podRate, float64(s.Observation.Ready)))
-			})
-			for loop.Room = 1; loop.Room <= 12; loop.Room++ {
-				loop.Run(gap)
-			}
-			loop.Room = 0
-			loop.Run(20 * time.Minute)
-			assert.LessOrEqual(t, loop.Run(2*time.Hour).MostReplicas, int32(11), "ten pods are enough")
-		})
-	}
-}

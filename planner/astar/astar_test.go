@@ -41,6 +41,23 @@ func TestRisingLoadIsMetAheadOfTime(t *testing.T) {
 	assert.InDelta(t, loop.Load/70, loop.Observation.Settings.Replicas, 0.25*loop.Load/70)
 }
 
+func TestPodsThatArriveOneByOneAreNotRisingDemand(t *testing.T) {
+	for _, gap := range []time.Duration{looptest.Interval, 3 * looptest.Interval} {
+		p, loop := newDefault(), looptest.New(t, nil, looptest.Queue(100), 700)
+		loop.Planner = planner.Func(func(ctx context.Context, _, desired intent.State) (planner.Plan, error) {
+			loop.Observation.CPUUse = kpi.Known(min(loop.Load/100, float64(loop.Observation.Ready)))
+			return p.Plan(ctx, loop.State(), desired)
+		})
+		loop.Observation.Ready, loop.Observation.Settings.Replicas = 0, 12
+		for loop.Room = 1; loop.Room <= 12; loop.Room++ {
+			loop.Run(gap)
+		}
+		loop.Room = 0
+		loop.Run(20 * time.Minute)
+		assert.LessOrEqual(t, loop.Run(2*time.Hour).MostReplicas, int32(11), "ten pods are enough")
+	}
+}
+
 func TestChangedServiceIsLearnedAgain(t *testing.T) {
 	for name, c := range map[string]struct {
 		rate     float64
