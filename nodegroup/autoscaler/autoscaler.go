@@ -54,6 +54,7 @@ type Autoscaler struct {
 	keepStored bool
 	groups     storedGroups
 	writes     *recentWrites
+	services   listedServices
 	reporter   *reporter
 	decider    *decide.Decider
 

@@ -50,6 +50,8 @@ type Options struct {
 
 	// ScaleDown says when nodes are removed.
 	ScaleDown ScaleDownOptions
+	// Disruption limits when working nodes are drained, and how many at once.
+	Disruption DisruptionOptions
 
 	// DryRun decides and logs, but writes nothing anywhere and takes no Lease.
 	DryRun bool
@@ -127,6 +129,7 @@ func (o Options) withDefaults() Options {
 
 func (o Options) settings() cluster.Settings {
 	down := o.ScaleDown
+	windows, _ := o.Disruption.parse() // validate reports the problems.
 	return cluster.Settings{
 		DryRun:            o.DryRun,
 		ScanInterval:      o.ScanInterval,
@@ -150,13 +153,16 @@ func (o Options) settings() cluster.Settings {
 		EvictLocalStorage: down.EvictLocalStorage,
 		EvictSystemPods:   down.EvictSystemPods,
 		SystemPodTimeout:  *down.SystemPodTimeout,
+		Windows:           windows,
+		MaxParallel:       o.Disruption.MaxNodes,
 		JobWait:           *down.MaxJobWait,
 	}
 }
 
 // validate lists every problem of options that have their defaults.
 func (o Options) validate() error {
-	var problems *multierror.Error
+	_, disruption := o.Disruption.parse()
+	problems := multierror.Append(nil, disruption...)
 	for _, field := range []struct {
 		name  string
 		value time.Duration

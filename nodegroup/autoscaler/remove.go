@@ -47,21 +47,24 @@ func (a *Autoscaler) removeAll(ctx context.Context, removals []scaledown.Removal
 	return errors.Join(markErr, removeErr)
 }
 
-// mark begins or undoes a drain, if the removal calls for either.
+// mark changes a node's marks, if the removal calls for that.
 func (a *Autoscaler) mark(ctx context.Context, r scaledown.Removal) error {
 	switch {
 	case r.Undo != "":
 		return a.undo(ctx, r.Node, r.Undo)
-	case !r.Begin:
+	case !r.Begin && !r.Exclude:
 		return nil
 	}
 	err := a.updateNode(ctx, r.Node, func(node *corev1.Node) error {
-		if _, marking := marks.ReadDrain(node); marks.IsKept(node) || marking == marks.MarkedByNewer {
+		switch _, marking := marks.ReadDrain(node); {
+		case marks.IsKept(node) || marking == marks.MarkedByNewer:
 			return errors.New("it has just been annotated")
+		case !r.Begin && marking != marks.Marked:
+			return errors.New("its drain has just been stopped")
 		}
 		return r.Drain.Mark(node)
 	})
-	if err == nil {
+	if err == nil && r.Begin {
 		a.reporter.draining(ctx, r)
 	}
 	return err

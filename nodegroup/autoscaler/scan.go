@@ -105,6 +105,7 @@ func (a *Autoscaler) decide(ctx context.Context, cloudUnreachable, paused bool) 
 		}
 	}
 
+	in.WasEvicted, in.LoadBalancers = a.writes.wasEvicted, a.loadBalancers(ctx, in.Now, in.NodeInfos)
 	a.watcher.observe(ctx, &in.Input)
 	decisions := a.decider.Decide(in)
 	a.publishQuotes()

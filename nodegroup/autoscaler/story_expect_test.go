@@ -61,9 +61,10 @@ var expects = map[string]func(*story, *line){
 		counters := s.counters()
 		l.each(func(key, want string) { assert.Equal(s.t, want, strconv.Itoa(counters[key]), key) })
 	},
-	"bill":   func(s *story, l *line) { assert.InDelta(s.t, l.parseNumber(l.words[0]), s.cloud.Bill(), 1e-6) },
-	"metric": (*story).expectMetric,
-	"quote":  (*story).expectQuote,
+	"bill":     func(s *story, l *line) { assert.InDelta(s.t, l.parseNumber(l.words[0]), s.cloud.Bill(), 1e-6) },
+	"excluded": (*story).expectExcluded,
+	"metric":   (*story).expectMetric,
+	"quote":    (*story).expectQuote,
 }
 
 func hasMarks(node *corev1.Node) bool {

@@ -70,6 +70,8 @@ func Register(set *flag.FlagSet) *Flags {
 	set.BoolVar(&f.skipLocalStorage, "skip-nodes-with-local-storage", true, "keep nodes whose pods have disk-backed local storage")
 	set.BoolVar(&f.skipSystemPods, "skip-nodes-with-system-pods", true, "keep nodes with a kube-system pod that has no disruption budget and no other ready replica, until the pod is as old as --"+systemPodTimeoutFlag)
 	down.SystemPodTimeout = set.Duration(systemPodTimeoutFlag, time.Hour, "the age from which a kube-system pod no longer keeps its node")
+	set.Func("disruption-window", "a `window` in which working nodes may be drained: cron schedule, duration and time zone, as in "+windowExample+"; may repeat", f.addWindow)
+	set.IntVar(&o.Disruption.MaxNodes, "max-scale-down-parallelism", 0, "the most `nodes` that are drained at once, unless they are dead; 0 means ten or a tenth of the cluster, and all of a consolidation")
 	down.MaxJobWait = set.Duration("max-job-wait", 2*time.Hour, "how long a node that could go waits for its running Jobs")
 	return f
 }
@@ -112,6 +114,7 @@ func (f *Flags) Options() (autoscaler.Options, error) {
 	require(*down.SystemPodTimeout >= 0, systemPodTimeoutFlag, *down.SystemPodTimeout, "0 or more")
 	require(*down.MaxJobWait >= 0, "max-job-wait", *down.MaxJobWait, "0 or more")
 	require(o.NewPodScaleUpDelay >= 0, "new-pod-scale-up-delay", o.NewPodScaleUpDelay, "0 or more")
+	require(o.Disruption.MaxNodes >= 0, "max-scale-down-parallelism", o.Disruption.MaxNodes, "0 or more")
 	require(f.graceSeconds >= 0 && f.graceSeconds <= math.MaxInt32, "max-graceful-termination-sec", f.graceSeconds, "from 0 to 2147483647")
 
 	o.ExpendablePriorityCutoff = new(int32(f.priorityCutoff))

@@ -11,6 +11,8 @@ rules:
   # Draining. It deletes neither pods nor nodes: LKE removes a node with its pool.
   - {apiGroups: [""], resources: [nodes], verbs: [get, update]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  # Whether a drain has to wait for load balancers.
+  - {apiGroups: [""], resources: [services], verbs: [list]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

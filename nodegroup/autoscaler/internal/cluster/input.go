@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/trimtab-go/trimtab/internal/input/cronwindow"
 	"github.com/trimtab-go/trimtab/internal/scheduling/fit"
 	"github.com/trimtab-go/trimtab/nodegroup"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/census"
@@ -36,6 +37,8 @@ type Settings struct {
 	EvictLocalStorage bool
 	EvictSystemPods   bool
 	SystemPodTimeout  time.Duration
+	Windows           cronwindow.Set // empty is always
+	MaxParallel       int            // 0 is the default
 	JobWait           time.Duration
 }
 
@@ -63,6 +66,9 @@ type Input struct {
 	Budgets    []Budget
 	// HasVolumes reports whether any volume is still attached to a node.
 	HasVolumes func(node string) bool
+	// WasEvicted reports whether a pod has been evicted, although Pods may not show it yet.
+	WasEvicted    func(*corev1.Pod) bool
+	LoadBalancers LoadBalancers
 }
 
 // GroupInfo is a node group as the provider reports it.

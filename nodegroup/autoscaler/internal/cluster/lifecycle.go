@@ -74,7 +74,7 @@ func (o *observer) assessUnmanaged(n *Node) {
 		n.State = Usable
 	}
 	// A taint with no record is someone else's, and is left on a node that we do not manage.
-	if _, recorded := n.Object.Annotations[marks.DrainAnnotation]; recorded && marking != marks.MarkedByNewer {
+	if marks.HasOwnMarks(n.Object) && marking != marks.MarkedByNewer {
 		o.StaleMarks = append(o.StaleMarks, StaleMark{n, n.Object, "its machine is no longer managed"})
 	}
 }
@@ -200,7 +200,7 @@ func (o *observer) readMarks(n *Node) {
 		n.State, n.Drain, n.Reason = Draining, drain, verdict.Reason{Code: verdict.Draining, Subject: string(drain.Cause)}
 	case marks.HalfMarked:
 		why, cooldown := "another autoscaler left its taint", o.ScanInterval
-		if _, recorded := n.Object.Annotations[marks.DrainAnnotation]; recorded {
+		if marks.HasOwnMarks(n.Object) {
 			why, cooldown = "someone changed its drain's taint or record", firstCooldown
 		}
 		o.StaleMarks = append(o.StaleMarks, StaleMark{n, n.Object, why})

@@ -41,7 +41,7 @@ func (v *View) countReplicas(count *Replicas, cohort *census.Cohort) {
 		case !census.IsStuck(pod, v.Now):
 			count.Terminating++
 		}
-		if n != nil && n.Serves(pod) {
+		if n != nil && n.Serves(pod) && (n.State != Draining || !v.WasEvicted(pod)) {
 			if count.Serving++; n.State != Draining {
 				count.Staying++
 			}

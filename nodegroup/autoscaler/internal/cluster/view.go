@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/trimtab-go/trimtab/internal/input/cronwindow"
 	"github.com/trimtab-go/trimtab/nodegroup"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/census"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/verdict"
@@ -36,6 +37,7 @@ type View struct {
 	// StaleMarks are the drain marks that should come off their nodes.
 	StaleMarks []StaleMark
 
+	window     cronwindow.Span
 	byName     map[string]*Node
 	byInstance map[nodegroup.InstanceID]*Node
 	budgets    []classBudgets // by Class.Slot
@@ -104,7 +106,7 @@ func (h Health) Safe() bool {
 // Observe builds a scan's view, and updates the history.
 func Observe(in *Input, replacing Replacing, history *History) *View {
 	history.scans++
-	o := &observer{View: &View{Input: in}, history: history}
+	o := &observer{View: &View{Input: in, window: in.Windows.Next(in.Now)}, history: history}
 	o.listMachines()
 	o.matchNodes()
 	o.assessNodes()

@@ -1,4 +1,4 @@
-// Package marks reads and writes the taints and annotations that the autoscaler keeps on nodes.
+// Package marks reads and writes the taints, annotations and label that the autoscaler keeps on nodes.
 package marks
 
 import (
@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/census"
 )
@@ -24,6 +25,8 @@ const (
 	CandidateTaint = "DeletionCandidateOfClusterAutoscaler"
 	// KeepAnnotation forbids a node's removal.
 	KeepAnnotation = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+	// exclusionValue tells the autoscaler's label corev1.LabelNodeExcludeBalancers from anyone else's. Any value excludes the node.
+	exclusionValue = "trimtab"
 
 	// DrainVersion is the version of Drain that this release writes.
 	DrainVersion = 1
@@ -41,6 +44,9 @@ const (
 	CauseReplaced Cause = "replaced"
 )
 
+// Voluntary reports whether the node works, and goes only to save money.
+func (c Cause) Voluntary() bool { return c != CauseUnready && c != CauseFailed }
+
 // Drain is the record on a node from which any leader can carry on with its removal.
 type Drain struct {
 	Version int       `json:"version"`
@@ -50,9 +56,11 @@ type Drain struct {
 	Deadline time.Time `json:"deadline"`
 	// Empty is true if there was no pod to evict.
 	Empty bool `json:"empty,omitempty"`
+	// Excluded is when the node was taken out of load balancers, or zero if it is yet to be.
+	Excluded time.Time `json:"excluded,omitzero"`
 }
 
-// Mark taints a node and records the drain on it.
+// Mark taints a node, takes it out of load balancers if the drain has come so far, and records the drain on it.
 func (d Drain) Mark(node *corev1.Node) error {
 	record, err := json.Marshal(d)
 	if err != nil {
@@ -64,7 +72,26 @@ func (d Drain) Mark(node *corev1.Node) error {
 	}
 	node.Annotations[DrainAnnotation] = string(record)
 	node.Spec.Taints = append(node.Spec.Taints, d.taint())
+	if !d.Excluded.IsZero() && !IsExcluded(node) {
+		metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelNodeExcludeBalancers, exclusionValue)
+	}
 	return nil
+}
+
+// IsExcluded reports whether anyone has taken a node out of load balancers.
+func IsExcluded(node *corev1.Node) bool {
+	_, excluded := node.Labels[corev1.LabelNodeExcludeBalancers]
+	return excluded
+}
+
+func excludedByDrain(node *corev1.Node) bool {
+	return node.Labels[corev1.LabelNodeExcludeBalancers] == exclusionValue
+}
+
+// HasOwnMarks reports whether a node has a part of a drain that no other autoscaler would have left.
+func HasOwnMarks(node *corev1.Node) bool {
+	_, recorded := node.Annotations[DrainAnnotation]
+	return recorded || excludedByDrain(node)
 }
 
 func (d Drain) taint() corev1.Taint {
@@ -92,12 +119,15 @@ func ToleratesDrain(pod *corev1.Pod) bool {
 	})
 }
 
-// Unmark takes a drain's taint and record off a node. A taint with no record is the
+// Unmark takes a drain's taint, label and record off a node. A taint alone is the
 // cluster-autoscaler's, which cordons the node as well.
 func Unmark(node *corev1.Node) {
-	if _, recorded := node.Annotations[DrainAnnotation]; !recorded && HasTaint(node, DrainTaint) {
+	if !HasOwnMarks(node) && HasTaint(node, DrainTaint) {
 		node.Spec.Unschedulable = false
 		removeTaint(node, corev1.TaintNodeUnschedulable)
+	}
+	if excludedByDrain(node) {
+		delete(node.Labels, corev1.LabelNodeExcludeBalancers)
 	}
 	delete(node.Annotations, DrainAnnotation)
 	removeTaint(node, DrainTaint)
@@ -126,7 +156,7 @@ const (
 	Unmarked Marking = iota
 	// Marked nodes have the taint and a record.
 	Marked
-	// HalfMarked nodes have only one: the cluster-autoscaler left its taint, or an operator lifted ours.
+	// HalfMarked nodes have only some of a drain's marks: the cluster-autoscaler left its taint, or an operator lifted ours.
 	HalfMarked
 	// MarkedByNewer nodes have a record that this version must leave alone.
 	MarkedByNewer
@@ -134,9 +164,9 @@ const (
 
 // ReadDrain returns the drain recorded on a node.
 func ReadDrain(node *corev1.Node) (Drain, Marking) {
-	record, recorded := node.Annotations[DrainAnnotation]
+	record := node.Annotations[DrainAnnotation]
 	tainted := HasTaint(node, DrainTaint)
-	if !recorded && !tainted {
+	if !tainted && !HasOwnMarks(node) {
 		return Drain{}, Unmarked
 	}
 	var drain Drain

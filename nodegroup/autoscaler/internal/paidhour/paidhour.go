@@ -56,7 +56,7 @@ func drainTime(l *placement.Layout, n *placement.Node, restart time.Duration, ro
 			detach = usualDetach
 		}
 	}
-	return longest + detach + drainOverhead
+	return max(longest+detach, l.View.LoadBalancers.UsualWait()) + drainOverhead
 }
 
 func podsUnder(view *cluster.View, n *placement.Node, b *cluster.Budget) (count int) {
@@ -72,7 +72,8 @@ func podsUnder(view *cluster.View, n *placement.Node, b *cluster.Budget) (count 
 type Window struct{ Opens, Closes time.Time }
 
 // NextWindow returns a node's present or next window, opened so much earlier than usual. A drain that is too late
-// for this hour would be billed for the next, so it waits. The window is zero if paid hours are ignored, or the drain takes about an hour.
+// for this hour would be billed for the next, so it waits. The window is zero if paid hours are ignored, the drain takes about an hour,
+// or the present or next disruption window closes before that paid hour ends.
 func NextWindow(l *placement.Layout, n *placement.Node, early time.Duration) Window {
 	view := l.View
 	if !view.KeepPaidHour {
@@ -83,15 +84,18 @@ func NextWindow(l *placement.Layout, n *placement.Node, early time.Duration) Win
 	if needed+width >= billingPeriod {
 		return Window{}
 	}
-	hours := max(view.Now.Add(needed).Sub(n.Instance.Created), 0)/billingPeriod + 1
+	hours := max(view.WindowOpens().Add(needed).Sub(n.Instance.Created), 0)/billingPeriod + 1
 	closes := n.Instance.Created.Add(hours*billingPeriod - needed)
+	if !view.InWindow(closes.Add(needed - time.Second)) {
+		return Window{}
+	}
 	return Window{closes.Add(-width), closes}
 }
 
-// Due is when a node's drain should begin: now, or when its next window opens.
+// Due is when a node's drain should begin: when its next window opens, or as soon as disruption is allowed if that is later.
 func Due(l *placement.Layout, n *placement.Node, early time.Duration) time.Time {
-	if opens := NextWindow(l, n, early).Opens; !l.View.Now.After(opens) {
+	if opens := NextWindow(l, n, early).Opens; !l.View.WindowOpens().After(opens) {
 		return opens
 	}
-	return l.View.Now
+	return l.View.WindowOpens()
 }

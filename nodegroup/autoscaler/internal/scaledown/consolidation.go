@@ -72,7 +72,9 @@ func (c consolidation) apply(p *pass) {
 	switch state := &p.history.Consolidation; {
 	case p.view.CloudUnreachable || p.view.OrderInDoubt:
 	case len(state.Old) > 0 && state.Draining:
-		if !slices.ContainsFunc(p.nodes, func(n *node) bool { return n.Replaced && n.draining() }) {
+		// Old nodes wait for their turn, but not for another window: unneededNodes then removes what is too much.
+		waits := c.drainNext(p) && p.view.InWindow(p.view.Now)
+		if !waits && !slices.ContainsFunc(p.nodes, func(n *node) bool { return n.Replaced && n.draining() }) {
 			c.end(p, !slices.ContainsFunc(p.nodes, func(n *node) bool { return n.Replaced && !n.deleting() }))
 		}
 	case len(state.Old) > 0:
@@ -108,17 +110,31 @@ func (c consolidation) awaitReplacements(p *pass) {
 	case !p.view.Consolidate || p.view.Frozen.Code != "" || arrived+coming == 0:
 		c.end(p, false)
 	case coming == 0 && !p.view.Now.Before(state.DrainAt):
-		state.Draining, p.history.Unsaved = true, true
-		old := slices.DeleteFunc(slices.Clone(p.nodes), func(n *node) bool { return !n.Replaced || !c.replaceable(p, n) })
-		for _, n := range old {
-			p.addBacklog(n)
-		}
-		for _, n := range old {
-			if p.aboveMinimum(n.Group) > 0 {
-				p.beginDrain(n, marks.CauseReplaced)
-			}
+		if waits := c.drainNext(p); !waits || slices.ContainsFunc(p.nodes, func(n *node) bool { return n.Replaced && n.draining() }) {
+			state.Draining, p.history.Unsaved = true, true
 		}
 	}
+}
+
+// drainNext begins the drains of as many old nodes as the operator's limits allow, and reports whether others wait for those limits.
+func (c consolidation) drainNext(p *pass) (waits bool) {
+	old := slices.DeleteFunc(slices.Clone(p.nodes), func(n *node) bool { return !n.Replaced || !c.replaceable(p, n) })
+	for _, n := range old {
+		p.addBacklog(n)
+	}
+	for _, n := range old {
+		if reason := p.awaitsTurn(marks.CauseReplaced); reason.Code != "" {
+			n.verdict, waits = reason, true
+		} else if p.aboveMinimum(n.Group) > 0 {
+			p.beginDrain(n, marks.CauseReplaced)
+		}
+	}
+	return waits
+}
+
+// inWindow reports whether a node's drain could begin once replacements arrive, and end before the disruption window closes.
+func (consolidation) inWindow(p *pass, n *node, arrival time.Time) bool {
+	return len(p.view.Windows) == 0 || p.view.InWindow(arrival) && p.view.InWindow(arrival.Add(paidhour.UsualDrain(p.Layout, n.Node, nil)))
 }
 
 // clusterIsQuiet reports whether nothing is being bought, booted or removed.
@@ -138,7 +154,7 @@ func (consolidation) replaceable(p *pass, n *node) bool {
 func (c consolidation) oldNodes(p *pass) (nodes []oldNode, urgent int) {
 	arrival := p.view.Now.Add(p.Lead)
 	for _, n := range p.nodes {
-		if n.Machine == nil || p.view.Now.Sub(n.Machine.Joined.Since()) < p.view.UnneededTime || !c.replaceable(p, n) {
+		if n.Machine == nil || p.view.Now.Sub(n.Machine.Joined.Since()) < p.view.UnneededTime || !c.replaceable(p, n) || !c.inWindow(p, n, arrival) {
 			continue
 		}
 		old := oldNode{node: n, due: paidhour.Due(p.Layout, n.Node, 0), urgent: true}

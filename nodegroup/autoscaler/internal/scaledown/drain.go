@@ -30,6 +30,7 @@ func (p *pass) beginDrain(n *node, cause marks.Cause) {
 	if n.Staying() {
 		p.minimums.add(n, -1)
 	}
+	p.drains++
 	started := p.drainStart()
 	n.newDrain = &marks.Drain{
 		Version:  marks.DrainVersion,
@@ -42,6 +43,7 @@ func (p *pass) beginDrain(n *node, cause marks.Cause) {
 	n.Machine.Empty.Stop()
 	removal := n.removal()
 	removal.Begin, removal.Evict = true, p.evictor.next(n)
+	p.exclude(n, &removal)
 	p.plan.Removals, p.plan.Draining = append(p.plan.Removals, removal), append(p.plan.Draining, n.Node)
 	p.plan.scanAgain(time.Second)
 }
@@ -80,12 +82,18 @@ func (p *pass) advanceDrains() {
 			p.abortDrain(n, why)
 			continue
 		}
+		if p.cutShort(n) {
+			p.undoDrain(n, "the disruption window has closed")
+			n.verdict = p.outsideWindow()
+			continue
+		}
 		if p.view.Frozen.Code != "" {
 			continue
 		}
 		removal := n.removal()
-		removal.Evict, removal.Delete = p.evictor.next(n), p.emptied(n)
-		if removal.Delete || len(removal.Evict) > 0 {
+		p.exclude(n, &removal)
+		removal.Evict, removal.Delete = p.evictor.next(n), p.emptied(n) && p.leftBalancers(removal.Drain)
+		if removal.Exclude || removal.Delete || len(removal.Evict) > 0 {
 			p.plan.Removals = append(p.plan.Removals, removal)
 		}
 	}
@@ -115,11 +123,15 @@ func (p *pass) abortReason(n *node) string {
 	return ""
 }
 
-func (p *pass) abortDrain(n *node, why string) {
+func (p *pass) undoDrain(n *node, why string) {
 	removal := n.removal()
 	removal.Undo = why
 	p.plan.Removals = append(p.plan.Removals, removal)
 	p.minimums.add(n, 1)
+}
+
+func (p *pass) abortDrain(n *node, why string) {
+	p.undoDrain(n, why)
 	// If it is cooling down already, an earlier scan gave the drain up but could not lift the taint.
 	if !n.Machine.CoolingDown(p.view.Now) {
 		n.Machine.RemovalFailed(p.view.Now, why)

@@ -70,7 +70,7 @@ func (e *evictor) take(n *node, class *census.Class, pod *corev1.Pod) bool {
 		e.lostSystemPod[class.Controller] || !e.view.SystemPodStays(n.Node.Node, class, pod).IsZero() {
 		return false
 	}
-	serves := n.Serves(pod) && e.view.KeepsServing(class)
+	serves := n.Serves(pod) && e.view.KeepsServing(class) && !e.view.WasEvicted(pod)
 	if serves && e.isLastServing(class) || !e.disruptions.Take(e.view.BudgetOf(class), pod) {
 		return false
 	}

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/trimtab-go/trimtab/internal/scheduling/fit"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/census"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/marks"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/paidhour"
@@ -28,9 +29,13 @@ type pass struct {
 	evictor *evictor
 	plan    Plan
 
-	nodes    []*node // by Index
+	nodes []*node // by Index
+	// drains is how many are under way, with those that this pass has begun.
+	drains   int
 	minimums minimums
 	backlog  paidhour.Backlog
+	// local are the classes behind load balancers with local traffic. It is nil until it is needed.
+	local map[*census.Class]bool
 }
 
 // node is a node of the layout, and what this pass has decided for it.
@@ -52,6 +57,9 @@ func newPass(in Input, history *History) *pass {
 		nodes[i], p.nodes[i] = node{Node: n, verdict: n.Reason}, &nodes[i]
 		if n.Group != nil && n.Staying() {
 			p.minimums.add(p.nodes[i], 1)
+		}
+		if n.State == cluster.Draining {
+			p.drains++
 		}
 	}
 	return p

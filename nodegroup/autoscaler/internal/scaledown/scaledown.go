@@ -7,7 +7,6 @@ package scaledown
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -83,6 +82,8 @@ type Removal struct {
 	Undo string
 	// Begin is true if the node is yet to be tainted and marked with Drain.
 	Begin bool
+	// Exclude is true if the node is to be taken out of load balancers now, which Drain records.
+	Exclude bool
 	// Evict is sorted from the largest pod down, the order in which a scheduler that spreads pods packs them best.
 	Evict  []*corev1.Pod
 	Delete bool
@@ -103,7 +104,7 @@ func Decide(in Input, history *History) Plan {
 		p.plan.Removals = append(p.plan.Removals, Removal{Group: stale.Node.GroupID(), Instance: stale.Node.Instance.ID, Node: stale.Object, Undo: stale.Why})
 	}
 	history.noteLoops(p.view, in.BoughtFor)
-	if !slices.ContainsFunc(p.nodes, (*node).draining) {
+	if p.drains == 0 {
 		clear(history.replicas)
 	}
 	p.evictor = newEvictor(p, steer(p))
@@ -111,6 +112,7 @@ func Decide(in Input, history *History) Plan {
 	for _, m := range methods() {
 		m.apply(p)
 	}
+	p.explainClosedWindow()
 	p.plan.Verdicts = make([]verdict.Node, len(p.view.Nodes))
 	for i := range p.plan.Verdicts {
 		n := p.nodes[i]

@@ -26,7 +26,7 @@ func steer(p *pass) (steered steeredPods) {
 	steering := p.NeedsSteering && p.view.Frozen.Code == ""
 	overflow := overflowNode(p)
 	tainted := slices.ContainsFunc(p.nodes, func(n *node) bool {
-		return n != overflow && !n.draining() && !n.deleting() && n.Object != nil && marks.HasTaint(n.Object, marks.SteeringTaint)
+		return n != overflow && !n.draining() && !n.Replaced && !n.deleting() && n.Object != nil && marks.HasTaint(n.Object, marks.SteeringTaint)
 	})
 	if (steering || tainted) && awaitsBinding(p) {
 		// The pods for the last node must be bound before the next node loses its taint.
@@ -39,8 +39,7 @@ func steer(p *pass) (steered steeredPods) {
 			continue
 		}
 		target := steering && slices.ContainsFunc(n.Placed, func(pods placement.PodSet) bool { return movesTo(p, n, pods) })
-		avoid := target && steered != nil || !steering && n == overflow ||
-			n.draining() && (tolerant || marks.HasTaint(n.Object, marks.SteeringTaint))
+		avoid := target && steered != nil || !steering && n == overflow || goesSoon(p, n, tolerant)
 		if target && steered == nil {
 			steered = podsFor(p, n)
 			p.plan.scanAgain(time.Second)
@@ -50,6 +49,14 @@ func steer(p *pass) (steered steeredPods) {
 		}
 	}
 	return steered
+}
+
+// goesSoon reports whether evicted pods could land on a node that they would then have to leave too.
+func goesSoon(p *pass, n *node, tolerant bool) bool {
+	if n.draining() {
+		return tolerant || marks.HasTaint(n.Object, marks.SteeringTaint)
+	}
+	return n.Replaced && p.history.Consolidation.Draining
 }
 
 // evictsTolerantPods reports whether a node is being drained of pods that tolerate the drain's taint. Unless the

@@ -60,6 +60,7 @@ func (u unneededNodes) apply(p *pass) {
 func (unneededNodes) keepTimers(p *pass, n *node) {
 	switch n.verdict.Code {
 	case verdict.UnneededTime, verdict.UnreadyTime, verdict.DelayAfterAdd, verdict.PaidHour, verdict.Queued, verdict.Draining:
+	case verdict.OutsideWindow, verdict.DisruptionLimit:
 	case verdict.BudgetExhausted, verdict.LastReplica, verdict.CloudUnreachable, verdict.NotTried: // These come and go, and do not make a node needed.
 	case verdict.JobRunning:
 		n.Machine.Jobs.Start(p.view.Now)
@@ -216,24 +217,17 @@ func utilization(n *node, now time.Time) float64 {
 
 // drainDue begins the drains of the removable nodes whose time has come.
 func (u unneededNodes) drainDue(p *pass, removable []candidate) {
-	slots := p.atOnce()
-	for _, n := range p.nodes {
-		if n.draining() {
-			slots--
-		}
-	}
 	for _, c := range removable {
 		p.addBacklog(c.node)
 	}
 	for _, c := range removable {
-		if c.verdict = u.reasonToWait(p, c, len(removable)); c.verdict.Code != "" {
+		if c.verdict = cmp.Or(u.reasonToWait(p, c, len(removable)), p.awaitsTurn(c.cause)); c.verdict.Code != "" {
 			continue
 		}
-		if slots <= 0 || p.evictor.budgetTaken(c.node) {
+		if p.drains >= p.maxDrains(c.cause) || p.evictor.budgetTaken(c.node) {
 			c.verdict = verdict.Reason{Code: verdict.Queued}
 			continue
 		}
-		slots--
 		p.beginDrain(c.node, c.cause)
 	}
 }
@@ -260,7 +254,7 @@ func (unneededNodes) reasonToWait(p *pass, c candidate, removable int) verdict.R
 	}
 	// It starts earlier by as long as it may have to queue for its budgets, or for the cap on drains.
 	alone, shared := paidhour.UsualDrain(p.Layout, c.Node, nil), paidhour.UsualDrain(p.Layout, c.Node, p.backlog)
-	queueing := max(shared-alone, time.Duration((removable-1)/p.atOnce())*alone)
+	queueing := max(shared-alone, time.Duration((removable-1)/p.maxDrains(c.cause))*alone)
 	if due := paidhour.Due(p.Layout, c.Node, earlyStart+queueing); due.After(now) {
 		return verdict.Reason{Code: verdict.PaidHour, Subject: string(marks.CauseUnneeded), Until: due}
 	}

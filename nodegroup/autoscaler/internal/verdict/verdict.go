@@ -75,6 +75,8 @@ const (
 	NotTried          Code = "NotTried"
 	NotDue            Code = "NotDue"
 	ExpectedBack      Code = "ExpectedBack"
+	OutsideWindow     Code = "OutsideWindow"
+	DisruptionLimit   Code = "DisruptionLimit"
 	Queued            Code = "Queued"
 	Consolidating     Code = "Consolidating"
 )
@@ -155,6 +157,10 @@ func (r Reason) String() string {
 		return "pods that came at this time an hour ago would need its room"
 	case NotDue:
 		return "it is paid for, and is drained at " + until + " if its pods then fit on other nodes"
+	case OutsideWindow:
+		return "it may be drained only in a disruption window, and the next opens at " + until
+	case DisruptionLimit:
+		return "it waits its turn, as the most nodes that may be drained at once are being drained"
 	case Queued:
 		return "it is unneeded, and waits for other drains to end"
 	case Consolidating:
