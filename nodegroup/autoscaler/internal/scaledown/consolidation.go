@@ -107,7 +107,7 @@ func (c consolidation) awaitReplacements(p *pass) {
 		}
 	}
 	switch state := &p.history.Consolidation; {
-	case !p.view.Consolidate || p.view.Frozen.Code != "" || arrived+coming == 0:
+	case !p.view.Consolidate || p.view.Frozen.Code != "" || arrived+coming == 0 || p.view.WindowOpens().Sub(p.view.Now) > p.Lead+paidSpan:
 		c.end(p, false)
 	case coming == 0 && !p.view.Now.Before(state.DrainAt):
 		if waits := c.drainNext(p); !waits || slices.ContainsFunc(p.nodes, func(n *node) bool { return n.Replaced && n.draining() }) {
@@ -132,9 +132,13 @@ func (c consolidation) drainNext(p *pass) (waits bool) {
 	return waits
 }
 
-// inWindow reports whether a node's drain could begin once replacements arrive, and end before the disruption window closes.
-func (consolidation) inWindow(p *pass, n *node, arrival time.Time) bool {
-	return len(p.view.Windows) == 0 || p.view.InWindow(arrival) && p.view.InWindow(arrival.Add(paidhour.UsualDrain(p.Layout, n.Node, nil)))
+// inWindow reports whether a node's drain could begin once it is due and replacements have arrived, and end inside the disruption window.
+func (consolidation) inWindow(p *pass, n oldNode, arrival time.Time) bool {
+	if len(p.view.Windows) == 0 {
+		return true
+	}
+	begin := arrival.Add(max(n.due.Sub(arrival), 0))
+	return p.view.InWindow(begin) && p.view.InWindow(begin.Add(paidhour.UsualDrain(p.Layout, n.Node, nil)))
 }
 
 // clusterIsQuiet reports whether nothing is being bought, booted or removed.
@@ -154,18 +158,20 @@ func (consolidation) replaceable(p *pass, n *node) bool {
 func (c consolidation) oldNodes(p *pass) (nodes []oldNode, urgent int) {
 	arrival := p.view.Now.Add(p.Lead)
 	for _, n := range p.nodes {
-		if n.Machine == nil || p.view.Now.Sub(n.Machine.Joined.Since()) < p.view.UnneededTime || !c.replaceable(p, n) || !c.inWindow(p, n, arrival) {
+		if n.Machine == nil || p.view.Now.Sub(n.Machine.Joined.Since()) < p.view.UnneededTime || !c.replaceable(p, n) {
 			continue
 		}
 		old := oldNode{node: n, due: paidhour.Due(p.Layout, n.Node, 0), urgent: true}
-		if old.price = n.Group.Template.HourlyCost * (1 - paidhour.Discount(p.view, n.Node.Node)); old.price == 0 {
+		if old.price = n.Group.Template.HourlyCost * (1 - paidhour.Discount(p.view, n.Node.Node)); old.price == 0 || !c.inWindow(p, old, arrival) {
 			continue
 		}
-		if p.view.KeepPaidHour {
-			slack := old.due.Sub(arrival)
-			if old.urgent = slack <= paidSlack; slack < time.Minute || slack > paidSpan {
-				continue
+		slack := old.due.Sub(arrival)
+		if paidhour.NextWindow(p.Layout, n.Node, 0).Closes.IsZero() {
+			if slack > 0 {
+				continue // The replacement would arrive before the disruption window opens.
 			}
+		} else if old.urgent = slack <= paidSlack; slack < time.Minute || slack > paidSpan {
+			continue
 		}
 		if nodes = append(nodes, old); old.urgent {
 			urgent++
