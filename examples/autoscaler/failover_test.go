@@ -5,6 +5,7 @@ package main
 import (
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -86,5 +87,42 @@ func TestTheStandbyFinishesADrain(t *testing.T) {
 	env.awaitReady(t, "api", 3)
 	assert.Equal(t, 3, env.evictions(t))
 	assert.Zero(t, env.cloud.Requests(fake.LKECreatePool))
+	require.NoError(t, standby.Stop())
+}
+
+// The leader is stopped as it reads the pools, so it resumes in the middle of a scan, with caches that show waiting pods.
+func TestAFrozenLeaderBuysNothingWhenItResumes(t *testing.T) {
+	t.Parallel()
+	env := newTestEnv(t, 2*time.Second, 0, large)
+	env.Kubectl(t, "annotate", "namespace", "kube-system", "--overwrite", "trimtab.dev/paused=true")
+	leader, standby := env.leaderAndStandby(t)
+	env.deploy(t, fake.Deployment("web", 3, "3000m", "512Mi"))
+	env.awaitEvent(t, "default", "reason=NotTriggerScaleUp", "Trimtab is paused")
+	require.Zero(t, env.cloud.Requests(fake.LKECreatePool))
+
+	var once sync.Once
+	reading, resumed := make(chan struct{}), make(chan struct{})
+	env.cloud.OnCall(func(fake.LKECall) fake.LKEFault {
+		hold := false
+		if once.Do(func() { hold = true }); hold {
+			close(reading)
+			<-resumed
+		}
+		return fake.LKEFault{}
+	})
+	resume := sync.OnceFunc(func() { close(resumed) })
+	defer resume()
+	<-reading
+	env.Kubectl(t, "annotate", "namespace", "kube-system", "trimtab.dev/paused-")
+	require.NoError(t, leader.Signal(syscall.SIGSTOP))
+	resume()
+
+	eventually(t, func(t *assert.CollectT) { assert.Equal(t, 3, env.mix()[large]) })
+	require.NoError(t, leader.Signal(syscall.SIGCONT))
+	eventually(t, func(t *assert.CollectT) { assert.Contains(t, leader.Logs(), "Standing by") })
+	env.awaitReady(t, "web", 3)
+	assert.Equal(t, 3, env.cloud.Requests(fake.LKECreatePool))
+	assert.NotContains(t, leader.Logs()+standby.Logs(), "Another program")
+	require.NoError(t, leader.Stop())
 	require.NoError(t, standby.Stop())
 }

@@ -86,6 +86,7 @@ func New(client kubernetes.Interface, provider nodegroup.Provider, options Optio
 		reporter: newReporter(options),
 		decider:  decide.New(),
 	}
+	a.settings.Buffer = options.Buffer.pods(a.shapes)
 	a.ledger = newLedger(a.store(), a.shapes)
 	var err error
 	if a.metrics, err = newMetrics(options.Registerer); err != nil {

@@ -16,7 +16,7 @@ import (
 type metrics struct {
 	ready, unready, notStarted, unregistered, longUnregistered prometheus.Gauge
 	unschedulable, safe, unneeded, lastScan, hourlyCost        prometheus.Gauge
-	paused, foreignHolder                                      prometheus.Gauge
+	paused, foreignHolder, bufferMissing                       prometheus.Gauge
 	scaledUp, evicted, failedScans                             prometheus.Counter
 	scaledDown, failedScaleUps                                 *prometheus.CounterVec
 	scanDuration                                               prometheus.Observer
@@ -64,6 +64,7 @@ func newMetrics(registerer prometheus.Registerer) (*metrics, error) {
 		hourlyCost:       gauges("trimtab_nodes_hourly_cost_dollars", "What the managed nodes cost an hour.").WithLabelValues(),
 		paused:           gauges("trimtab_autoscaler_paused", "1 while the leader is paused.").WithLabelValues(),
 		foreignHolder:    gauges("trimtab_autoscaler_lease_held_by_another_program", "1 while a program other than Trimtab holds the Lease.").WithLabelValues(),
+		bufferMissing:    gauges("trimtab_autoscaler_buffer_missing_pods", "The pods of the buffer that have no room on a usable node.").WithLabelValues(),
 		scaledUp:         counters(prefix+"scaled_up_nodes_total", "Nodes ordered.").WithLabelValues(),
 		evicted:          counters(prefix+"evicted_pods_total", "Pods evicted.").WithLabelValues(),
 		failedScans:      counters("trimtab_failed_scans_total", "Scans in which anything failed.").WithLabelValues(),
@@ -106,6 +107,7 @@ func (m *metrics) observe(d *decide.Decisions) {
 	m.longUnregistered.Set(float64(health.Failed + health.Lost))
 	m.unschedulable.Set(float64(d.Unschedulable))
 	m.unneeded.Set(float64(d.Unneeded))
+	m.bufferMissing.Set(float64(d.Buffer.Wanted.Count - d.Buffer.Free))
 	cost := 0.0
 	for i := range d.Groups {
 		cost += d.Groups[i].HourlyCost

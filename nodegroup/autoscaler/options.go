@@ -48,6 +48,8 @@ type Options struct {
 	// ExpendablePriorityCutoff is the priority below which a pod neither gets nor keeps a node. The default is -10.
 	ExpendablePriorityCutoff *int32
 
+	// Buffer is the room to keep free for new pods.
+	Buffer BufferOptions
 	// ScaleDown says when nodes are removed.
 	ScaleDown ScaleDownOptions
 	// Disruption limits when working nodes are drained, and how many at once.
@@ -199,5 +201,5 @@ func (o Options) validate() error {
 	if threshold := *o.ScaleDown.UtilizationThreshold; !(threshold >= 0 && threshold <= 1) {
 		problems = multierror.Append(problems, fmt.Errorf("ScaleDown.UtilizationThreshold is %v; it must be from 0 to 1", threshold))
 	}
-	return problems.ErrorOrNil()
+	return multierror.Append(problems, o.Buffer.validate()).ErrorOrNil()
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/trimtab-go/trimtab/nodegroup"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/decide"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/scaleup"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/verdict"
 )
 
@@ -31,13 +32,14 @@ type status struct {
 	Problem                 string
 	Health                  cluster.Health
 	Unschedulable, Unneeded int
+	Buffer                  scaleup.Buffer
 	Groups                  []decide.GroupReport
 	Ignored                 []nodegroup.Ignored
 	Nodes                   []verdict.Node
 }
 
 func newStatus(d *decide.Decisions, ignored []nodegroup.Ignored, cloudErr error) status {
-	s := status{Health: d.Health, Unschedulable: d.Unschedulable, Unneeded: d.Unneeded, Groups: d.Groups, Ignored: ignored, Nodes: d.Verdicts}
+	s := status{Health: d.Health, Unschedulable: d.Unschedulable, Unneeded: d.Unneeded, Groups: d.Groups, Ignored: ignored, Nodes: d.Verdicts, Buffer: d.Buffer}
 	switch {
 	case cloudErr != nil:
 		s.Problem = cloudErr.Error()
@@ -51,7 +53,7 @@ func newStatus(d *decide.Decisions, ignored []nodegroup.Ignored, cloudErr error)
 
 func (s status) equal(other status) bool {
 	return s.PausedBy == other.PausedBy && s.Problem == other.Problem && s.Health == other.Health && s.Unschedulable == other.Unschedulable && s.Unneeded == other.Unneeded &&
-		slices.Equal(s.Groups, other.Groups) && slices.Equal(s.Ignored, other.Ignored) && slices.Equal(s.Nodes, other.Nodes)
+		s.Buffer == other.Buffer && slices.Equal(s.Groups, other.Groups) && slices.Equal(s.Ignored, other.Ignored) && slices.Equal(s.Nodes, other.Nodes)
 }
 
 func (r *reporter) writeStatus(ctx context.Context, store store, s status) error {
@@ -96,6 +98,7 @@ func (s status) yaml(updated string) string {
 			fmt.Fprintf(&b, "  backoff: {until: %q, reason: %q}\n", g.Backoff.Until.UTC().Format(time.RFC3339), g.Backoff.Reason)
 		}
 	}
+	writeBufferStatus(&b, s.Buffer)
 	if len(s.Ignored) > 0 {
 		b.WriteString("ignored:\n")
 	}

@@ -57,6 +57,7 @@ var setups = map[string]func(*story, *line){
 		})
 	},
 	"cancel":  func(s *story, l *line) { require.NoError(s.t, s.autoscaler().Cancel(s.ctx, l.words[0])) },
+	"paused":  func(s *story, l *line) { s.setPaused(l.words[0]) },
 	"restart": func(s *story, _ *line) { s.kill() },
 	"scan":    func(s *story, _ *line) { s.scan() },
 	// wait lets time pass with no scan.
@@ -94,6 +95,9 @@ func (s *story) setOptions(l *line) {
 	o.MaxNodesTotal, o.MaxHourlyCost = l.int("max-nodes", o.MaxNodesTotal), l.number("max-cost", o.MaxHourlyCost)
 	o.MaxReservedCoresPerNamespace = l.number("namespace-cores", o.MaxReservedCoresPerNamespace)
 	o.StartupTaints = append(o.StartupTaints, l.list("startup-taint")...)
+	l.with("buffer-cpu", func(v string) { o.Buffer.MilliCPU = new(resource.MustParse(v)).MilliValue() })
+	l.with("buffer-memory", func(v string) { o.Buffer.Memory = new(resource.MustParse(v)).Value() })
+	o.Buffer.Pods = l.int("buffer-pods", o.Buffer.Pods)
 	l.with("threshold", func(v string) { down.UtilizationThreshold = new(l.parseNumber(v)) })
 	l.with("unneeded", func(v string) { down.UnneededTime = new(l.duration(v)) })
 	o.StatusTaints = append(o.StatusTaints, l.list("status-taint")...)

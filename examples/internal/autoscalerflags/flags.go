@@ -46,7 +46,7 @@ func Register(set *flag.FlagSet) *Flags {
 	set.BoolVar(&f.CheckConfig, "check-config", false, "print the resolved cloud-config as JSON, with the token hidden, and exit")
 	set.StringVar(&f.cloudProvider, "cloud-provider", "linode", "only linode is supported")
 	set.StringVar(&f.expander, "expander", "", "ignored: the cheapest mix of types is always chosen")
-	set.StringVar(&o.LeaseName, "leader-elect-resource-name", "cluster-autoscaler", "the `name` of the node autoscaler's Lease")
+	set.Func("leader-elect-resource-name", "the `name` of the node autoscaler's Lease (default cluster-autoscaler)", f.setLeaseName)
 
 	set.DurationVar(&o.ScanInterval, "scan-interval", 10*time.Second, "the longest time between scans")
 	set.DurationVar(&o.MaxNodeProvisionTime, "max-node-provision-time", 15*time.Minute, "how long a new machine has to become a usable node before it is replaced")
@@ -58,6 +58,7 @@ func Register(set *flag.FlagSet) *Flags {
 	set.Func("startup-taint", "the `key` of a taint that nodes carry until they are usable, besides LKE's own; may repeat", addTaintKeys(&o.StartupTaints))
 	set.Func("status-taint", "the `key` of a taint that closes a working node for a time, and that new nodes are not expected to have; may repeat", addTaintKeys(&o.StatusTaints))
 	set.DurationVar(&o.NewPodScaleUpDelay, "new-pod-scale-up-delay", 0, "how old a waiting pod must be before a node is bought for it")
+	registerBuffer(set, &o.Buffer)
 
 	set.BoolVar(&f.scaleDown, "scale-down-enabled", true, "remove nodes that are not needed")
 	set.BoolVar(&f.consolidate, "consolidation-enabled", true, "replace nodes when cheaper ones would hold their pods")
@@ -88,6 +89,14 @@ func addTaintKeys(keys *[]string) func(string) error {
 	}
 }
 
+func (f *Flags) setLeaseName(name string) error {
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return errors.New("it must be a name of lower-case letters, digits, hyphens and dots")
+	}
+	f.options.LeaseName = name
+	return nil
+}
+
 // Options returns what the flags set, or an error that names every bad flag. The caller fills in the rest.
 func (f *Flags) Options() (autoscaler.Options, error) {
 	o := f.options
@@ -99,7 +108,6 @@ func (f *Flags) Options() (autoscaler.Options, error) {
 		}
 	}
 	require(f.cloudProvider == "linode", "cloud-provider", fmt.Sprintf("%q", f.cloudProvider), "linode")
-	require(len(validation.IsDNS1123Subdomain(o.LeaseName)) == 0, "leader-elect-resource-name", fmt.Sprintf("%q", o.LeaseName), "a name of lower-case letters, digits, hyphens and dots")
 	require(o.ScanInterval > 0, "scan-interval", o.ScanInterval, "above 0")
 	require(o.MaxNodeProvisionTime > 0, "max-node-provision-time", o.MaxNodeProvisionTime, "above 0")
 	require(o.MaxNodesTotal >= 0, "max-nodes-total", o.MaxNodesTotal, "0 or more")

@@ -127,3 +127,20 @@ func TestCachesDropOnlyWhatIsUnused(t *testing.T) {
 	want.Status.Conditions = []corev1.PodCondition{want.Status.Conditions[0], want.Status.Conditions[3]} // scheduled and ready
 	assert.Equal(t, want, got)
 }
+
+func TestLeaderStopsAsSoonAsItSeesAnotherHolder(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := fake.NewCluster(fake.ClusterOptions{})
+		leader := runCandidate(t, cluster, 0)
+		began := <-leader.began
+		synctest.Wait()
+		stored, err := cluster.Client().CoordinationV1().Leases(lease.Namespace).Get(t.Context(), lease.Name, metav1.GetOptions{})
+		require.NoError(t, err)
+		stored.Spec.HolderIdentity = new("another")
+		cluster.Add(stored)
+		err = <-leader.result
+		require.ErrorIs(t, err, kube.ErrLostLease)
+		assert.NotErrorIs(t, err, context.Canceled)
+		assert.Less(t, (<-leader.ended).Sub(began), 3*time.Second)
+	})
+}

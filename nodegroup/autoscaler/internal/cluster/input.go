@@ -25,6 +25,7 @@ type Settings struct {
 	StatusTaints      []string
 	NewPodDelay       time.Duration
 	ExpendableCutoff  int32
+	Buffer            fit.Batch // the pods to keep room free for
 
 	ScaleDown         bool
 	Consolidate       bool

@@ -50,6 +50,7 @@ type Decisions struct {
 	Health   cluster.Health
 	Groups   []GroupReport
 	Verdicts []verdict.Node
+	Buffer   scaleup.Buffer
 	// Unschedulable is how many pods the scheduler has found no node for, spare and expendable ones aside.
 	Unschedulable int
 	// Unneeded is how many nodes the cluster could do without.
@@ -113,6 +114,7 @@ func (d *Decider) Decide(in *Input) *Decisions {
 	down := scaledown.Decide(scaledown.Input{
 		Layout: layout, NeedsSteering: placed.NeedsSteering, Disruptions: disruptions, UnreadReservation: in.UnreadReservation,
 		Buying: len(up.Purchases) > 0, BoughtFor: up.BoughtFor, Options: up.Options(d.orders, false), Limits: up.Limits(), Lead: lead,
+		Buffer: up.Buffer.Kept(), BufferBought: up.Buffer.Bought,
 	}, d.removals)
 	for _, r := range down.Replacements {
 		up.AddReplacement(r.Group, r.Incoming, r.Why)
@@ -129,7 +131,7 @@ func (d *Decider) Decide(in *Input) *Decisions {
 	decisions := &Decisions{
 		Purchases: up.Purchases, SpareEvictions: spare, Steering: down.Steering, Removals: down.Removals,
 		Notices: slices.Concat(placed.Notices, up.Notices),
-		Health:  view.Health, Groups: d.reportGroups(view, down.Draining), Verdicts: down.Verdicts,
+		Health:  view.Health, Groups: d.reportGroups(view, down.Draining), Verdicts: down.Verdicts, Buffer: up.Buffer,
 		Unschedulable: placed.Unschedulable, Unneeded: down.Unneeded, Again: down.Again,
 	}
 	if in.Paused {

@@ -33,6 +33,7 @@ type History struct {
 	search    search
 	stuck     stuckNodes
 	recurring recurringLoad
+	margin    bufferMargin
 }
 
 // StoredRemovals is the part of History that outlives the process.

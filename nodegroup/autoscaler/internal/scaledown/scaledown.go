@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/trimtab-go/trimtab/internal/scheduling/fit"
 	"github.com/trimtab-go/trimtab/nodegroup"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/census"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
@@ -44,6 +45,9 @@ type Input struct {
 	// Buying is true if the scan orders any node, and BoughtFor are the ordinary pods that it does so for.
 	Buying    bool
 	BoughtFor []*census.Class
+	// Buffer is the pods whose room no removal may take, and BufferBought how many of them the scan orders nodes for.
+	Buffer       fit.Batch
+	BufferBought int
 	// Options and Limits say what a consolidation could buy, and Lead how long that would take to arrive.
 	Options []pack.Option
 	Limits  pack.Limits
@@ -107,12 +111,14 @@ func Decide(in Input, history *History) Plan {
 	if p.drains == 0 {
 		clear(history.replicas)
 	}
+	history.margin.notePurchase(p)
 	p.evictor = newEvictor(p, steer(p))
 	p.advanceDrains()
 	for _, m := range methods() {
 		m.apply(p)
 	}
 	p.explainClosedWindow()
+	history.margin.noteDrains(p)
 	p.plan.Verdicts = make([]verdict.Node, len(p.view.Nodes))
 	for i := range p.plan.Verdicts {
 		n := p.nodes[i]

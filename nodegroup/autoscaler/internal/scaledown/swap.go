@@ -48,7 +48,7 @@ func trySwap(p *pass, m market, how attempt, old []oldNode, best gain, spent int
 	}
 	snapshot := p.Layout.Snapshot
 	defer snapshot.Undo(snapshot.Mark())
-	found := &swap{old: old}
+	found, lacked := &swap{old: old}, p.bufferLacks()
 	var pods []*placement.Unplaced
 	var oldCost float64
 	for _, n := range old {
@@ -69,9 +69,13 @@ func trySwap(p *pass, m market, how attempt, old []oldNode, best gain, spent int
 		}
 		steps += len(pods) * len(rooms) / triesPerStep
 	}
+	batches := placement.Batches(pods)
+	if lost := p.bufferLacks() - lacked; lost > 0 {
+		batches = append(batches, fit.Batch{Shape: p.Buffer.Shape, Count: lost})
+	}
 	var requests fit.Resources
-	for _, u := range pods {
-		requests = requests.Plus(u.Shape.Requests(), u.Count)
+	for _, batch := range batches {
+		requests = requests.Plus(batch.Shape.Requests(), batch.Count)
 	}
 	options, limits, least := m.options, p.Limits, max(worthwhileShare*oldCost, worthwhileSaving)
 	if how.merge {
@@ -81,7 +85,7 @@ func trySwap(p *pass, m market, how attempt, old []oldNode, best gain, spent int
 		return nil, steps
 	}
 	limits.StepsSpent = spent + steps
-	result := pack.Cheapest(snapshot, placement.Batches(pods), options, limits)
+	result := pack.Cheapest(snapshot, batches, options, limits)
 	steps, found.saving = steps+result.Steps, oldCost-result.HourlyCost
 	if how.merge {
 		found.freed = len(old) - len(result.Nodes)

@@ -134,7 +134,7 @@ func (t *trial) vacate(c candidate) verdict.Reason {
 	if r := t.shortReservation(c.node); r != nil && c.cause != marks.CauseUnready {
 		return neededBy(r)
 	}
-	mark := t.snapshot.Mark()
+	mark, lacked := t.snapshot.Mark(), t.pass.bufferLacks()
 	t.leaving, t.moves = append(append(t.leaving[:0], c.Placed...), t.added[c.Index]...), t.moves[:0]
 	t.pass.simulateDrain(c.node, t.leaving)
 	slices.SortStableFunc(t.leaving, func(a, b placement.PodSet) int { return placement.LargerFirst(a.Shape, b.Shape) })
@@ -151,6 +151,10 @@ func (t *trial) vacate(c candidate) verdict.Reason {
 			return neededBy(pods.Reservation)
 		}
 		return verdict.OfPod(verdict.NoPlaceToMove, pods.Cohort.Pods[0])
+	}
+	if c.cause != marks.CauseUnready && t.pass.bufferLacks() > lacked {
+		t.snapshot.Undo(mark)
+		return verdict.Reason{Code: verdict.Buffer}
 	}
 	t.keepMoves()
 	t.added[c.Index] = nil

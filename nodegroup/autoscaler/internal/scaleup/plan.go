@@ -40,6 +40,7 @@ type Plan struct {
 	Notices   []verdict.Notice
 	// BoughtFor are the classes of ordinary pods that a node is bought for.
 	BoughtFor []*census.Class
+	Buffer    Buffer
 
 	layout *placement.Layout
 	// planned are the nodes to be ordered, by the index of their group.

@@ -35,6 +35,7 @@ func Decide(layout *placement.Layout, unplaced []*placement.Unplaced, history *H
 			layout.Displace(unplaced)
 		}
 	}
+	b.keepBuffer(unplaced)
 	b.report(unplaced)
 	return plan
 }

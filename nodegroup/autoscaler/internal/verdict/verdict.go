@@ -67,6 +67,7 @@ const (
 	WouldLoop         Code = "WouldLoop"
 	NoPlaceToMove     Code = "NoPlaceToMove"
 	Reserved          Code = "Reserved"
+	Buffer            Code = "Buffer"
 	UnneededTime      Code = "UnneededTime"
 	UnreadyTime       Code = "UnreadyTime"
 	DelayAfterAdd     Code = "DelayAfterAdd"
@@ -141,6 +142,8 @@ func (r Reason) String() string {
 		return "pod " + subject + " fits on no other node"
 	case Reserved:
 		return "the reservation of " + subject + " needs it"
+	case Buffer:
+		return "the buffer of free CPU and memory needs it"
 	case UnneededTime:
 		return "it is unneeded, and must stay so until " + until
 	case UnreadyTime:
