@@ -37,6 +37,8 @@ type cachedPool struct {
 	// machine stands for the whole of a one-node pool. Its node is the pool's primaryNode.
 	machine
 	key roleKey
+	// orderedBy is the group that this process ordered the pool for, until its labels or taints are edited.
+	orderedBy string
 	// adoption is nil unless the pool is adopted.
 	adoption *adoption
 	// unlistedSince is when the provider created the pool. It is zero once a list has shown the pool.
@@ -70,18 +72,23 @@ func (c *poolCache) put(p pool.Pool, now time.Time) *cachedPool {
 	c.invalidate()
 	delete(c.deletedAt, p.ID)
 	c.newestID = max(c.newestID, p.ID)
-	for _, tag := range p.Tags {
-		if o := c.orders[tag]; o != nil && p.ID > o.after {
-			delete(c.orders, tag)
-		}
-	}
 	r, node := c.pools[p.ID], primaryNode(p.Nodes)
 	if r == nil {
 		r = &cachedPool{machine: newMachine(instanceID(p.ID), node, now)}
 		c.pools[p.ID] = r
 	}
 	r.observe(node, now)
-	r.Pool, r.key = p, roleKeyOf(p.Labels, p.Taints)
+	key := roleKeyOf(p.Labels, p.Taints)
+	if key != r.key {
+		r.orderedBy = ""
+	}
+	r.Pool, r.key = p, key
+	for _, tag := range p.Tags {
+		if o := c.orders[tag]; o != nil && p.ID > o.after {
+			r.orderedBy = o.group
+			delete(c.orders, tag)
+		}
+	}
 	return r
 }
 

@@ -71,6 +71,10 @@ func (g *group) rebuild(pools []*cachedPool) {
 		members = append(members, p.cache.pools[id])
 	}
 	if len(members) > 0 {
+		if !g.hasSource() && members[0].orderedBy == g.id {
+			// What the first pool was ordered with counts, even if it did not get it.
+			g.source.protectLike(g.spec)
+		}
 		g.source.follow(members)
 		g.warned = false
 	}

@@ -185,7 +185,7 @@ func (g *group) recordResults(spec pool.Spec, results []orderResult) (made []nod
 			r := cache.pools[o.pool.ID]
 			if r == nil {
 				r = cache.put(o.pool, now)
-				r.unlistedSince = now
+				r.unlistedSince, r.orderedBy = now, g.id
 			}
 			if lost := lostProtection(spec, o.pool.Spec); lost != "" {
 				r.madeUnprotected = true

@@ -47,11 +47,12 @@ func TestAFirewallThatIsTakenOffIsGivenUp(t *testing.T) {
 
 func TestOrdersStopIfLinodeDropsAProtection(t *testing.T) {
 	for want, spec := range map[string]pool.Spec{
-		"disk encryption": {Type: small, DiskEncryption: "enabled"},
-		"firewall":        {Type: small, DiskEncryption: "disabled", FirewallID: 7},
-		"isolation":       {Type: small, DiskEncryption: "disabled", Isolation: pool.Isolation{NoPublicIPv6: true}},
+		"disk encryption":          {Type: small, DiskEncryption: "enabled"},
+		"disk encryption that was": {Type: large, DiskEncryption: "enabled"},
+		"firewall":                 {Type: small, DiskEncryption: "disabled", FirewallID: 7},
+		"isolation":                {Type: small, DiskEncryption: "disabled", Isolation: pool.Isolation{NoPublicIPv6: true}},
 	} {
-		w := newWorld(t, fake.LKEOptions{}, "")
+		w := newWorld(t, fake.LKEOptions{}, emptyGroup)
 		w.AddPool(spec)
 		w.OnCall(func(call fake.LKECall) (fault fake.LKEFault) {
 			if call.Op == fake.LKECreatePool {

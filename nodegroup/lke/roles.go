@@ -1,6 +1,7 @@
 package lke
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"maps"
@@ -83,13 +84,24 @@ func (f *family) roleFor(key roleKey) *group {
 	return nil
 }
 
+// buyerOf returns the role that ordered a pool, or nil. The pool joins that role even if Linode made
+// it with other labels, or the role would never see its order filled and would buy again and again.
+func (f *family) buyerOf(r *cachedPool) *group {
+	for _, g := range f.roles() {
+		if g.id == r.orderedBy {
+			return g
+		}
+	}
+	return nil
+}
+
 // assign gives each of the type's pools, which come oldest first, a role. A pool keeps
 // its role until its labels or taints are edited.
 func (f *family) assign(pools []*cachedPool) {
 	loose := f.releaseChanged(pools)
 	known := len(f.further)
 	for _, r := range loose {
-		g := f.roleFor(r.key)
+		g := cmp.Or(f.buyerOf(r), f.roleFor(r.key))
 		if g == nil {
 			g = f.newRole(r.key)
 			g.source.Spec = r.Spec
@@ -97,7 +109,7 @@ func (f *family) assign(pools []*cachedPool) {
 		}
 		g.members[r.ID] = r.key
 	}
-	if !f.first.hasSource() {
+	if !f.first.hasSource() && len(f.first.members) == 0 {
 		f.chooseFirst(known)
 	}
 	// Two roles that make the same pools would take each other's.

@@ -139,6 +139,25 @@ func TestEditingARolesLastPoolReplacesTheRole(t *testing.T) {
 	}
 }
 
+func TestAPoolJoinsTheRoleThatOrderedItEvenIfItCameOutOtherwise(t *testing.T) {
+	w := newWorld(t, fake.LKEOptions{}, "")
+	w.add(small)
+	role := w.groupOf(w.AddPool(batchPool).ID)
+	w.OnCall(func(call fake.LKECall) (fault fake.LKEFault) {
+		if call.Op == fake.LKECreatePool {
+			w.AddPool(pool.Spec{Type: small, Tags: call.Tags})
+			fault = fake.LKELostRequest()
+		}
+		return fault
+	})
+	made := w.growGroup(role).ID
+	require.Equal(t, role, w.groupOf(made))
+	w.restartRemembering("")
+	require.Equal(t, role, w.groupOf(made))
+	w.UpdatePool(made, func(p *pool.Pool) { p.Labels = map[string]string{"new": "label"} })
+	require.NotEqual(t, role, w.groupOf(made))
+}
+
 func TestAPoolThatChangedRoleSinceTheScanIsSpared(t *testing.T) {
 	w := newWorld(t, fake.LKEOptions{}, "")
 	w.add(small)
