@@ -22,6 +22,8 @@ const (
 	paidSlack = 5 * time.Minute
 	// searchAgain is when a search that found nothing is repeated although nothing seems to have changed.
 	searchAgain = 10 * time.Minute
+	// steeringTurn is the time allowed for filling one node.
+	steeringTurn = time.Minute
 	// A consolidation that fails holds back the next for between firstRetry and longestRetry.
 	firstRetry   = time.Hour
 	longestRetry = 24 * time.Hour
@@ -139,6 +141,19 @@ func (consolidation) inWindow(p *pass, n oldNode, arrival time.Time) bool {
 	}
 	begin := arrival.Add(max(n.due.Sub(arrival), 0))
 	return p.view.InWindow(begin) && p.view.InWindow(begin.Add(paidhour.UsualDrain(p.Layout, n.Node, nil)))
+}
+
+// steeringTime is how long a replaced node's last pods may have to wait for their turn, as a steered drain fills one node at a time.
+func steeringTime(p *pass, cause marks.Cause) (total time.Duration) {
+	if cause != marks.CauseReplaced {
+		return 0
+	}
+	for _, n := range p.nodes {
+		if n.Replacement || n.Machine != nil && len(n.Machine.Incoming) > 0 {
+			total += steeringTurn
+		}
+	}
+	return max(total-steeringTurn, 0)
 }
 
 // clusterIsQuiet reports whether nothing is being bought, booted or removed.

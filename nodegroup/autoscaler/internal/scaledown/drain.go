@@ -36,7 +36,7 @@ func (p *pass) beginDrain(n *node, cause marks.Cause) {
 		Version:  marks.DrainVersion,
 		Cause:    cause,
 		Started:  started,
-		Deadline: started.Add(paidhour.SlowDrain(p.Layout, n.Node, p.backlog) + p.longestHold(n) + drainSlack),
+		Deadline: started.Add(paidhour.SlowDrain(p.Layout, n.Node, p.backlog) + p.longestHold(n) + steeringTime(p, cause) + drainSlack),
 		Empty:    !slices.ContainsFunc(n.Cohorts, func(c *census.Cohort) bool { return cluster.MustLeave(c.Class) }),
 	}
 	n.verdict = verdict.Reason{Code: verdict.Draining, Subject: string(cause)}
