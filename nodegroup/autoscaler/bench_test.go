@@ -38,6 +38,7 @@ type plainGroup struct {
 	template  nodegroup.Template
 	now       time.Time
 	instances []nodegroup.Instance
+	made      int
 }
 
 func (c plainCloud) Refresh(context.Context) (inventory nodegroup.Inventory, _ error) {
@@ -58,7 +59,8 @@ func (g *plainGroup) Instances() []nodegroup.Instance { return g.instances }
 
 func (g *plainGroup) Grow(_ context.Context, n int) ([]nodegroup.Instance, error) {
 	for range n {
-		id := nodegroup.InstanceID(g.id + "-" + strconv.Itoa(len(g.instances)))
+		id := nodegroup.InstanceID(g.id + "-" + strconv.Itoa(g.made))
+		g.made++
 		g.instances = append(g.instances, nodegroup.Instance{ID: id, State: nodegroup.Creating, Created: g.now})
 	}
 	return g.instances[len(g.instances)-n:], nil

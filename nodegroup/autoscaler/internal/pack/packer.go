@@ -8,8 +8,8 @@ import (
 	"github.com/trimtab-go/trimtab/internal/scheduling/fit"
 )
 
-// entrySteps is the effort of stating one batch for the solvers, and of placing it.
-const entrySteps = 30
+// entrySteps is the effort that a scan spends on one batch outside the solvers, from reading its pods to placing them.
+const entrySteps = 150
 
 // packer is the state of one call of Cheapest.
 type packer struct {
@@ -54,7 +54,7 @@ type placed struct {
 }
 
 func newPacker(snapshot *fit.Snapshot, pods []fit.Batch, options []Option, limits Limits) *packer {
-	p := &packer{snapshot: snapshot, options: options, market: problem{limits: limits, effort: &effort{limits.StepsSpent}}, entries: make([]entry, 0, len(pods))}
+	p := &packer{snapshot: snapshot, options: options, market: problem{limits: limits, effort: &effort{limits.StepsSpent + entrySteps*len(pods)}}, entries: make([]entry, 0, len(pods))}
 	for _, batch := range pods {
 		if batch.Count > 0 {
 			p.entries = append(p.entries, entry{shape: batch.Shape, waiting: batch.Count})
@@ -114,7 +114,7 @@ func (p *packer) place(n *newNode, e *entry, most int) int {
 }
 
 func (p *packer) result() Result {
-	result := Result{Nodes: make([]Node, len(p.nodes)), Left: p.left(), Steps: p.market.effort.steps - p.market.limits.StepsSpent + p.gapTries + entrySteps*len(p.entries)}
+	result := Result{Nodes: make([]Node, len(p.nodes)), Left: p.left(), Steps: p.market.effort.steps - p.market.limits.StepsSpent + p.gapTries}
 	for i, n := range p.nodes {
 		result.Nodes[i] = Node{Option: n.option, Node: n.node, Pods: make([]fit.Batch, len(n.pods))}
 		for j, on := range n.pods {
