@@ -36,11 +36,11 @@ var expects = map[string]func(*story, *line){
 	"ready": func(s *story, l *line) {
 		l.each(func(app, count string) { assert.Equal(s.t, count, strconv.Itoa(len(s.cluster.ReadyPods(app))), app) })
 	},
-	// draining names all nodes that have any of the autoscaler's marks.
+	// draining names all pools with a node that has any of the autoscaler's marks.
 	"draining": func(s *story, l *line) {
 		var names []string
 		for id, name := range s.names {
-			if node := s.nodeOf(id); node != nil && hasMarks(node) {
+			if slices.ContainsFunc(s.nodesOf(id), hasMarks) {
 				names = append(names, name)
 			}
 		}
@@ -63,6 +63,7 @@ var expects = map[string]func(*story, *line){
 	},
 	"bill":     func(s *story, l *line) { assert.InDelta(s.t, l.parseNumber(l.words[0]), s.cloud.Bill(), 1e-6) },
 	"excluded": (*story).expectExcluded,
+	"sizes":    (*story).expectSizes,
 	"metric":   (*story).expectMetric,
 	"quote":    (*story).expectQuote,
 }
@@ -90,6 +91,7 @@ func assertSome(s *story, texts []string, l *line) {
 func (s *story) counters() map[string]int {
 	counters := map[string]int{
 		"bought": s.bought, "orders": s.cloud.Requests(fake.LKECreatePool), "deletions": s.cloud.Requests(fake.LKEDeletePool),
+		"resizes":     s.cloud.Requests(fake.LKEUpdatePool),
 		"cloud-calls": s.cloud.Requests(fake.LKEAnyCall),
 		"evictions":   s.count(isEviction), "reads": s.count(isRead), "writes": s.count(isWrite),
 		"node-writes": s.count(func(r fake.Request) bool { return isWrite(r) && r.Resource == "nodes" }),

@@ -24,6 +24,8 @@ const linodeCSI = "linodebs.csi.linode.com"
 var setups = map[string]func(*story, *line){
 	"options":  (*story).setOptions,
 	"group":    (*story).addGroup,
+	"config":   (*story).setConfig,
+	"resizes":  (*story).failResizes,
 	"pool":     (*story).addPools,
 	"stranger": (*story).addUnmanaged,
 	"deploy":   (*story).deploy,
@@ -124,9 +126,11 @@ func (s *story) addGroup(l *line) {
 }
 
 func (s *story) addPools(l *line) {
-	count := l.int("nodes", 1)
+	spec := pool.Spec{Type: linodeType(l.words[0]), Count: l.int("nodes", 1)}
+	l.with("label", func(key string) { spec.Labels = map[string]string{key: "true"} })
+	l.with("taint", func(key string) { spec.Taints = []corev1.Taint{noSchedule(key)} })
 	for _, name := range l.words[1:] {
-		s.addPool(name, pool.Spec{Type: linodeType(l.words[0]), Count: count})
+		s.addPool(name, spec)
 	}
 }
 
@@ -207,6 +211,9 @@ func (s *story) shape(l *line, app string, meta *metav1.ObjectMeta, spec *corev1
 	l.with("grace", func(v string) { spec.TerminationGracePeriodSeconds = new(int64(l.duration(v).Seconds())) })
 	l.with("priority", func(v string) { spec.Priority = new(int32(l.parseNumber(v))) })
 	l.with("selector", func(key string) { spec.NodeSelector = map[string]string{key: "true"} })
+	l.with("in-pool", func(name string) {
+		spec.NodeSelector = map[string]string{"lke.linode.com/pool-id": string(s.instance(name))}
+	})
 	l.with("scheduler", func(name string) { spec.SchedulerName = name })
 	l.with("tolerates", func(key string) {
 		spec.Tolerations = []corev1.Toleration{{Key: strings.TrimPrefix(key, "everything"), Operator: corev1.TolerationOpExists}}
@@ -294,6 +301,8 @@ func (s *story) changeCloud(l *line) {
 	l.with("deletes", func(name string) { s.cloud.DeletePool(s.poolID(name)) })
 	l.with("recycles", func(name string) { s.cloud.RecyclePool(s.poolID(name)) })
 	l.with("grows", func(name string) { s.cloud.UpdatePool(s.poolID(name), func(p *pool.Pool) { p.Count++ }) })
+	l.with("autoscales", func(name string) { s.cloud.UpdatePool(s.poolID(name), func(p *pool.Pool) { p.Autoscaled = true }) })
+	l.with("hands-over", func(name string) { s.cloud.UpdatePool(s.poolID(name), func(p *pool.Pool) { p.Autoscaled = false }) })
 	l.with("locks", func(name string) { s.cloud.UpdatePool(s.poolID(name), func(p *pool.Pool) { p.Locked = true }) })
 	for _, outcome := range l.list("creates") {
 		s.cloud.Fail(fake.LKECreatePool, 1, map[string]fake.LKEFault{

@@ -71,8 +71,8 @@ func newWorld(t testing.TB, options fake.ClusterOptions) *world {
 		return nil
 	})
 	w.cloud.OnCall(func(call fake.LKECall) fake.LKEFault {
-		if call.Op == fake.LKEDeletePool && !w.overrun {
-			w.checkDrained(call.PoolID)
+		for _, node := range w.deletedBy(call) {
+			w.checkDrained(call.PoolID, node)
 		}
 		return fake.LKEFault{}
 	})
@@ -94,9 +94,16 @@ func (w *world) now() time.Time { return w.cluster.Clock().Now() }
 
 func (w *world) stamp() string { return w.now().Format("15:04:05 ") }
 
-func (w *world) checkDrained(poolID int) {
-	node := w.nodeOf(poolID)
-	if node == nil || !cluster.IsReady(node) {
+// deletedBy returns the nodes whose machines a call deletes.
+func (w *world) deletedBy(call fake.LKECall) []*corev1.Node {
+	if call.Op != fake.LKEDeletePool && call.Op != fake.LKEDeleteNode {
+		return nil
+	}
+	return slices.DeleteFunc(w.nodesOf(call.PoolID), func(node *corev1.Node) bool { return !strings.HasSuffix(node.Name, call.NodeID) })
+}
+
+func (w *world) checkDrained(poolID int, node *corev1.Node) {
+	if w.overrun || !cluster.IsReady(node) {
 		return
 	}
 	assert.True(w.t, marks.HasTaint(node, marks.DrainTaint), "node %s was deleted without a drain", w.names[poolID])
@@ -177,14 +184,24 @@ func (w *world) instance(name string) nodegroup.InstanceID {
 	return nodegroup.InstanceID(strconv.Itoa(w.poolID(name)))
 }
 
-func (w *world) nodeOf(poolID int) *corev1.Node {
-	machines := w.cloud.Machines()
-	if i := slices.IndexFunc(machines, func(m fake.Machine) bool { return m.PoolID == poolID }); i >= 0 {
+func (w *world) nodesOf(poolID int) (nodes []*corev1.Node) {
+	for _, m := range w.cloud.Machines() {
+		if m.PoolID != poolID {
+			continue
+		}
 		for _, node := range w.cluster.Nodes() {
-			if node.Name == machines[i].Name {
-				return node
+			if node.Name == m.Name {
+				nodes = append(nodes, node)
 			}
 		}
+	}
+	return nodes
+}
+
+// nodeOf returns a pool's first node, or nil.
+func (w *world) nodeOf(poolID int) *corev1.Node {
+	if nodes := w.nodesOf(poolID); len(nodes) > 0 {
+		return nodes[0]
 	}
 	return nil
 }
