@@ -61,7 +61,7 @@ func (v *View) Blocked(n *Node, cohort *census.Cohort, surge bool) verdict.Reaso
 			return verdict.OfPod(verdict.SystemPod, pod).Till(until)
 		}
 	}
-	if !v.KeepsServing(class) {
+	if !v.KeepsServing(class) || v.servesTwice(class) {
 		return verdict.Reason{}
 	}
 	if replicas := v.ReplicasOf(class); replicas.Serving == 1 && replicas.Active > 1 {

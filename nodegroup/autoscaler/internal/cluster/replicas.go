@@ -49,6 +49,22 @@ func (v *View) countReplicas(count *Replicas, cohort *census.Cohort) {
 	}
 }
 
+// servesTwice reports whether two of a class's pods are serving. It saves reading every pod of every healthy workload at each scan.
+func (v *View) servesTwice(class *census.Class) bool {
+	serving := 0
+	for _, cohort := range class.Cohorts {
+		n := v.byName[cohort.Node]
+		for i := 0; n != nil && i < len(cohort.Pods); i++ {
+			if n.Serves(cohort.Pods[i]) {
+				if serving++; serving == 2 {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
 // Serves reports whether one of the node's pods is taking requests.
 func (n *Node) Serves(pod *corev1.Pod) bool {
 	return n.Ready && pod.DeletionTimestamp == nil && census.IsReady(pod)

@@ -2,6 +2,7 @@ package scaledown
 
 import (
 	"iter"
+	"math"
 	"slices"
 
 	"github.com/trimtab-go/trimtab/internal/scheduling/fit"
@@ -22,6 +23,8 @@ type trial struct {
 	short map[*placement.Reservation]bool
 	// targets are the nodes that pods may move to. The reserved pods of a released node may also move to released ones.
 	targets, released []*fit.Node
+	// smallest is the least CPU and the least memory that any of the candidates' pods requests.
+	smallest fit.Resources
 
 	// These are buffers for vacate.
 	leaving []placement.PodSet
@@ -115,8 +118,15 @@ func outstanding(r *placement.Reservation) int {
 // chooseTargets puts first the nodes that are least likely to go next.
 func (t *trial) chooseTargets(candidates []candidate) {
 	isCandidate := make([]bool, len(t.added))
+	t.smallest = fit.Resources{MilliCPU: math.MaxInt64, Memory: math.MaxInt64}
 	for _, c := range candidates {
 		isCandidate[c.Index] = true
+		for _, sets := range [][]placement.PodSet{c.Placed, t.added[c.Index]} {
+			for _, pods := range sets {
+				requests := pods.Shape.Requests()
+				t.smallest.MilliCPU, t.smallest.Memory = min(t.smallest.MilliCPU, requests.MilliCPU), min(t.smallest.Memory, requests.Memory)
+			}
+		}
 	}
 	t.targets = t.layout.Rooms(nil, func(n *placement.Node) bool {
 		return usableAndKept(n) && !isCandidate[n.Index] && !n.Replaced && !n.Replacement
@@ -159,7 +169,16 @@ func (t *trial) vacate(c candidate) verdict.Reason {
 	t.keepMoves()
 	t.added[c.Index] = nil
 	t.targets, t.released = placement.Without(t.targets, c.Room), placement.Without(t.released, c.Room)
+	if len(t.moves) > 0 {
+		t.targets = slices.DeleteFunc(t.targets, t.full)
+	}
 	return verdict.Reason{}
+}
+
+// full reports whether none of the candidates' pods could fit on a node. Each of them would otherwise try all the nodes that the trial has filled.
+func (t *trial) full(n *fit.Node) bool {
+	free := n.Free()
+	return free.Pods < 1 || t.smallest.MilliCPU > max(free.MilliCPU, 0) || t.smallest.Memory > max(free.Memory, 0)
 }
 
 func (t *trial) keepMoves() {
