@@ -58,6 +58,17 @@ func TestPodsThatArriveOneByOneAreNotRisingDemand(t *testing.T) {
 	}
 }
 
+func TestLongMissThatBeginsAsPodsStartIsNoColdStart(t *testing.T) {
+	for length, coldStart := range map[time.Duration]bool{3 * time.Minute: true, 10 * time.Minute: false, 25 * time.Minute: false} {
+		p, loop := trained(t)
+		healthy := loop.Service
+		loop.Observation.Settings.Replicas, loop.Observation.Ready = 16, 16
+		loop.Service = func(load float64, ready int32, cpu intent.MilliCPU) float64 { return 400 + healthy(load, ready, cpu) }
+		loop.Run(length)
+		assert.Equal(t, coldStart, p.knowledgeOf(loop.Subject).Budget.StartCost > 0.01, length)
+	}
+}
+
 func TestChangedServiceIsLearnedAgain(t *testing.T) {
 	for name, c := range map[string]struct {
 		rate     float64

@@ -37,6 +37,9 @@ type knowledge struct {
 	// missedSince is when the present run of misses began, and cause is why.
 	missedSince time.Time
 	cause       forecast.MissCause
+	// chargedSince is when that cause last arose, and startCost is what the Budget's was then.
+	chargedSince time.Time
+	startCost    float64
 	// planned is the replicas that the last plan needed.
 	planned int32
 	// awaitedSince is when a larger size last made progress.

@@ -13,7 +13,7 @@ import (
 const (
 	// believeAfter is how long a miss must last before the measured demand overrules a lower forecast.
 	believeAfter = 1.0
-	// chargeFor is how much of a miss is charged to the budget. The rest is a cold start, a changed service or a limit.
+	// chargeFor is how much of a miss is charged to the budget. The rest is a slow dependency, a changed service or a limit.
 	chargeFor = 5.0
 	// overload is the latency, as a ratio to its bound, beyond which busy pods are taken to drop requests.
 	overload = 2.0
@@ -65,10 +65,16 @@ func (p *pass) spendBudget() {
 		known.missedSince, known.cause = time.Time{}, forecast.None
 	case known.missedSince.IsZero():
 		known.missedSince, known.cause = s.Time, causeOf(s, &known.Capacity)
+		known.chargedSince, known.startCost = s.Time, known.Budget.StartCost
+	case known.cause == forecast.ColdStart && s.RollingOut:
+		// Each pod of a rollout is a cold start of its own.
+		known.chargedSince, known.startCost = s.Time, known.Budget.StartCost
+	case s.Since(known.chargedSince) >= chargeFor:
+		// New pods would have warmed up by now, so they only happened to start as the miss began.
+		known.cause, known.Budget.StartCost = forecast.None, min(known.Budget.StartCost, known.startCost)
 	}
 	// A miss says nothing about a plan that was not performed.
-	early := s.Since(known.missedSince) < chargeFor || known.cause == forecast.ColdStart && s.Starting
-	charged := known.cause != forecast.None && early && known.planned <= p.inForce().Replicas
+	charged := known.cause != forecast.None && known.planned <= p.inForce().Replicas
 	switch missed := min(s.Latency, s.RecentLatency) > 1; {
 	case missed && charged:
 		known.Budget.Spend(s.Elapsed*s.Trust, known.cause, p.options.ViolationBudget)

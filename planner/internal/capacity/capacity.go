@@ -151,14 +151,22 @@ func (m *Model) learnFromMet(size *Size, weight float64) {
 func (m *Model) learnFromMiss(size *Size, s *sample.Sample) {
 	// A larger size's trial ends at its first miss beyond what the smaller one could take, however idle its pods look.
 	if at, _ := m.find(size.CPU); at > 0 && !size.Bounded && m.Mature(m.Sizes[at-1].CPU) && m.demand >= nearCapacity*m.Sizes[at-1].Capacity {
-		size.Capacity, size.Bounded = max(min(size.Capacity, m.estimate(size)), m.Sizes[at-1].Capacity), true
+		m.bound(size, max(min(size.Capacity, m.estimate(size)), m.Sizes[at-1].Capacity))
 		return
 	}
 	busy := m.Busy(m.demand, size.CPU) && (!m.InCores || m.demand >= ModestUtilization*cores(size.CPU))
 	justShrunk := s.MostReady > s.Ready
 	if estimate := m.estimate(size); busy && estimate < size.Capacity && (max(m.latency, s.Latency) <= narrowMiss || justShrunk) {
-		size.Capacity += (estimate - size.Capacity) * s.Trust * s.Elapsed / fallWeight
-		size.Bounded = true
+		m.bound(size, size.Capacity+(estimate-size.Capacity)*s.Trust*s.Elapsed/fallWeight)
+	}
+}
+
+// bound records where a size's capacity ends. Smaller pods would have missed too, whatever was seen of them earlier.
+func (m *Model) bound(size *Size, capacity float64) {
+	size.Capacity, size.Bounded = capacity, true
+	at, _ := m.find(size.CPU)
+	for i := range m.Sizes[:at] {
+		m.Sizes[i].Capacity = min(m.Sizes[i].Capacity, capacity)
 	}
 }
 
@@ -195,8 +203,8 @@ func (m *Model) doubt(cpu intent.MilliCPU) {
 func (m *Model) Confirm(s *sample.Sample) {
 	if demand := s.PerPod(); demand > 0 {
 		size := m.size(s.Settings.CPU)
-		size.Capacity = min(demand*Gain(max(s.Latency, 1)), m.ceiling(size.CPU))
-		size.Bounded, m.Tested = true, true
+		m.bound(size, min(demand*Gain(max(s.Latency, 1)), m.ceiling(size.CPU)))
+		m.Tested = true
 	}
 }
 
@@ -226,12 +234,6 @@ func (m *Model) Proven(cpu intent.MilliCPU) (capacity float64) {
 		capacity = m.Sizes[at-1].Capacity
 	default:
 		capacity = max(m.Sizes[at-1].Capacity, m.Sizes[at].resized(cpu))
-	}
-	// A miss in a larger pod would have been one in this too, whatever was seen of it earlier.
-	for _, larger := range m.Sizes[at:] {
-		if larger.Bounded {
-			capacity = min(capacity, larger.Capacity)
-		}
 	}
 	return capacity
 }

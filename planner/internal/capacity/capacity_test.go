@@ -89,6 +89,11 @@ func TestSmallerPodsNeverTakeMoreThanLargerOnesDid(t *testing.T) {
 	m := bounded().watch(30, steady(1200, 0.65, 1.2))
 	assert.Less(t, m.Proven(1200), 0.65)
 	assert.LessOrEqual(t, m.Proven(1000), m.Proven(1200))
+
+	// Otherwise the smaller size looks the better one as soon as the larger begins to recover, and the pods flap.
+	m.Confirm(steady(1200, 0.3, 0.5))
+	m.watch(1, steady(1200, 0.3, 0.4))
+	assert.LessOrEqual(t, m.Proven(1000), m.Proven(1200))
 }
 
 func TestLatencyThatIsMetFarBeyondCapacityOverturnsItWithoutSettling(t *testing.T) {

@@ -140,6 +140,19 @@ func TestModelChangesOnlyAfterASecondTrialHasHelped(t *testing.T) {
 	assert.InDelta(t, 800.0/12, w.Proven(1000), 1)
 }
 
+func TestMissThatFadesDuringTwoTrialsChangesNoModel(t *testing.T) {
+	w, ratio := newWorkload(), 3.0
+	w.respond = func() {
+		if w.most > 10 {
+			ratio = max(0.9*ratio, 0.5)
+		}
+		w.miss(ratio)
+	}
+	w.run(30)
+	assert.Greater(t, w.most, int32(20), "a second trial follows the first")
+	assert.InDelta(t, 100, w.Proven(1000), 0)
+}
+
 func TestOverloadedPodsThatCompleteMoreHaveHelped(t *testing.T) {
 	w := newWorkload()
 	w.miss(10)

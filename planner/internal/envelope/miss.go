@@ -67,7 +67,9 @@ type miss struct {
 
 	// overloaded and unexplained are how long each kind of miss has lasted, and mean is the recent ratio.
 	overloaded, unexplained, mean float64
-	helpedAt                      time.Time
+	// helpedAt is when a trial last helped, and helpedWith the CPU of all its pods.
+	helpedAt   time.Time
+	helpedWith float64
 }
 
 // trial is growth that is kept only if it helps.
@@ -187,7 +189,7 @@ func (s *step) startTrial(explained bool) {
 			return
 		}
 	case s.sample.Since(m.helpedAt) <= lasting && s.informed():
-		// The miss has returned as the pods of the last trial went.
+		// The last trial did not go far enough, or the miss has returned as its pods went.
 	case s.cpuKnown() && s.sample.Latency > 1:
 		wait = idleTrialWait
 	case s.informed(), s.sample.Trust < sample.Credible:
@@ -263,15 +265,16 @@ func (s *step) judgeTrial() {
 	patience := min(math.Pow(2, float64(m.Failures)), mostLag)
 	switch {
 	case s.helped():
+		returned := now.Since(m.helpedAt) <= lasting && total(intent.Settings{Replicas: t.Base.Replicas, CPU: t.Base.CPU}) < m.helpedWith
 		switch {
 		case t.CPU > t.Base.CPU && t.Base.Ratio < overloadRatio:
 			s.model.TooSmall = t.Base.CPU
-		case s.informed() && now.Since(m.helpedAt) > lasting && !s.completedMore():
+		case s.informed() && !returned && !s.completedMore():
 			// A slow dependency may have recovered just now. If so, the miss will not return when the pods go.
 		case now.Latency > 0:
 			s.model.Confirm(now)
 		}
-		*m = miss{Last: m.Last, FailedCPU: m.FailedCPU, helpedAt: now.Time}
+		*m = miss{Last: m.Last, FailedCPU: m.FailedCPU, helpedAt: now.Time, helpedWith: total(now.Settings)}
 	case stalled:
 		s.giveUp("the pods that might help find no room")
 	case blind && t.watched < float64(t.Steps), !blind && t.watched < patience:
