@@ -175,7 +175,15 @@ func (s *suite) drain(t *testing.T) {
 	})
 	assert.Equal(t, evicted, s.evictions(t))
 
+	s.Kubectl(t, "create", "service", "loadbalancer", "api", "--tcp", "80")
 	s.Kubectl(t, "patch", "pdb", "api", "-p", `{"spec":{"minAvailable":1}}`)
+	eventually(t, func(c *assert.CollectT) {
+		excluded, err := s.Client.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{LabelSelector: corev1.LabelNodeExcludeBalancers})
+		require.NoError(c, err)
+		assert.NotEmpty(c, excluded.Items, "a node waits outside the load balancer")
+		assert.Equal(c, evicted+2, s.evictions(t))
+	})
+	s.Kubectl(t, "delete", "service", "api")
 	eventually(t, func(c *assert.CollectT) {
 		assert.NotEmpty(t, s.readyPods(c, "app=api"), "the budget was passed")
 		assert.Equal(c, map[string]int{small: 1}, s.mix())

@@ -40,6 +40,7 @@ var setups = map[string]func(*story, *line){
 	"service":  (*story).addService,
 	"forbid":   (*story).forbid,
 	"exclude":  (*story).exclude,
+	"stale":    func(s *story, _ *line) { s.cluster.HoldInformers() },
 	"wipe":     (*story).wipe,
 	"stateful": (*story).addStatefulSet,
 	"job":      (*story).addJobs,
