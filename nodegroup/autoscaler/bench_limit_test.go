@@ -35,8 +35,8 @@ type liveRig struct {
 }
 
 // newLiveRig offers the four smallest of podmix's types, which begin with g6-standard-2 and -4.
-func newLiveRig(b *testing.B) *liveRig {
-	r := &liveRig{rig: newRig(b), joined: map[string]bool{}}
+func newLiveRig(tb testing.TB) *liveRig {
+	r := &liveRig{rig: newRig(tb), joined: map[string]bool{}}
 	r.cloud = nil
 	for _, option := range packtest.Options()[:4] {
 		r.cloud = append(r.cloud, &plainGroup{id: option.Group, template: option.Template})
@@ -80,10 +80,10 @@ func (r *liveRig) scans(count int) {
 		r.boot()
 		r.cluster.Advance(15 * time.Second)
 		r.collectIfDue()
-		before := cpuTime(r.b)
+		before := cpuTime(r.tb)
 		err := r.scaler.Scan(r.ctx)
-		r.worst = max(r.worst, cpuTime(r.b)-before)
-		require.NoError(r.b, err)
+		r.worst = max(r.worst, cpuTime(r.tb)-before)
+		require.NoError(r.tb, err)
 	}
 }
 
@@ -173,31 +173,47 @@ func BenchmarkNodeLimit(b *testing.B) {
 	}
 }
 
-// BenchmarkConsolidation starts with nodes whose CPU is 85% requested, which only a consolidation can
-// improve on. It scans until the search has ended in a purchase, and on into the drains that follow.
+// BenchmarkOverTheLimit has more pods than the largest nodes can hold within the limit.
+func BenchmarkOverTheLimit(b *testing.B) {
+	for b.Loop() {
+		r := newLiveRig(b)
+		r.scaler = r.start(autoscaler.Options{MaxNodesTotal: 80})
+		r.deploy(0, smallDeployments(2_000, 1))
+		r.scans(4)
+		r.reportWorst()
+		require.Len(b, r.cloud[3].instances, 80)
+	}
+}
+
+// searchForSaving starts with g6-standard-4 nodes whose CPU is 85% requested, which only a consolidation
+// can improve on. It returns how many scans after the first it takes to order the replacements.
+func (r *liveRig) searchForSaving(nodes int, step int64) (scans int) {
+	_, _ = r.cloud[1].Grow(r.ctx, nodes)
+	r.boot()
+	// A Deployment asks for 400m on average.
+	r.deploy(0, smallDeployments(nodes*int(podmix.Types()[1].MilliCPU-podmix.Daemon.MilliCPU)*85/100/400, step))
+	r.cluster.Step()
+	r.scaler = r.start(autoscaler.Options{ScaleDown: autoscaler.ScaleDownOptions{
+		IgnorePaidHour: true, UnneededTime: new(15 * time.Second), DelayAfterAdd: new(time.Duration(0)), UtilizationThreshold: new(0.5),
+	}})
+	r.scans(1)
+	for size := nodes; size == nodes; size, _ = r.fleet() {
+		r.scans(1)
+		scans++
+		require.Less(r.tb, scans, 30, "no saving is found")
+	}
+	return scans
+}
+
+// BenchmarkConsolidation scans until a search has ended in a purchase, and on into the drains that follow.
 func BenchmarkConsolidation(b *testing.B) {
 	for _, nodes := range []int{30, 230} {
 		for _, step := range []int64{1, 50} {
 			b.Run(fmt.Sprintf("nodes=%d/step=%d", nodes, step), func(b *testing.B) {
 				for b.Loop() {
 					r := newLiveRig(b)
-					_, _ = r.cloud[1].Grow(r.ctx, nodes)
-					r.boot()
-					// A Deployment asks for 400m on average.
-					r.deploy(0, smallDeployments(nodes*int(podmix.Types()[1].MilliCPU-podmix.Daemon.MilliCPU)*85/100/400, step))
-					r.cluster.Step()
-					r.scaler = r.start(autoscaler.Options{ScaleDown: autoscaler.ScaleDownOptions{
-						IgnorePaidHour: true, UnneededTime: new(15 * time.Second), DelayAfterAdd: new(time.Duration(0)), UtilizationThreshold: new(0.5),
-					}})
-					r.scans(1)
-					searching := 0
-					for size := nodes; size == nodes; size, _ = r.fleet() {
-						r.scans(1)
-						searching++
-						require.Less(b, searching, 30, "no saving is found")
-					}
+					b.ReportMetric(float64(r.searchForSaving(nodes, step)), "scans-to-find")
 					r.scans(6)
-					b.ReportMetric(float64(searching), "scans-to-find")
 					r.reportWorst()
 				}
 			})

@@ -73,6 +73,8 @@ func (g *plainGroup) Remove(_ context.Context, ids ...nodegroup.InstanceID) erro
 
 // rig is a cluster that is never stepped, so that only the autoscaler's work is measured.
 type rig struct {
+	tb testing.TB
+	// b is nil in a test.
 	b       *testing.B
 	ctx     context.Context
 	cluster *fake.Cluster
@@ -80,9 +82,11 @@ type rig struct {
 	cpu     time.Duration
 }
 
-func newRig(b *testing.B) *rig {
-	b.ReportAllocs()
-	r := &rig{b: b, ctx: klog.NewContext(b.Context(), logr.Discard()), cluster: fake.NewCluster(fake.ClusterOptions{})}
+func newRig(tb testing.TB) *rig {
+	r := &rig{tb: tb, ctx: klog.NewContext(tb.Context(), logr.Discard()), cluster: fake.NewCluster(fake.ClusterOptions{})}
+	if r.b, _ = tb.(*testing.B); r.b != nil {
+		r.b.ReportAllocs()
+	}
 	template := nodegroup.Template{Allocatable: fake.Node("", "10", "40Gi").Status.Allocatable, HourlyCost: 0.2}
 	r.cloud = plainCloud{{id: "group", template: template, now: r.cluster.Clock().Now()}}
 	return r
@@ -117,13 +121,13 @@ func (r *rig) start(options autoscaler.Options) *autoscaler.Autoscaler {
 	_ = r.cluster.Client().CoreV1().ConfigMaps("kube-system").Delete(r.ctx, "trimtab-autoscaler-state", metav1.DeleteOptions{})
 	options.Clock, options.Informers, options.Recorder = r.cluster.Clock(), r.cluster.Informers(), &record.FakeRecorder{}
 	scaler, err := autoscaler.New(r.cluster.Client(), r.cloud, options)
-	require.NoError(r.b, err)
+	require.NoError(r.tb, err)
 	return scaler
 }
 
-func cpuTime(b *testing.B) time.Duration {
+func cpuTime(tb testing.TB) time.Duration {
 	var usage syscall.Rusage
-	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	require.NoError(tb, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
@@ -134,12 +138,12 @@ func (r *rig) each(round func(measure func(work func() error))) {
 	for range r.b.N {
 		round(func(work func() error) {
 			runtime.GC()
-			before := cpuTime(r.b)
+			before := cpuTime(r.tb)
 			r.b.StartTimer()
 			err := work()
 			r.b.StopTimer()
-			r.cpu += cpuTime(r.b) - before
-			require.NoError(r.b, err)
+			r.cpu += cpuTime(r.tb) - before
+			require.NoError(r.tb, err)
 		})
 	}
 	r.b.ReportMetric(r.cpu.Seconds()*1000/float64(r.b.N), "cpu-ms/op")
@@ -216,7 +220,7 @@ func BenchmarkScaleDown(b *testing.B) {
 
 func (r *rig) status() string {
 	status, err := r.cluster.Client().CoreV1().ConfigMaps("kube-system").Get(r.ctx, "cluster-autoscaler-status", metav1.GetOptions{})
-	require.NoError(r.b, err)
+	require.NoError(r.tb, err)
 	return status.Data["status"]
 }
 
