@@ -11,7 +11,7 @@ import (
 const lookAhead = 256
 
 // pickSteps is the effort of finding one item for a bin.
-const pickSteps = 6
+const pickSteps = 8
 
 // usualFill is the share of a bin that filling is expected to use.
 const usualFill = 0.98
@@ -24,6 +24,7 @@ type filler struct {
 	queues [][2][]int
 	free   []int64
 	taken  []int // by item, in the bin being filled
+	picks  []pick
 }
 
 // appraiser judges filled bins.
@@ -119,7 +120,7 @@ func (p *problem) greedy(demand []int, newAppraiser func(*problem, []int) apprai
 			}
 			filled := f.fill(b)
 			if value := judge.value(filled); value > bestValue {
-				best, bestValue = filled, value
+				best, bestValue = pattern{b, append(best.picks[:0], filled.picks...)}, value
 			}
 		}
 		if bestValue == 0 {
@@ -181,8 +182,9 @@ func (f *filler) dropServed() (live int) {
 	return live
 }
 
-func (f *filler) fill(b int) (filled pattern) {
-	filled.bin = b
+// fill returns a pattern that is valid until the next call.
+func (f *filler) fill(b int) pattern {
+	filled := pattern{b, f.picks[:0]}
 	whole := f.bins[b].free
 	f.free = append(f.free[:0], whole...)
 	for {
@@ -199,12 +201,15 @@ func (f *filler) fill(b int) (filled pattern) {
 		}
 		n = (n + 2) / 3 // Leave room to restore the balance.
 		consume(f.free, f.items[i].size, n)
+		if f.taken[i] == 0 {
+			filled.picks = append(filled.picks, pick{item: i})
+		}
 		f.taken[i] += n
-		filled.add(i, n)
 	}
-	for _, k := range filled.picks {
-		f.taken[k.item] = 0
+	for j, k := range filled.picks {
+		filled.picks[j].count, f.taken[k.item] = f.taken[k.item], 0
 	}
+	f.picks = filled.picks
 	f.effort.spend(pickSteps * len(filled.picks))
 	return filled
 }

@@ -192,14 +192,6 @@ func (p pattern) repeats(demand []int) int {
 	return n
 }
 
-func (p *pattern) add(item, count int) {
-	if i := slices.IndexFunc(p.picks, func(k pick) bool { return k.item == item }); i >= 0 {
-		p.picks[i].count += count
-	} else {
-		p.picks = append(p.picks, pick{item, count})
-	}
-}
-
 func met(demand []int) bool {
 	return !slices.ContainsFunc(demand, func(n int) bool { return n > 0 })
 }
