@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"net/http"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -53,6 +54,14 @@ func (s *simulation) onLinodeCall(call fake.LKECall) fake.LKEFault {
 	if s.process.killed {
 		return fake.LKELostRequest()
 	}
+	if changesPools(call) {
+		s.checkStillLeads(call)
+		s.checkNotPaused(call)
+	} else if call.Op == fake.LKEListPools {
+		s.maybeFreeze("as it lists the pools", s.faults.perFreeze/20)
+	} else {
+		s.maybeFreeze("as it reads a pool", s.faults.perFreeze)
+	}
 	// The pool is changed before it is read. No client could guard against a change after its last read.
 	if call.Op == fake.LKEGetPool && s.chance(s.faults.perStep) {
 		s.changePool(call.PoolID)
@@ -67,9 +76,15 @@ func (s *simulation) onLinodeCall(call fake.LKECall) fake.LKEFault {
 	return fault
 }
 
+func changesPools(call fake.LKECall) bool {
+	return slices.Contains([]fake.LKEOp{
+		fake.LKECreatePool, fake.LKEUpdatePool, fake.LKEDeletePool, fake.LKERecyclePool, fake.LKEDeleteNode, fake.LKERecycleNode,
+	}, call.Op)
+}
+
 // linodeFault picks a call's fault, and says whether the call takes effect in spite of it.
 func (s *simulation) linodeFault(call fake.LKECall) (fault fake.LKEFault, applied bool) {
-	writes := call.Op == fake.LKECreatePool || call.Op == fake.LKEDeletePool
+	writes := changesPools(call)
 	switch {
 	case s.Clock.Now().Before(s.faults.lkeUntil):
 		return s.faults.lkeOutage, false
@@ -78,6 +93,10 @@ func (s *simulation) linodeFault(call fake.LKECall) (fault fake.LKEFault, applie
 		return fake.LKELostRequest(), false
 	case s.chance(s.killChance(writes)):
 		s.kill("after Linode's " + string(call.Op))
+		return fake.LKELostReply(), true
+	case call.Op == fake.LKEUpdatePool && s.chance(s.faults.perStep):
+		// These calls are few, and repeating one is what could buy twice.
+		s.note("Linode: lost reply to a new count", "pool", call.PoolID)
 		return fake.LKELostReply(), true
 	case !s.chance(s.faults.perCall):
 		return fake.LKEFault{}, true
@@ -106,9 +125,11 @@ func (s *simulation) linodeFault(call fake.LKECall) (fault fake.LKEFault, applie
 func isWrite(request fake.Request) bool { return request.Verb != "get" && request.Verb != "list" }
 
 func (s *simulation) onRequest(request fake.Request) error {
-	switch {
-	case s.external:
+	if s.external {
 		return nil
+	}
+	s.checkRequest(request)
+	switch {
 	case s.process.killed, s.Clock.Now().Before(s.faults.apiUntil):
 		return apierrors.NewServiceUnavailable(errInjected.Error())
 	case s.chance(s.killChance(isWrite(request)) / 2):
@@ -125,7 +146,13 @@ func (s *simulation) onRequest(request fake.Request) error {
 }
 
 func (s *simulation) onReply(request fake.Request) error {
-	if s.external || s.process.killed || !isWrite(request) {
+	if s.external || s.process.killed {
+		return nil
+	}
+	if request.Name != "cluster-autoscaler-status" {
+		defer s.maybeFreeze("after a request about "+request.Resource, s.faults.perFreeze)
+	}
+	if !isWrite(request) {
 		return nil
 	}
 	if request.Subresource == "eviction" {

@@ -8,141 +8,199 @@ import (
 
 	"github.com/trimtab-go/trimtab/fake"
 	"github.com/trimtab-go/trimtab/internal/sim/world"
+	"github.com/trimtab-go/trimtab/nodegroup"
 	"github.com/trimtab-go/trimtab/pool"
 )
 
 // The invariants. A violation's text starts with one.
 const (
-	sparesPools  = "protected pools are spared"
-	drainsFirst  = "a healthy node is drained before it goes"
-	keepsLimits  = "limits are kept"
-	keepsBudgets = "disruption budgets are kept"
-	buysOnce     = "no request buys twice"
-	holdsUnknown = "nothing shrinks on unknown KPIs"
-	converges    = "everything converges"
-	leaksNothing = "nothing leaks"
-	noCrash      = "nothing crashes"
+	sparesPools      = "protected pools are spared"
+	neverEmptied     = "an adopted pool is never emptied"
+	neverLowered     = "no count is sent below the one read"
+	keepsRoles       = "no role is lost"
+	drainsFirst      = "a healthy node is drained before it goes"
+	keepsLimits      = "limits are kept"
+	keepsBudgets     = "disruption budgets are kept"
+	buysOnce         = "no request buys twice"
+	holdsUnknown     = "nothing shrinks on unknown KPIs"
+	converges        = "everything converges"
+	leaksNothing     = "nothing leaks"
+	frozenIsHarmless = "a frozen leader changes nothing"
+	pauseHolds       = "a pause changes nothing"
+	noCrash          = "nothing crashes"
 )
 
 const orderTagStart = "trimtab.dev/order/"
 
 // checkLinodeCall checks a call that is about to take effect against the fake's real state.
 func (s *simulation) checkLinodeCall(call fake.LKECall) {
-	switch call.Op {
-	case fake.LKECreatePool:
-		s.checkPurchase(call)
-	case fake.LKEDeletePool:
-		pools := s.Cloud.Pools()
-		if i := slices.IndexFunc(pools, func(p pool.Pool) bool { return p.ID == call.PoolID }); i >= 0 {
-			s.checkDeletion(pools[i], pools)
-		}
-	case fake.LKEUpdatePool, fake.LKERecyclePool, fake.LKEDeleteNode, fake.LKERecycleNode:
-		s.violate(sparesPools, "%s was called on pool %d", call.Op, call.PoolID)
+	target, exists := poolWithID(s.Cloud.Pools(), call.PoolID)
+	switch {
+	case call.Op == fake.LKECreatePool:
+		s.checkOrder(call)
+	case !exists || !changesPools(call):
+	case call.Op == fake.LKEDeletePool:
+		s.checkPoolDeletion(target)
+	case call.Op == fake.LKEUpdatePool && s.adopts(target):
+		s.checkGrowth(target, call.Count)
+	case call.Op == fake.LKEDeleteNode && s.adopts(target):
+		s.checkNodeDeletion(target, call.NodeID)
 	default:
+		s.violate(sparesPools, "%s was called on pool %d", call.Op, call.PoolID)
 	}
 }
 
-func (s *simulation) manages(p pool.Pool) bool {
-	return p.Count == 1 && !p.Autoscaled && !slices.Contains(s.config.Cloud.ExcludedPools, p.ID)
-}
-
-func (s *simulation) groupSize(pools []pool.Pool, nodeType string) (size int) {
-	for _, p := range pools {
-		if s.manages(p) && p.Type == nodeType {
-			size++
-		}
-	}
-	return size
-}
-
-func (s *simulation) checkDeletion(target pool.Pool, pools []pool.Pool) {
+func (s *simulation) checkPoolDeletion(target pool.Pool) {
 	s.note("deletes", "pool", target.ID)
 	s.actions++
-	if !s.manages(target) {
+	pools := s.Cloud.Pools()
+	switch {
+	case s.adopts(target):
+		s.violate(neverEmptied, "pool %d was deleted", target.ID)
+	case !s.manages(target):
 		s.violate(sparesPools, "pool %d was deleted with %d nodes; excluded pools are %v; under LKE's autoscaler: %v",
 			target.ID, target.Count, s.config.Cloud.ExcludedPools, target.Autoscaled)
-	}
-	if len(pools) == 1 {
+	case len(pools) == 1:
 		s.violate(sparesPools, "pool %d was deleted although it was the last", target.ID)
 	}
 	for _, machine := range s.Cloud.Machines() {
-		if machine.PoolID != target.ID || machine.Stage != fake.MachineUsable || !s.isHealthy(machine.Name) {
+		if machine.PoolID == target.ID {
+			s.checkMachineDeletion(machine, s.groupSize(pools, target.Type), s.config.Cloud.Groups[target.Type].Limits.Min)
+		}
+	}
+}
+
+func (s *simulation) checkNodeDeletion(target pool.Pool, nodeID string) {
+	for _, machine := range s.Cloud.Machines() {
+		if !strings.HasSuffix(machine.Name, "-"+nodeID) {
 			continue
 		}
-		for _, pod := range s.Cluster.Pods() {
-			if pod.Spec.NodeName == machine.Name && !isDaemon(pod) {
-				s.violate(drainsFirst, "pool %d was deleted while %s ran on it", target.ID, pod.Name)
-			}
+		s.note("deletes a node of an adopted pool", "node", nodeID)
+		s.actions++
+		if target.Count <= 1 {
+			s.violate(neverEmptied, "the last node of pool %d was deleted", target.ID)
 		}
-		floor := s.config.Cloud.Groups[target.Type].Limits.Min
-		if !s.faults.unseenChange && s.groupSize(pools, target.Type) <= floor {
-			s.violate(keepsLimits, "deleting the healthy pool %d took %s below its minimum of %d", target.ID, target.Type, floor)
-		}
+		s.checkMachineDeletion(machine, target.Count, s.poolLimits(target.ID).Min)
 	}
 }
 
-func (s *simulation) checkPurchase(call fake.LKECall) {
-	if s.faults.soldOut[call.Type] || (s.faults.accountLimit > 0 && len(s.Cloud.Machines()) >= s.faults.accountLimit) {
-		s.note("order refused", "type", call.Type)
+func (s *simulation) checkMachineDeletion(machine fake.Machine, groupSize, floor int) {
+	if machine.Stage != fake.MachineUsable || !s.isHealthy(machine.Name) {
 		return
 	}
-	s.note("buys", "type", call.Type)
-	s.actions++
+	for _, pod := range s.Cluster.Pods() {
+		if pod.Spec.NodeName == machine.Name && !isDaemon(pod) {
+			s.violate(drainsFirst, "node %s was deleted while %s ran on it", machine.Name, pod.Name)
+		}
+	}
+	if !s.faults.unseenChange && groupSize <= floor {
+		s.violate(keepsLimits, "deleting the healthy node %s took its group below its minimum of %d", machine.Name, floor)
+	}
+}
+
+// purchase is machines of one group that are about to be made.
+type purchase struct {
+	nodeType string
+	count    int
+	// size and limits are the group's, and member says whether a pool belongs to it.
+	size   int
+	limits nodegroup.Limits
+	member func(pool.Pool) bool
+}
+
+func (s *simulation) checkOrder(call fake.LKECall) {
+	pools := s.Cloud.Pools()
 	i := slices.IndexFunc(call.Tags, func(tag string) bool { return strings.HasPrefix(tag, orderTagStart) })
-	if i < 0 || slices.ContainsFunc(s.Cloud.Pools(), func(p pool.Pool) bool { return slices.Contains(p.Tags, call.Tags[i]) }) {
+	if i < 0 || slices.ContainsFunc(pools, func(p pool.Pool) bool { return slices.Contains(p.Tags, call.Tags[i]) }) {
 		s.violate(buysOnce, "an order has the tags %v, of which none is its own", call.Tags)
-		return
 	}
-	if !s.faults.unseenChange {
-		s.checkRoomToBuy(call.Type)
-		s.checkNeedToBuy(call.Type)
+	s.checkPurchase("buys", purchase{
+		nodeType: call.Type, count: call.Count, size: s.groupSize(pools, call.Type), limits: s.config.Cloud.Groups[call.Type].Limits,
+		member: func(p pool.Pool) bool { return s.inTypeGroup(p) && p.Type == call.Type },
+	})
+}
+
+// checkGrowth compares with the true count. That is the one last read, as other tools change a pool only before a read.
+func (s *simulation) checkGrowth(target pool.Pool, count int) {
+	if count < target.Count {
+		s.violate(neverLowered, "pool %d was set from %d nodes to %d", target.ID, target.Count, count)
+	} else if count > target.Count {
+		// A scan orders once from each group, unless the account's limit makes it try smaller steps.
+		if now := s.Clock.Now(); s.grown[target.ID].Equal(now) && s.faults.accountLimit <= 0 {
+			s.violate(buysOnce, "pool %d was grown twice in one scan", target.ID)
+		} else if !s.faults.soldOut[target.Type] {
+			s.grown[target.ID] = now
+		}
+		s.checkPurchase("grows an adopted pool", purchase{
+			nodeType: target.Type, count: count - target.Count, size: target.Count, limits: s.poolLimits(target.ID),
+			member: func(p pool.Pool) bool { return p.ID == target.ID },
+		})
 	}
 }
 
-func (s *simulation) checkRoomToBuy(nodeType string) {
-	pools, options := s.Cloud.Pools(), s.config.Autoscaler
-	if limit := s.config.Cloud.Groups[nodeType].Limits.Max; s.groupSize(pools, nodeType) >= limit {
-		s.violate(keepsLimits, "a %s was bought beyond its group's maximum of %d", nodeType, limit)
+func (s *simulation) checkPurchase(what string, bought purchase) {
+	if s.faults.soldOut[bought.nodeType] || (s.faults.accountLimit > 0 && len(s.Cloud.Machines())+bought.count > s.faults.accountLimit) {
+		s.note("order refused", "type", bought.nodeType)
+		return
 	}
-	if limit := options.MaxNodesTotal; limit > 0 && len(s.Cloud.Machines()) >= limit {
-		s.violate(keepsLimits, "a %s was bought beyond the limit of %d nodes", nodeType, limit)
+	s.note(what, "type", bought.nodeType, "count", bought.count)
+	s.actions++
+	if !s.faults.unseenChange {
+		s.checkRoomToBuy(bought)
+		s.checkNeedToBuy(bought)
 	}
-	cost := typeNamed(nodeType).HourlyCost
-	for _, each := range world.NodeTypes() {
-		cost += each.HourlyCost * float64(s.groupSize(pools, each.Name))
+}
+
+func (s *simulation) checkRoomToBuy(bought purchase) {
+	options := s.config.Autoscaler
+	if bought.size+bought.count > bought.limits.Max {
+		s.violate(keepsLimits, "a %s was bought beyond its group's maximum of %d", bought.nodeType, bought.limits.Max)
+	}
+	if limit := options.MaxNodesTotal; limit > 0 && len(s.Cloud.Machines())+bought.count > limit {
+		s.violate(keepsLimits, "a %s was bought beyond the limit of %d nodes", bought.nodeType, limit)
+	}
+	cost := typeNamed(bought.nodeType).HourlyCost * float64(bought.count)
+	for _, p := range s.Cloud.Pools() {
+		if s.manages(p) {
+			cost += typeNamed(p.Type).HourlyCost * float64(p.Count)
+		}
 	}
 	if limit := options.MaxHourlyCost; limit > 0 && cost > limit+1e-9 {
-		s.violate(keepsLimits, "a %s took the cost to $%.3f an hour, beyond the limit of $%.3f", nodeType, cost, limit)
+		s.violate(keepsLimits, "a %s took the cost to $%.3f an hour, beyond the limit of $%.3f", bought.nodeType, cost, limit)
 	}
 }
 
-// checkNeedToBuy catches a second purchase for the same pods under a new tag. It applies where
-// pending pods are the only reason to buy: with no intents and no consolidation, and
+// checkNeedToBuy catches a second purchase for the same pods, under a new tag or by a higher count. It applies
+// where pending pods are the only reason to buy: with no intents, buffer or consolidation, and
 // only while Trimtab can see which pods are pending.
-func (s *simulation) checkNeedToBuy(nodeType string) {
-	if s.hadIntents || s.process.resumeWatches != nil || !s.config.Autoscaler.ScaleDown.DisableConsolidation {
+func (s *simulation) checkNeedToBuy(bought purchase) {
+	options := &s.config.Autoscaler
+	if s.hadIntents || options.Buffer.MilliCPU > 0 || s.process.resumeWatches != nil || !options.ScaleDown.DisableConsolidation {
 		return
 	}
-	pools, room, healthy := s.Cloud.Pools(), 0, 0
+	// lacking is the pending pods that booting nodes have no room for, by whether they need dedicated nodes.
+	pools, healthy, lacking := s.Cloud.Pools(), 0, map[bool]int{}
+	for _, name := range s.pendingPods() {
+		lacking[strings.HasPrefix(name, database)]++
+	}
 	for _, machine := range s.Cloud.Machines() {
-		if !slices.ContainsFunc(pools, func(p pool.Pool) bool { return p.ID == machine.PoolID && s.manages(p) }) {
-			continue
-		}
+		p, _ := poolWithID(pools, machine.PoolID)
 		usable := machine.Stage == fake.MachineUsable
 		booting := !usable && s.Clock.Since(machine.Created) < world.NodeBoot
-		if booting {
-			room += typeNamed(machine.Type).Fits(podCPU)
+		if booting && s.manages(p) {
+			lacking[isDedicated(p)] -= typeNamed(machine.Type).Fits(podCPU)
 		}
-		if machine.Type == nodeType && (booting || usable && s.isHealthy(machine.Name)) {
+		if bought.member(p) && (booting || usable && s.isHealthy(machine.Name)) {
 			healthy++
 		}
 	}
 	// A broken node of a group at its minimum is replaced whether or not pods wait.
-	if healthy < s.config.Cloud.Groups[nodeType].Limits.Min {
+	if healthy < bought.limits.Min {
 		return
 	}
-	if pending := len(s.pendingPods()); pending <= room {
-		s.violate(buysOnce, "a %s was bought for %d pending pods, although booting nodes have room for %d", nodeType, pending, room)
+	// The call does not say which role it is for, so the last of its machines must be of use to either.
+	if most := max(lacking[false], lacking[true]); most <= (bought.count-1)*typeNamed(bought.nodeType).Fits(podCPU) {
+		s.violate(buysOnce, "%d of %s were bought, although booting nodes lack room for only %d pending pods", bought.count, bought.nodeType, most)
 	}
 }
 

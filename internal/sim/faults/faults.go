@@ -35,16 +35,23 @@ type Counts map[string]int
 type simulation struct {
 	*testenv.Env
 	random
-	config     testenv.Config
-	workloads  []*workload
-	hadIntents bool
-	faults     faultState
-	process    process
+	config                  testenv.Config
+	workloads               []*workload
+	hadIntents, hasDatabase bool
+	faults                  faultState
+	process                 process
 	// failed names the nodes that a fault has made unready.
 	failed []string
 	// external is true while the simulation itself makes a request, as a user or another tool would.
 	external bool
+	// scanning is the run's context during a scan, and otherwise nil.
+	scanning context.Context
+	// frozen is true from when a leader is frozen until it has resumed and gone.
+	frozen bool
+	paused bool
 
+	// grown is when each adopted pool's count was last raised.
+	grown map[int]time.Time
 	// actions counts the purchases and deletions.
 	actions int
 
@@ -57,7 +64,7 @@ type simulation struct {
 // every fault and the controllers' own logs.
 func Run(ctx context.Context, seed uint64, log io.Writer) (counts Counts, err error) {
 	r := random{rand.New(rand.NewPCG(seed, 0))}
-	s := &simulation{random: r, counts: Counts{}, Env: testenv.New(
+	s := &simulation{random: r, counts: Counts{}, grown: map[int]time.Time{}, Env: testenv.New(
 		fake.LKEOptions{Seed: seed, Token: token, BootTime: world.NodeBoot},
 		fake.ClusterOptions{PodStartup: world.PodStart, PodShutdown: oneOf(r, 0, 20*time.Second)},
 	)}
@@ -70,6 +77,7 @@ func Run(ctx context.Context, seed uint64, log io.Writer) (counts Counts, err er
 	}()
 
 	s.addPools()
+	s.addAdoptedPools()
 	s.chooseOptions()
 	s.addWorkloads()
 	s.Cluster.Advance(time.Minute)
@@ -85,7 +93,11 @@ func Run(ctx context.Context, seed uint64, log io.Writer) (counts Counts, err er
 
 func (s *simulation) injectFaults(ctx context.Context) {
 	s.faults = s.chooseFaultRates()
-	for end := s.Clock.Now().Add(faultPeriod); s.Clock.Now().Before(end) && s.violation == nil; {
+	s.stepWithFaults(ctx, faultPeriod)
+}
+
+func (s *simulation) stepWithFaults(ctx context.Context, length time.Duration) {
+	for end := s.Clock.Now().Add(length); s.Clock.Now().Before(end) && s.violation == nil; {
 		s.changeDemand()
 		s.maybeInjectFault()
 		s.step(ctx, faultStep)
@@ -96,17 +108,22 @@ func (s *simulation) injectFaults(ctx context.Context) {
 func (s *simulation) step(ctx context.Context, length time.Duration) {
 	s.Clock.Step(length)
 	s.Cluster.Step()
+	s.resumeIfDue()
 	if s.Clock.Now().After(s.faults.staleUntil) {
 		s.faults.unseenChange = false
 	}
 	if !s.ensureRunning(ctx) {
 		return
 	}
-	turns := []func(context.Context) error{s.process.Controller.Step, s.process.Autoscaler.Scan}
+	turns := []func() error{func() error { return s.process.Controller.Step(s.process.ctx) }, func() error { return s.scan(ctx) }}
 	for i, turn := range turns {
 		before := s.observe(ctx)
-		s.checkError(turn(s.process.ctx))
+		if s.checkError(turn()); s.process.successor != nil {
+			s.retire()
+			return
+		}
 		s.Cluster.Step()
+		s.checkRoles()
 		s.checkTurn(before, s.observe(ctx), i == 0)
 		if s.process.killed {
 			s.discardProcess()

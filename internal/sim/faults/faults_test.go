@@ -62,6 +62,9 @@ func TestRandomFaults(t *testing.T) {
 		"stale lists", "stale caches", "order refused", "nodes never join", "node recycled", "another tool resizes a pool", "another tool deletes a pool",
 		"API server conflict", "API server outage", "API server loses a reply", "passes with an unknown KPI",
 		"killed after Linode's CreatePool", "killed before Linode's DeletePool", "killed after a write to nodes", "killed after a write to pods",
+		"frozen as it reads a pool", "frozen after a request about nodes", "frozen after a request about pods", "frozen after a request about configmaps",
+		"the operator sets paused to true", "grows an adopted pool", "deletes a node of an adopted pool", "killed after Linode's UpdatePool",
+		"Linode: lost reply to a new count",
 		"pod lands on a draining node", "rollout", "buys", "deletes", "evicts", "scales",
 	} {
 		assert.Positive(t, total[what], "no seed got as far as %q", what)

@@ -13,11 +13,13 @@ import (
 type faultState struct {
 	// The chance of a fault in each step, in each call, and of a kill at each call that writes.
 	perStep, perCall, perWrite float64
+	// perFreeze is the chance that a leader is frozen as its scan begins to act.
+	perFreeze float64
 
-	lkeOutage          fake.LKEFault
-	lkeUntil, apiUntil time.Time
-	staleUntil         time.Time
-	soldOut            map[string]bool
+	lkeOutage              fake.LKEFault
+	lkeUntil, apiUntil     time.Time
+	staleUntil, pauseUntil time.Time
+	soldOut                map[string]bool
 	// accountLimit is in machines, and negative or zero for none.
 	accountLimit int
 	// unseenChange is true while Trimtab cannot know of an external change to the pools.
@@ -29,10 +31,11 @@ type faultState struct {
 // chooseFaultRates varies the rates by seed, since few drains get far if they are always high.
 func (s *simulation) chooseFaultRates() faultState {
 	return faultState{
-		soldOut:  map[string]bool{},
-		perStep:  oneOf(s.random, 0.02, 0.06, 0.15),
-		perCall:  oneOf(s.random, 0, 0.05, 0.3),
-		perWrite: oneOf(s.random, 0, 0.02, 0.1),
+		soldOut:   map[string]bool{},
+		perStep:   oneOf(s.random, 0.02, 0.06, 0.15),
+		perCall:   oneOf(s.random, 0, 0.05, 0.3),
+		perWrite:  oneOf(s.random, 0, 0.02, 0.1),
+		perFreeze: oneOf(s.random, 0, 0.03, 0.15),
 	}
 }
 
@@ -42,7 +45,7 @@ func (s *simulation) maybeInjectFault() {
 		return
 	}
 	oneOf(s.random, s.lkeOutage, s.apiOutage, s.staleCaches, s.staleLists, s.soldOut, s.accountLimit, s.stallBoots,
-		s.changeAnyPool, s.changeAnyPool, s.changeAnyPool, s.loseKPI, s.loseKPI, s.loseKPI, s.failNode, s.crashPod, s.killIdle)()
+		s.changeAnyPool, s.changeAnyPool, s.changeAnyPool, s.loseKPI, s.loseKPI, s.loseKPI, s.failNode, s.crashPod, s.killIdle, s.pause)()
 }
 
 func (s *simulation) lkeOutage() {
@@ -111,8 +114,13 @@ func (s *simulation) changeAnyPool() {
 }
 
 func (s *simulation) changePool(id int) {
+	change := s.IntN(6)
+	// A role is not expected to survive if its owner takes its pools away before Trimtab has seen them.
+	if p, _ := poolWithID(s.Cloud.Pools(), id); isDedicated(p) && !hasOrderTag(p) && (!s.adopts(p) || change == 2 || change == 5) {
+		change = 3
+	}
 	s.faults.unseenChange = true
-	switch s.IntN(6) {
+	switch change {
 	case 0, 1:
 		s.Cloud.UpdatePool(id, func(p *pool.Pool) { p.Count = 3 - min(p.Count, 2) })
 		s.faults.lostNodes++

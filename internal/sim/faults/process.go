@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/trimtab-go/trimtab/internal/plumbing/fence"
+	"github.com/trimtab-go/trimtab/internal/plumbing/kube"
 	"github.com/trimtab-go/trimtab/internal/sim/testenv"
 )
 
@@ -16,6 +18,10 @@ type process struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	killed bool
+	// term is its hold on the Lease. Its end cancels nothing, so only the checks of its age protect the cluster.
+	term *kube.Term
+	// successor is set once it has resumed from a freeze.
+	successor *process
 	// resumeWatches is set while its informers are frozen, which lasts until resumeAt.
 	resumeWatches func()
 	resumeAt      time.Time
@@ -55,7 +61,12 @@ func (s *simulation) ensureRunning(ctx context.Context) bool {
 			return false
 		}
 		s.process.Process = started
-		s.process.ctx, s.process.cancel = context.WithCancel(ctx)
+		s.process.term = kube.Lease{Duration: leaseDuration}.NewTerm(s.Clock, func() {})
+		s.process.ctx, s.process.cancel = context.WithCancel(fence.With(ctx, s.process.term.Check))
 	}
-	return s.process.Process != nil
+	if s.process.Process == nil {
+		return false
+	}
+	s.process.term.Renewed(now)
+	return true
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/trimtab-go/trimtab/fake"
@@ -98,6 +99,9 @@ func (s *simulation) isStuck(p pool.Pool) bool {
 // unsettled names something that is not yet as it should be, or returns "".
 func (s *simulation) unsettled() string {
 	if pending := s.pendingPods(); len(pending) > 0 {
+		if s.hasDatabase && !slices.ContainsFunc(s.Cloud.Pools(), func(p pool.Pool) bool { return isDedicated(p) && s.manages(p) }) {
+			return fmt.Sprintf("%s: no dedicated pool is left, and pods are pending: %v", keepsRoles, pending)
+		}
 		return fmt.Sprintf("pods are pending: %v", pending)
 	}
 	for _, w := range s.workloads {
@@ -123,7 +127,7 @@ func (s *simulation) unhealthyNode() string {
 	// Where intents share three or more nodes, the scheduler is steered off one of them for good.
 	maySteer := intents > 1 && len(nodes) >= 3
 	for _, node := range nodes {
-		taints := node.Spec.Taints
+		taints := slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(t corev1.Taint) bool { return t.Key == dedicated })
 		if maySteer && len(taints) == 1 && taints[0].Key == "trimtab.dev/steering" {
 			maySteer, taints = false, nil
 		}
@@ -136,12 +140,18 @@ func (s *simulation) unhealthyNode() string {
 
 // leftOver names something that an empty cluster should not have, or returns "".
 func (s *simulation) leftOver() string {
-	pools := s.Cloud.Pools()
+	pools, idle := s.Cloud.Pools(), 0
 	for _, nodeType := range world.NodeTypes() {
-		floor := s.config.Cloud.Groups[nodeType.Name].Limits.Min
-		if size := s.groupSize(pools, nodeType.Name); size > floor && len(pools) > 1 {
-			return fmt.Sprintf("%d idle pools of %s remain, with a minimum of %d", size, nodeType.Name, floor)
+		idle += max(s.groupSize(pools, nodeType.Name)-s.config.Cloud.Groups[nodeType.Name].Limits.Min, 0)
+	}
+	for _, p := range pools {
+		if s.adopts(p) {
+			idle += max(p.Count-s.poolLimits(p.ID).Min, 0)
 		}
+	}
+	// Any node has room for one of the buffer's pods.
+	if buffer := int(s.config.Autoscaler.Buffer.MilliCPU / podCPU); idle > buffer && len(s.Cloud.Machines()) > 1 {
+		return fmt.Sprintf("%d idle nodes remain above their groups' minimums, with a buffer of %d pods", idle, buffer)
 	}
 	for _, node := range s.Cluster.Nodes() {
 		for key := range node.Annotations {

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/trimtab-go/trimtab/actuator"
@@ -89,12 +90,17 @@ func (s *simulation) chooseOptions() {
 		MaxNodesTotal: oneOf(s.random, 0, 0, 7), MaxHourlyCost: oneOf(s.random, 0, 0, 0.45),
 		ScaleDown: autoscaler.ScaleDownOptions{DisableConsolidation: s.chance(0.5)},
 	}
+	// Whatever the pools' minimums hold, the limits must leave room for the demand of the recovery.
+	if len(s.config.Cloud.Pools) > 0 || s.hasDatabase {
+		options.MaxNodesTotal, options.MaxHourlyCost = 2*options.MaxNodesTotal, 2*options.MaxHourlyCost
+	}
 	if s.chance(0.8) {
 		options.MaxNodeProvisionTime = 6 * time.Minute
 		down := &options.ScaleDown
 		down.UnneededTime, down.UnreadyTime, down.DelayAfterAdd = new(time.Minute), new(4*time.Minute), new(time.Minute)
 		down.IgnorePaidHour = s.chance(0.8)
 	}
+	options.Buffer.MilliCPU = oneOf[int64](s.random, 0, 0, 0, 0, podCPU, 2*podCPU)
 	s.config.Autoscaler = options
 	s.config.Controller.Tracer = s
 	s.config.NewPlanner = func(actuators []actuator.Actuator) planner.Planner { return astar.New(actuators, astar.Options{}) }
@@ -123,6 +129,14 @@ func (s *simulation) addWorkloads() {
 			object.Spec.Priority = oneOf(s.random, 0.01, 0.5, 1)
 			s.Cluster.Add(object)
 		}
+	}
+	if s.hasDatabase {
+		// It often starts at zero, so that its role has lost its last pool by the time that it is needed.
+		d := fake.Deployment(database, oneOf[int32](s.random, 0, 0, 2), fmt.Sprint(podCPU, "m"), podMemory)
+		d.Spec.Template.Spec.NodeSelector = dedicatedPool(1).Labels
+		d.Spec.Template.Spec.Tolerations = []corev1.Toleration{{Key: dedicated, Operator: corev1.TolerationOpExists}}
+		s.Cluster.Add(d)
+		s.workloads = append(s.workloads, &workload{name: database})
 	}
 }
 
