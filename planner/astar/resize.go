@@ -42,7 +42,14 @@ func (p *pass) canResize(ctx context.Context) bool {
 // followResize gives up a larger size whose pods cannot make room, as both sizes are paid for meanwhile.
 func (p *pass) followResize() {
 	known, s := p.known, &p.sample
-	if p.inForce().CPU == s.Settings.CPU || s.Settings.Replicas < known.settings.Replicas || known.awaitedSince.IsZero() || s.Paused {
+	awaited := p.inForce().CPU != s.Settings.CPU
+	// A pod that goes is progress, but not for ever: its successor may keep landing in the same crowded place.
+	went := max(known.settings.Replicas-s.Settings.Replicas, 0)
+	if known.departures += went; !awaited {
+		known.departures = 0
+	}
+	progress := went > 0 && known.departures <= 2*known.settings.Replicas
+	if !awaited || progress || known.awaitedSince.IsZero() || s.Paused {
 		known.awaitedSince = s.Time
 	} else if s.Since(known.awaitedSince.Add(p.prices.Lead())) > resizeWait {
 		known.NoResizeUntil, known.awaitedSince, s.Resizable = s.Time.Add(s.Span(resizeRest)), time.Time{}, false
