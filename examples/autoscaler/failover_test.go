@@ -115,9 +115,9 @@ func TestAFrozenLeaderBuysNothingWhenItResumes(t *testing.T) {
 	<-reading
 	env.Kubectl(t, "annotate", "namespace", "kube-system", "trimtab.dev/paused-")
 	require.NoError(t, leader.Signal(syscall.SIGSTOP))
-	resume()
 
 	eventually(t, func(t *assert.CollectT) { assert.Equal(t, 3, env.mix()[large]) })
+	resume()
 	require.NoError(t, leader.Signal(syscall.SIGCONT))
 	eventually(t, func(t *assert.CollectT) { assert.Contains(t, leader.Logs(), "Standing by") })
 	env.awaitReady(t, "web", 3)
