@@ -86,13 +86,15 @@ func (b *buyer) buy(unplaced []*placement.Unplaced) {
 // raiseToMinimum always replaces a dead machine that held a group at its minimum. That
 // can happen only once in a provisioning time, so the back-off for its death does not delay it.
 func (b *buyer) raiseToMinimum(g *cluster.Group, unplaced []*placement.Unplaced) {
-	dead := 0
-	for _, n := range g.Nodes {
-		if n.Dead() {
-			dead++
+	// The groups that share its minimum may hold enough between them.
+	together := 0
+	for _, other := range b.view.Groups {
+		if other.Floor.Index == g.Floor.Index {
+			together += b.plan.groupSize(other) - deadMachines(other)
 		}
 	}
-	lacking := g.Limits.Min - b.plan.groupSize(g) + dead
+	dead := deadMachines(g)
+	lacking := min(g.Limits.Min-b.plan.groupSize(g)+dead, g.Floor.Nodes-together)
 	refills := b.history.refillDue(g.ID, min(dead, lacking), lacking)
 	if !b.view.EnforceMinSize {
 		lacking = refills
@@ -107,6 +109,15 @@ func (b *buyer) raiseToMinimum(g *cluster.Group, unplaced []*placement.Unplaced)
 			b.layout.Schedule(u, []*fit.Node{room})
 		}
 	}
+}
+
+func deadMachines(g *cluster.Group) (count int) {
+	for _, n := range g.Nodes {
+		if n.Dead() {
+			count++
+		}
+	}
+	return count
 }
 
 func (b *buyer) buyCheapest(unplaced []*placement.Unplaced, options []pack.Option) {
