@@ -133,6 +133,11 @@ func (s *simulation) changePool(id int) {
 		s.faults.lostNodes++
 		s.note("node recycled", "pool", id)
 	case 4:
+		// An adopted pool is never emptied, so enough of them would fill the limits for good.
+		const mostAdopted = 6
+		if s.config.Cloud.AdoptAllPools && len(s.Cloud.Pools()) >= mostAdopted {
+			return
+		}
 		s.note("another tool adds a pool", "pool", s.Cloud.AddPool(pool.Spec{Type: s.anyType()}).ID)
 	case 5:
 		if len(s.Cloud.Pools()) > 1 {
