@@ -62,13 +62,15 @@ func requestedByAll(p *pass) (sum fit.Resources) {
 	return sum
 }
 
-// bufferLacks is how many of the buffer's pods, with the margin, have no room in the snapshot on nodes that can be relied on.
-// A removal may go ahead if it does not add to that.
-func (p *pass) bufferLacks() int {
+// bufferLacks is how many of the buffer's pods have no room in the snapshot on nodes that can be relied on.
+// A removal may go ahead if it does not add to that. Only one that moves pods needs the margin too.
+func (p *pass) bufferLacks(movesPods bool) int {
 	buffer := p.Buffer
 	if buffer.Count == 0 {
 		return 0
 	}
-	buffer.Count += p.history.margin.pods
+	if movesPods {
+		buffer.Count += p.history.margin.pods
+	}
 	return p.Layout.Lacking(buffer, func(n *placement.Node) bool { return n.State == cluster.Usable && !n.Replaced && !n.Replacement })
 }

@@ -48,7 +48,7 @@ func trySwap(p *pass, m market, how attempt, old []oldNode, best gain, spent int
 	}
 	snapshot := p.Layout.Snapshot
 	defer snapshot.Undo(snapshot.Mark())
-	found, lacked := &swap{old: old}, p.bufferLacks()
+	found, lacked := &swap{old: old}, p.bufferLacks(true)
 	var pods []*placement.Unplaced
 	var oldCost float64
 	for _, n := range old {
@@ -70,7 +70,7 @@ func trySwap(p *pass, m market, how attempt, old []oldNode, best gain, spent int
 		steps += len(pods) * len(rooms) / triesPerStep
 	}
 	batches := placement.Batches(pods)
-	if lost := p.bufferLacks() - lacked; lost > 0 {
+	if lost := p.bufferLacks(true) - lacked; lost > 0 {
 		batches = append(batches, fit.Batch{Shape: p.Buffer.Shape, Count: lost})
 	}
 	var requests fit.Resources

@@ -144,8 +144,8 @@ func (t *trial) vacate(c candidate) verdict.Reason {
 	if r := t.shortReservation(c.node); r != nil && c.cause != marks.CauseUnready {
 		return neededBy(r)
 	}
-	mark, lacked := t.snapshot.Mark(), t.pass.bufferLacks()
 	t.leaving, t.moves = append(append(t.leaving[:0], c.Placed...), t.added[c.Index]...), t.moves[:0]
+	mark, lacked := t.snapshot.Mark(), t.pass.bufferLacks(len(t.leaving) > 0)
 	t.pass.simulateDrain(c.node, t.leaving)
 	slices.SortStableFunc(t.leaving, func(a, b placement.PodSet) int { return placement.LargerFirst(a.Shape, b.Shape) })
 	for _, pods := range t.leaving {
@@ -162,7 +162,7 @@ func (t *trial) vacate(c candidate) verdict.Reason {
 		}
 		return verdict.OfPod(verdict.NoPlaceToMove, pods.Cohort.Pods[0])
 	}
-	if c.cause != marks.CauseUnready && t.pass.bufferLacks() > lacked {
+	if c.cause != marks.CauseUnready && t.pass.bufferLacks(len(t.leaving) > 0) > lacked {
 		t.snapshot.Undo(mark)
 		return verdict.Reason{Code: verdict.Buffer}
 	}
