@@ -172,8 +172,11 @@ func TestAnotherProgramOnTheLeaseIsReportedUntilItGoes(t *testing.T) {
 			stop := start(w.ctx, w.autoscaler())
 			<-time.After(30 * time.Second)
 			synctest.Wait()
-			assert.Equal(t, tc.reports, strings.Count(strings.Join(w.events, "\n"), "LeaseHeldByAnotherProgram: Another program, \""+tc.holder))
-			assert.Equal(t, tc.reports, strings.Count(strings.Join(w.log, "\n"), "--leader-elect-resource-name"))
+			w.mu.Lock()
+			events, log := strings.Join(w.events, "\n"), strings.Join(w.log, "\n")
+			w.mu.Unlock()
+			assert.Equal(t, tc.reports, strings.Count(events, "LeaseHeldByAnotherProgram: Another program, \""+tc.holder))
+			assert.Equal(t, tc.reports, strings.Count(log, "--leader-elect-resource-name"))
 			assert.EqualValues(t, tc.reports, w.gauge(metric))
 			assert.Equal(t, tc.leaseName != "", w.cloud.Requests(fake.LKEAnyCall) > 0, "it scans only under a Lease of its own")
 
