@@ -39,6 +39,8 @@ func (s *simulation) checkLinodeCall(call fake.LKECall) {
 	case call.Op == fake.LKECreatePool:
 		s.checkOrder(call)
 	case !exists || !changesPools(call):
+	case call.Op == fake.LKEDeleteNode && !slices.ContainsFunc(target.Nodes, func(n pool.Node) bool { return n.ID == call.NodeID }):
+		// A deletion that is repeated after a lost reply names a node that is gone.
 	case call.Op == fake.LKEDeletePool:
 		s.checkPoolDeletion(target)
 	case call.Op == fake.LKEUpdatePool && s.adopts(target):
