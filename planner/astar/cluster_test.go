@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -236,4 +237,16 @@ func TestRolloutStuckAtTheCostLimitGetsRoomWhenLoadFalls(t *testing.T) {
 	for _, pod := range s.Cluster.Pods() {
 		assert.Equal(t, "next", pod.Spec.Containers[0].Image)
 	}
+}
+
+func TestPauseMakesNoObjectiveUnreachable(t *testing.T) {
+	s := newShop(t, autoscaler.Options{})
+	s.serve("web", 0.5, 100)
+	s.run(time.Hour)
+	s.Cluster.Add(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "kube-system", Annotations: map[string]string{"trimtab.dev/paused": "true"}}})
+	s.loads["web"] = 400
+	s.run(15 * time.Minute)
+	object, err := s.Cluster.Intents().Intents(metav1.NamespaceDefault).Get(t.Context(), "web", metav1.GetOptions{})
+	require.NoError(t, err)
+	assert.Equal(t, v1alpha1.ReasonMissed, meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionMet).Reason)
 }

@@ -25,7 +25,7 @@ func (p *pass) explain(plan planner.Plan, decision envelope.Decision, found solu
 		caveats = append(caveats, "the search stopped at its bound")
 	}
 	if provision.Short > 0 {
-		caveats = append(caveats, shortage(provision))
+		caveats = append(caveats, p.shortage(provision))
 	}
 	if p.unpriced != nil {
 		decision.Why = p.unpriced.Error()
@@ -55,7 +55,10 @@ func (p *pass) explain(plan planner.Plan, decision envelope.Decision, found solu
 	return strings.Join(append([]string{line}, caveats...), "; ")
 }
 
-func shortage(provision actuator.Provision) string {
+func (p *pass) shortage(provision actuator.Provision) string {
+	if p.sample.Paused {
+		return "no node is bought during a pause"
+	}
 	return cmp.Or(provision.ShortBecause, "the autoscaler's limits leave too little room")
 }
 

@@ -56,10 +56,10 @@ func (p *pass) plan(ctx context.Context) (planner.Plan, error) {
 		Actions: slices.Concat(provision.Actions, actions), HourlyCost: provision.HourlyCost,
 		Unreachable: decision.Unreachable, UnreachableCause: decision.Cause,
 	}
-	if provision.Short > 0 && len(plan.Unreachable) == 0 {
+	if provision.Short > 0 && len(plan.Unreachable) == 0 && !p.sample.Paused {
 		for _, objective := range p.objectives {
 			if objective.Missed() && sample.NeedsCapacity(objective.Objective) {
-				plan.Unreachable, plan.UnreachableCause = append(plan.Unreachable, objective.name), shortage(provision)
+				plan.Unreachable, plan.UnreachableCause = append(plan.Unreachable, objective.name), p.shortage(provision)
 			}
 		}
 	}
