@@ -245,7 +245,7 @@ func (g *adoptedGroup) nodeToDelete(id nodegroup.InstanceID, known bool) (string
 	case wasReplaced(m.reported, m.node):
 		why = replacedReason
 	case min(len(nodes), count) <= 1:
-		why = "it is its pool's last node"
+		why = "it is its pool's last node, which can be replaced only if max-size allows a second"
 	case len(nodes) > count:
 		why = fmt.Sprintf("its pool lists %d nodes for a count of %d, so LKE is removing some", len(nodes), count)
 	default:

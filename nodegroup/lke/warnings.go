@@ -25,6 +25,9 @@ var reservedLabelDomains = []string{"kubernetes.io", "linode.com"}
 func (c Config) Warnings() []string {
 	warnings := slices.Clone(c.mergeWarnings)
 	for _, name := range slices.Sorted(maps.Keys(c.Groups)) {
+		if id, isPool := strings.CutPrefix(name, "pool-"); isPool && c.Groups[name].Type == "" {
+			warnings = append(warnings, fmt.Sprintf("[nodegroup %q] names no Linode type; an adopted pool's limits go in [pool %q]", name, id))
+		}
 		for _, rule := range brokenRules(cmp.Or(c.Groups[name].Type, name), c.Groups[name]) {
 			warnings = append(warnings, fmt.Sprintf("[nodegroup %q]: Linode may refuse this group's orders: %s", name, rule))
 		}

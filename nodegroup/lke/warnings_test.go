@@ -8,8 +8,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/trimtab-go/trimtab/fake"
+	"github.com/trimtab-go/trimtab/nodegroup/lke"
 	"github.com/trimtab-go/trimtab/pool"
 )
+
+func TestAnAdoptedPoolsGroupNameIsNoSectionName(t *testing.T) {
+	config := lke.Config{Groups: map[string]lke.GroupConfig{"pool-881": {}, "pool-b": {Type: small}}}
+	require.Equal(t, []string{`[nodegroup "pool-881"] names no Linode type; an adopted pool's limits go in [pool "881"]`}, config.Warnings())
+}
 
 func TestWarningsDoNotStopAStart(t *testing.T) {
 	nanode := pool.Plan{ID: "g6-nanode-1", CPUs: 1, MemoryMiB: 1024, Price: pool.Price{Hourly: 0.0075}}
