@@ -37,14 +37,9 @@ var expects = map[string]func(*story, *line){
 		l.each(func(app, count string) { assert.Equal(s.t, count, strconv.Itoa(len(s.cluster.ReadyPods(app))), app) })
 	},
 	// draining names all pools with a node that has any of the autoscaler's marks.
-	"draining": func(s *story, l *line) {
-		var names []string
-		for id, name := range s.names {
-			if slices.ContainsFunc(s.nodesOf(id), hasMarks) {
-				names = append(names, name)
-			}
-		}
-		assert.ElementsMatch(s.t, l.words, names)
+	"draining": func(s *story, l *line) { assert.ElementsMatch(s.t, l.words, s.poolsWith(hasMarks)) },
+	"steering": func(s *story, l *line) {
+		assert.ElementsMatch(s.t, l.words, s.poolsWith(func(node *corev1.Node) bool { return marks.HasTaint(node, marks.SteeringTaint) }))
 	},
 	"reason": func(s *story, l *line) {
 		status := s.nodeStatus(l.words[0])
@@ -66,6 +61,15 @@ var expects = map[string]func(*story, *line){
 	"sizes":    (*story).expectSizes,
 	"metric":   (*story).expectMetric,
 	"quote":    (*story).expectQuote,
+}
+
+func (s *story) poolsWith(test func(*corev1.Node) bool) (names []string) {
+	for id, name := range s.names {
+		if slices.ContainsFunc(s.nodesOf(id), test) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 func hasMarks(node *corev1.Node) bool {

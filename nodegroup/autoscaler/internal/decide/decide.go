@@ -114,7 +114,7 @@ func (d *Decider) Decide(in *Input) *Decisions {
 	down := scaledown.Decide(scaledown.Input{
 		Layout: layout, NeedsSteering: placed.NeedsSteering, Disruptions: disruptions, UnreadReservation: in.UnreadReservation,
 		Buying: len(up.Purchases) > 0, BoughtFor: up.BoughtFor, Options: up.Options(d.orders, false), Limits: up.Limits(), Lead: lead,
-		Buffer: up.Buffer.Kept(), BufferBought: up.Buffer.Bought,
+		Buffer: up.Buffer.Kept(), BufferBought: up.Buffer.Bought, PodsWaitForLimit: up.PodsWaitForLimit,
 	}, d.removals)
 	for _, r := range down.Replacements {
 		up.AddReplacement(r.Group, r.Incoming, r.Why)

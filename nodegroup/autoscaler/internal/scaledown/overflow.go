@@ -1,6 +1,10 @@
 package scaledown
 
 import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/marks"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/placement"
@@ -17,12 +21,12 @@ const (
 // room over all nodes, in pieces too small for the larger pods. Keeping it on the emptiest node saves
 // buying another, and leaves one that is cheap to drain. It applies only where several owners replace their own pods.
 func overflowNode(p *pass) (overflow *node) {
-	if !p.Layout.SharedByPlanners() || !p.view.ScaleDown {
+	if !p.Layout.SharedByPlanners() || !p.view.ScaleDown || p.view.Paused {
 		return nil
 	}
 	usable, least := 0, 0.0
 	for _, n := range p.nodes {
-		if n.Group == nil || n.State != cluster.Usable || !n.Open() || len(n.Placed) > 0 && !n.Has(placement.PodSet.HandsOver) {
+		if n.Group == nil || n.State != cluster.Usable || !n.Open() || !servesPlanners(n) {
 			continue
 		}
 		used := float64(n.Room.Requested().MilliCPU) / float64(max(n.Room.Allocatable().MilliCPU, 1))
@@ -37,4 +41,12 @@ func overflowNode(p *pass) (overflow *node) {
 		return nil
 	}
 	return overflow
+}
+
+// servesPlanners reports whether a node has pods that their owner replaces, or is empty and open to any pod.
+func servesPlanners(n *node) bool {
+	if len(n.Placed) > 0 {
+		return n.Has(placement.PodSet.HandsOver)
+	}
+	return !slices.ContainsFunc(n.Group.Template.Taints, func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule })
 }

@@ -45,6 +45,8 @@ type Input struct {
 	// Buying is true if the scan orders any node, and BoughtFor are the ordinary pods that it does so for.
 	Buying    bool
 	BoughtFor []*census.Class
+	// PodsWaitForLimit is true if pods or reservations get no node because of the cluster's limit of nodes or cost.
+	PodsWaitForLimit bool
 	// Buffer is the pods whose room no removal may take, and BufferBought how many of them the scan orders nodes for.
 	Buffer       fit.Batch
 	BufferBought int

@@ -102,12 +102,20 @@ func (u unneededNodes) candidates(p *pass) (candidates []candidate) {
 			cmp.Compare(a.discount, b.discount),
 			cmp.Compare(a.restarts, b.restarts),
 			a.window.Closes.Compare(b.window.Closes),
-			a.Machine.Unneeded.Since().Compare(b.Machine.Unneeded.Since()),
+			a.unneededSince(p.view.Now).Compare(b.unneededSince(p.view.Now)),
 			cmp.Compare(a.utilization, b.utilization),
 			cmp.Compare(b.Group.Template.HourlyCost, a.Group.Template.HourlyCost),
 			cmp.Compare(b.Index, a.Index))
 	})
 	return candidates
+}
+
+// unneededSince puts a new candidate after those that have waited, so that it does not restart their timers.
+func (c candidate) unneededSince(now time.Time) time.Time {
+	if c.Machine.Unneeded.Running() {
+		return c.Machine.Unneeded.Since()
+	}
+	return now
 }
 
 func (c candidate) rank() int {
@@ -251,6 +259,9 @@ func (unneededNodes) reasonToWait(p *pass, c candidate, removable int) verdict.R
 	}
 	if until := p.delayAfterAddEnds(); now.Before(until) {
 		return verdict.Reason{Code: verdict.DelayAfterAdd, Until: until}
+	}
+	if p.PodsWaitForLimit {
+		return verdict.Reason{} // Its place is worth more than the rest of its hour.
 	}
 	// It starts earlier by as long as it may have to queue for its budgets, or for the cap on drains.
 	alone, shared := paidhour.UsualDrain(p.Layout, c.Node, nil), paidhour.UsualDrain(p.Layout, c.Node, p.backlog)

@@ -1,8 +1,6 @@
 package scaleup
 
 import (
-	"slices"
-
 	"github.com/trimtab-go/trimtab/internal/scheduling/fit"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/pack"
@@ -29,7 +27,7 @@ func (b Buffer) Kept() fit.Batch {
 }
 
 // keepBuffer buys what the buffer lacks, once all that is real has had its share of the limits.
-func (b *buyer) keepBuffer(unplaced []*placement.Unplaced) {
+func (b *buyer) keepBuffer() {
 	wanted, buffer := b.view.Buffer, &b.plan.Buffer
 	if wanted.Count == 0 {
 		return
@@ -41,7 +39,7 @@ func (b *buyer) keepBuffer(unplaced []*placement.Unplaced) {
 	case b.view.Frozen.Code != "":
 		buffer.Problem = "no node is bought while " + b.view.Frozen.String()
 	case !b.view.MayBuy():
-	case b.waitsForClusterLimit(unplaced):
+	case b.plan.PodsWaitForLimit:
 		buffer.givenUp, buffer.Problem = true, "it gives way to pods or reservations that wait for the cluster's limit of nodes or cost"
 	case lacking.Count == 0:
 	case len(b.withoutFutile([]*placement.Unplaced{lacking})) == 0:
@@ -53,19 +51,6 @@ func (b *buyer) keepBuffer(unplaced []*placement.Unplaced) {
 	if buffer.OnItsWay = wanted.Count - buffer.Free - lacking.Count; lacking.Count == 0 && !buffer.givenUp {
 		buffer.Problem = ""
 	}
-}
-
-// waitsForClusterLimit reports whether pods got no node although a group that could host them may still grow.
-func (b *buyer) waitsForClusterLimit(unplaced []*placement.Unplaced) bool {
-	for i, option := range b.plan.Options(b.history, true) {
-		g := b.view.Groups[i]
-		if option.Max > 0 && b.plan.available(g) == 0 && slices.ContainsFunc(unplaced, func(u *placement.Unplaced) bool {
-			return u.Count > 0 && !b.history.futile[u.Shape].Active(b.view.Now) && templateFits(b.layout.Snapshot, g, u.Shape)
-		}) {
-			return true
-		}
-	}
-	return false
 }
 
 // buyBuffer plans nodes, and leaves them empty in the snapshot.

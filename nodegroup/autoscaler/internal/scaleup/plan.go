@@ -41,6 +41,8 @@ type Plan struct {
 	// BoughtFor are the classes of ordinary pods that a node is bought for.
 	BoughtFor []*census.Class
 	Buffer    Buffer
+	// PodsWaitForLimit is true if pods or reservations get no node because of the cluster's limit of nodes or cost.
+	PodsWaitForLimit bool
 
 	layout *placement.Layout
 	// planned are the nodes to be ordered, by the index of their group.

@@ -33,9 +33,10 @@ func Decide(layout *placement.Layout, unplaced []*placement.Unplaced, history *H
 		b.buy(b.withoutFutile(unplaced))
 		if len(unplaced) > 0 {
 			layout.Displace(unplaced)
+			plan.PodsWaitForLimit = b.waitsForClusterLimit(unplaced)
 		}
 	}
-	b.keepBuffer(unplaced)
+	b.keepBuffer()
 	b.report(unplaced)
 	return plan
 }
@@ -81,6 +82,19 @@ func (b *buyer) buy(unplaced []*placement.Unplaced) {
 	if slices.ContainsFunc(b.view.Groups, func(g *cluster.Group) bool { return b.history.lastResort(b.view.Now, g.ID) }) {
 		b.buyCheapest(unplaced, b.plan.Options(b.history, true))
 	}
+}
+
+// waitsForClusterLimit reports whether pods got no node although a group that could host them may still grow.
+func (b *buyer) waitsForClusterLimit(unplaced []*placement.Unplaced) bool {
+	for i, option := range b.plan.Options(b.history, true) {
+		g := b.view.Groups[i]
+		if option.Max > 0 && b.plan.available(g) == 0 && slices.ContainsFunc(unplaced, func(u *placement.Unplaced) bool {
+			return u.Count > 0 && !b.history.futile[u.Shape].Active(b.view.Now) && templateFits(b.layout.Snapshot, g, u.Shape)
+		}) {
+			return true
+		}
+	}
+	return false
 }
 
 // raiseToMinimum always replaces a dead machine that held a group at its minimum. That
