@@ -20,7 +20,7 @@
 //
 //   - [github.com/trimtab-go/trimtab/nodegroup/autoscaler] buys nodes for pending pods, and drains those that are not needed.
 //   - [github.com/trimtab-go/trimtab/nodegroup] has the interfaces to a cloud, and Capacity, through which planners reserve nodes.
-//   - [github.com/trimtab-go/trimtab/nodegroup/lke] makes node groups of one-node pools, and reads the cloud-config.
+//   - [github.com/trimtab-go/trimtab/nodegroup/lke] makes node groups of LKE pools, and reads the cloud-config.
 //   - [github.com/trimtab-go/trimtab/nodegroup/externalgrpc] serves those groups to the upstream cluster-autoscaler.
 //   - [github.com/trimtab-go/trimtab/pool] is the client for Linode's API.
 //
