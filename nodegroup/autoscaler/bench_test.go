@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -39,6 +40,8 @@ type plainGroup struct {
 	now       time.Time
 	instances []nodegroup.Instance
 	made      int
+	// mu orders the changes, which a scan makes in parallel.
+	mu sync.Mutex
 }
 
 func (c plainCloud) Refresh(context.Context) (inventory nodegroup.Inventory, _ error) {
@@ -58,6 +61,8 @@ func (g *plainGroup) Template() nodegroup.Template    { return g.template }
 func (g *plainGroup) Instances() []nodegroup.Instance { return g.instances }
 
 func (g *plainGroup) Grow(_ context.Context, n int) ([]nodegroup.Instance, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
 	for range n {
 		id := nodegroup.InstanceID(g.id + "-" + strconv.Itoa(g.made))
 		g.made++
@@ -67,6 +72,8 @@ func (g *plainGroup) Grow(_ context.Context, n int) ([]nodegroup.Instance, error
 }
 
 func (g *plainGroup) Remove(_ context.Context, ids ...nodegroup.InstanceID) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
 	g.instances = slices.DeleteFunc(slices.Clone(g.instances), func(i nodegroup.Instance) bool { return slices.Contains(ids, i.ID) })
 	return nil
 }
