@@ -49,7 +49,7 @@ func (m Metric) Expr(workload Workload) string {
 func (m *Meter) Resolve(profile Profile) (Metric, error) {
 	metric := Metric{Type: Type(strings.ToLower(strings.TrimSpace(string(profile.Type)))), name: profile.Name}
 	traits := kpitype.Of(metric.Type)
-	if traits == (kpitype.Traits{}) {
+	if !traits.InProfile() {
 		return Metric{}, fmt.Errorf("type %q is not %s", profile.Type, kpitype.Names())
 	}
 	metric.Minimize = traits.LowerIsBetter && (profile.Minimize == nil || *profile.Minimize)

@@ -411,8 +411,8 @@ spec:
                 description: Description is for people, and should give the unit.
                 type: string
               minimize:
-                description: Minimize is true if lower is better. The default is true
-                  for latency and power, else false.
+                description: Minimize is true if lower is better. The default is false
+                  for throughput and availability, else true.
                 type: boolean
               props:
                 description: Props are a profile's further properties. Others than
@@ -434,6 +434,9 @@ spec:
                 - throughput
                 - availability
                 - power
+                - backlog
+                - queue-age
+                - errors
                 type: string
             required:
             - type

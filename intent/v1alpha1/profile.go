@@ -39,10 +39,10 @@ type KPIProfileList struct {
 // KPIProfileSpec describes a KPI. An entry in the operator's queries file overrides its query and endpoint.
 type KPIProfileSpec struct {
 	// Type is what the KPI measures.
-	// +kubebuilder:validation:Enum=latency;throughput;availability;power
+	// +kubebuilder:validation:Enum=latency;throughput;availability;power;backlog;queue-age;errors
 	Type kpi.Type `json:"type"`
 
-	// Minimize is true if lower is better. The default is true for latency and power, else false.
+	// Minimize is true if lower is better. The default is false for throughput and availability, else true.
 	Minimize *bool `json:"minimize,omitempty"`
 
 	// Query is PromQL that gives one number. It is sent as written.

@@ -4,7 +4,7 @@ package kpitype
 
 import "strings"
 
-// Traits are what the meter and the intent controller need to know of a type.
+// Traits are what the meter, the intent controller and the planners need to know of a type.
 type Traits struct {
 	name string
 	// LowerIsBetter is true if the target is a maximum, unless the profile says otherwise.
@@ -19,13 +19,29 @@ type Traits struct {
 	IsShare bool
 	// FromPods is true if pod failures give the value when the profile has no query.
 	FromPods bool
+	// IsLatency is true for the time that requests take, which rises with the demand on each pod.
+	IsLatency bool
+	// IsQueue is true for work that waits for the pods. It sums up past shortfalls, so it says
+	// nothing of the demand on a pod now. The load is then the rate at which work arrives.
+	IsQueue bool
+	// IsAge is true for a queue that is measured by its oldest item's wait in seconds, and not in items.
+	IsAge bool
+	// IsGuard is true for a sign of ill health with many causes. While it is missed nothing
+	// shrinks and nothing is learned, and capacity is added only if the pods are busy.
+	IsGuard bool
+	// IsUtilization is true for the percentage of their CPU requests that the pods use.
+	IsUtilization bool
 }
 
 var types = [...]Traits{
-	{name: "latency", LowerIsBetter: true, CapacityHelps: true, PerRequest: true},
+	{name: "latency", LowerIsBetter: true, CapacityHelps: true, PerRequest: true, IsLatency: true},
 	{name: "throughput", CapacityHelps: true, IsLoad: true},
 	{name: "availability", CapacityHelps: true, IsShare: true, FromPods: true},
 	{name: "power", LowerIsBetter: true},
+	{name: "backlog", LowerIsBetter: true, CapacityHelps: true, IsQueue: true},
+	{name: "queue-age", LowerIsBetter: true, CapacityHelps: true, IsQueue: true, IsAge: true},
+	{name: "errors", LowerIsBetter: true, PerRequest: true, IsShare: true, IsGuard: true},
+	{name: "cpu", LowerIsBetter: true, CapacityHelps: true, IsUtilization: true},
 }
 
 // Of returns the traits of a kpi.Type. An unknown type has the zero Traits.
@@ -38,11 +54,16 @@ func Of[T ~string](name T) Traits {
 	return Traits{}
 }
 
-// Names lists the types for a message, as in "latency, throughput or power".
+// InProfile reports whether a KPIProfile may have the type. Utilization is only built in.
+func (t Traits) InProfile() bool { return t.name != "" && !t.IsUtilization }
+
+// Names lists a profile's types for a message, as in "latency, throughput or power".
 func Names() string {
 	var names []string
 	for _, each := range &types {
-		names = append(names, each.name)
+		if each.InProfile() {
+			names = append(names, each.name)
+		}
 	}
 	return strings.Join(names[:len(names)-1], ", ") + " or " + names[len(names)-1]
 }

@@ -131,7 +131,7 @@ func NeedsCapacity(objective intent.Objective) bool {
 
 // IsLatency reports whether the objective depends on the demand on each pod, as latency does.
 func IsLatency(objective intent.Objective) bool {
-	return NeedsCapacity(objective) && kpitype.Of(objective.Type).PerRequest
+	return NeedsCapacity(objective) && kpitype.Of(objective.Type).IsLatency
 }
 
 func (s *Sample) readTemplate(subject intent.Subject) {

@@ -43,7 +43,7 @@ func (s span) with(number float64) span {
 func (s span) exceeds(factor float64) bool { return s.high > factor*s.low }
 
 func (f *flatCheck) observe(sample Sample, value float64) {
-	if !kpitype.Of(sample.Objective.Type).PerRequest {
+	if !kpitype.Of(sample.Objective.Type).IsLatency {
 		return
 	}
 	if f.value = f.value.with(value); f.since.IsZero() || f.value.exceeds(flatBand) {

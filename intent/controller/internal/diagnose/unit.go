@@ -45,13 +45,15 @@ func (u *unitCheck) observe(sample Sample, value float64) {
 func compareUnits(kind kpitype.Traits, target, value float64) (agrees bool, suspicion string) {
 	const advice = "is the target in another unit than the query? Seconds and milliseconds are 1,000 times apart"
 	switch {
-	case kind.IsLoad:
-		// A load may be any distance from its target.
+	case kind.IsLoad, kind.IsQueue:
+		// A load may be any distance from its target, and so may a queue that is empty or has piled up.
 		return true, ""
 	case kind.IsShare && target > 1 && value <= 1:
 		return false, fmt.Sprintf("the target of %g looks like a percentage, but the value is a share of 1", target)
 	case kind.IsShare && target <= 1 && value > nearTarget:
 		return false, fmt.Sprintf("the target of %g looks like a share of 1, but the value is a percentage", target)
+	case kind.IsGuard:
+		// Errors are rare in good times and total in bad ones.
 	case target >= looseTarget*value:
 		return false, fmt.Sprintf("the target of %g is about %s times the value: %s", target, roughly(target/value), advice)
 	case value >= tightTarget*target:

@@ -143,7 +143,7 @@ func (h *History) reminders(result *status.Result, conditions []metav1.Condition
 		if finding := result.Readings[i].Finding.Message; finding != "" && due(suspect) {
 			events = append(events, Warning(suspect, each.Name+": "+finding))
 		}
-		if each.Value.Placeholder() && kpitype.Of(each.Value.Type).PerRequest && due(placeholder) {
+		if each.Value.Placeholder() && kpitype.Of(each.Value.Type).IsLatency && due(placeholder) {
 			events = append(events, Warning(placeholder, each.Name+" has a target of 0, so it is measured but not pursued"))
 		}
 	}
