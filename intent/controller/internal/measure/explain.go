@@ -72,6 +72,8 @@ func (m *Measurer) problem(ctx context.Context, own *check, sample diagnose.Samp
 	err, seen := sample.Objective.Value.Err(), sample.Observation
 	problem := err.Error()
 	switch {
+	case own.profile == nil:
+		return problem
 	case errors.Is(err, kpi.ErrNoSeries):
 		if seen.Time.Sub(own.rangeChecked) >= rangeCheckSettleTimes*seen.SettleTime {
 			own.rangeChecked = seen.Time

@@ -42,7 +42,7 @@ type Reading struct {
 	// Finding is set by Explain.
 	Finding diagnose.Finding
 
-	// profile is nil if it does not exist.
+	// profile is nil for a built-in KPI, or if it does not exist.
 	profile *Profile
 }
 
@@ -82,6 +82,10 @@ func isIdle(objective intent.Objective, observation intent.Observation) bool {
 func (m *Measurer) objective(ctx context.Context, snapshot *intent.Snapshot, wanted spec.Objective, profile *Profile) intent.Objective {
 	measured := intent.Objective{Target: wanted.Value, Tolerance: wanted.Tolerance}
 	switch {
+	case wanted.Builtin != spec.Builtin{}:
+		measured.Type, measured.Minimize = wanted.Builtin.Type, kpitype.Of(wanted.Builtin.Type).LowerIsBetter
+		measured.Value = m.builtin(ctx, snapshot, wanted)
+		return measured
 	case profile == nil:
 		measured.Value = kpi.Unknown(fmt.Errorf("KPIProfile %s does not exist", wanted.Profile))
 		return measured

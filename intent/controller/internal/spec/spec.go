@@ -44,9 +44,10 @@ type Spec struct {
 	Container string
 }
 
-// Objective is one objective, with the full name of its KPIProfile.
+// Objective is one objective, with either its built-in KPI or the full name of its KPIProfile.
 type Objective struct {
 	v1alpha1.Objective
+	Builtin Builtin
 	Profile types.NamespacedName
 }
 
@@ -109,14 +110,18 @@ func (p *problems) parseObjectives(object *v1alpha1.Intent) []Objective {
 	p.require(len(given) >= 1 && len(given) <= maxObjectives, "spec.objectives has %d entries, not 1 to %d", len(given), maxObjectives)
 	var objectives []Objective
 	for i, each := range given {
-		profile := names.Parse(each.MeasuredBy, object.Namespace)
 		p.require(strings.TrimSpace(each.Name) != "", "spec.objectives[%d].name is empty", i)
 		p.require(!slices.ContainsFunc(objectives, func(other Objective) bool { return other.Name == each.Name }),
 			"spec.objectives[%d].name %.64q is used twice", i, each.Name)
 		p.require(each.Value >= 0 && !math.IsInf(each.Value, 0), "spec.objectives[%d].value is %v, not 0 or more", i, each.Value)
 		p.require(each.Tolerance >= 0 && !math.IsInf(each.Tolerance, 0), "spec.objectives[%d].tolerance is %v, not 0 or more", i, each.Tolerance)
-		p.require(validName(profile), "spec.objectives[%d].measuredBy is %.64q, not a name or namespace/name", i, each.MeasuredBy)
-		objectives = append(objectives, Objective{each, profile})
+		builtin, isBuiltin := p.parseBuiltin(i, each.MeasuredBy)
+		parsed := Objective{Objective: each, Builtin: builtin}
+		if !isBuiltin {
+			parsed.Profile = names.Parse(each.MeasuredBy, object.Namespace)
+			p.require(validName(parsed.Profile), "spec.objectives[%d].measuredBy is %.64q, not a name or namespace/name", i, each.MeasuredBy)
+		}
+		objectives = append(objectives, parsed)
 	}
 	return objectives
 }

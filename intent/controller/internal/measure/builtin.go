@@ -1,0 +1,15 @@
+package measure
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/spec"
+	"github.com/trimtab-go/trimtab/kpi"
+)
+
+// builtin measures an objective that has no KPIProfile. The names are in spec/builtin.go.
+func (m *Measurer) builtin(_ context.Context, _ *intent.Snapshot, wanted spec.Objective) kpi.Value {
+	return kpi.Unknown(fmt.Errorf("nothing measures %s", wanted.Builtin))
+}
