@@ -96,6 +96,16 @@ spec:
                     description: MaxCPU is the largest request that a plan may give
                       the container, such as "2".
                     x-kubernetes-int-or-string: true
+                  maxMemory:
+                    allOf:
+                    - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    - pattern: ^[0-9]{1,15}(\.[0-9]{1,3})?(Ki|Mi|Gi|Ti|k|M|G|T)?$
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: MaxMemory is the most to which sizing may raise a
+                      container's request or limit, such as "2Gi".
+                    x-kubernetes-int-or-string: true
                   maxReplicas:
                     description: MaxReplicas is the most replicas that a plan may
                       choose.
@@ -112,6 +122,16 @@ spec:
                     description: MinCPU is the smallest request that a plan may give
                       the container, such as "250m".
                     x-kubernetes-int-or-string: true
+                  minMemory:
+                    allOf:
+                    - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    - pattern: ^[0-9]{1,15}(\.[0-9]{1,3})?(Ki|Mi|Gi|Ti|k|M|G|T)?$
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: MinMemory is the smallest request that sizing may
+                      give a container, such as "128Mi".
+                    x-kubernetes-int-or-string: true
                   minReplicas:
                     description: MinReplicas is the fewest replicas that a plan may
                       choose.
@@ -124,7 +144,8 @@ spec:
                   rule: '!has(self.minReplicas) || !has(self.maxReplicas) || self.minReplicas
                     <= self.maxReplicas'
               objectives:
-                description: Objectives must all be met at once.
+                description: Objectives must all be met at once. An intent with sizing
+                  needs none, and then leaves the replicas alone.
                 items:
                   description: Objective is a target for one KPI.
                   properties:
@@ -151,7 +172,6 @@ spec:
                   - value
                   type: object
                 maxItems: 5
-                minItems: 1
                 type: array
               priority:
                 default: 0.01
@@ -160,6 +180,28 @@ spec:
                 maximum: 1
                 minimum: 0.01
                 type: number
+              sizing:
+                description: Sizing sets the requests of the containers from their
+                  past use.
+                properties:
+                  cpu:
+                    description: CPU sizes the CPU requests.
+                    type: boolean
+                  lowerLimits:
+                    description: LowerLimits lets limits fall too, though never below
+                      the peak of use. Guaranteed pods cannot shrink without it.
+                    type: boolean
+                  memory:
+                    description: Memory sizes the memory requests, and raises the
+                      limit of a container that is killed for memory.
+                    type: boolean
+                  minHistory:
+                    description: MinHistory is the least history that allows a cut,
+                      such as "12h" or "7d". The default is a day.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(s|m|h|d|w))+$
+                    type: string
+                type: object
               targetRef:
                 description: TargetRef names the workload.
                 properties:
@@ -179,9 +221,13 @@ spec:
                 - name
                 type: object
             required:
-            - objectives
             - targetRef
             type: object
+            x-kubernetes-validations:
+            - message: give spec.objectives, or turn on spec.sizing.cpu or spec.sizing.memory
+              rule: (has(self.objectives) && size(self.objectives) > 0) || (has(self.sizing)
+                && ((has(self.sizing.cpu) && self.sizing.cpu) || (has(self.sizing.memory)
+                && self.sizing.memory)))
           status:
             description: |-
               IntentStatus is what the controller last saw and did. It is written when
@@ -334,6 +380,145 @@ spec:
                   the status describes.
                 format: int64
                 type: integer
+              sizing:
+                description: Sizing is present while spec.sizing sizes anything.
+                properties:
+                  containers:
+                    description: Containers has an entry for each container and sidecar.
+                    items:
+                      description: ContainerSizing is the size of one container.
+                      properties:
+                        chosen:
+                          description: Chosen is what the pods are given. It is stored
+                            before any gets it, and what it leaves out stays as it
+                            is.
+                          properties:
+                            limits:
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                              description: ResourceList is a set of (resource name,
+                                quantity) pairs.
+                              type: object
+                            requests:
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                              description: ResourceList is a set of (resource name,
+                                quantity) pairs.
+                              type: object
+                          type: object
+                        cpu:
+                          description: CPU says how the choice of CPU stands.
+                          properties:
+                            changed:
+                              description: Changed is when the chosen size last changed.
+                              format: date-time
+                              type: string
+                            heldUntil:
+                              description: |-
+                                HeldUntil is when cuts may resume: after a kill for memory, a release that asks
+                                for other resources, or a rise that an objective needed.
+                              format: date-time
+                              type: string
+                            reason:
+                              description: Reason says why the chosen size is not
+                                the recommended one.
+                              type: string
+                          type: object
+                        memory:
+                          description: Memory says how the choice of memory stands.
+                          properties:
+                            changed:
+                              description: Changed is when the chosen size last changed.
+                              format: date-time
+                              type: string
+                            heldUntil:
+                              description: |-
+                                HeldUntil is when cuts may resume: after a kill for memory, a release that asks
+                                for other resources, or a rise that an objective needed.
+                              format: date-time
+                              type: string
+                            reason:
+                              description: Reason says why the chosen size is not
+                                the recommended one.
+                              type: string
+                          type: object
+                        name:
+                          description: Name is the container's.
+                          type: string
+                        original:
+                          description: Original is what a new pod asks for without
+                            sizing. A release that asks for something else is not
+                            given the chosen size.
+                          properties:
+                            limits:
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                              description: ResourceList is a set of (resource name,
+                                quantity) pairs.
+                              type: object
+                            requests:
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                              description: ResourceList is a set of (resource name,
+                                quantity) pairs.
+                              type: object
+                          type: object
+                        recommended:
+                          description: Recommended is what the container's use calls
+                            for. No pod is given it until it is chosen.
+                          properties:
+                            limits:
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                              description: ResourceList is a set of (resource name,
+                                quantity) pairs.
+                              type: object
+                            requests:
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                              description: ResourceList is a set of (resource name,
+                                quantity) pairs.
+                              type: object
+                          type: object
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  message:
+                    description: Message says what keeps the whole workload from being
+                      sized, if anything does.
+                    type: string
+                  workload:
+                    description: Workload is the target that was sized, as "Deployment
+                      shop/web".
+                    type: string
+                required:
+                - workload
+                type: object
               version:
                 description: Version is that of the status's format. A controller
                   leaves a later one alone.

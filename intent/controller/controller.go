@@ -94,7 +94,7 @@ func New(client kubernetes.Interface, intents v1alpha1.Interface, source kpi.Sou
 		},
 		Statuses: status.Writer{Client: intents, FieldManager: component},
 		Events:   c.events, Metrics: c.metrics, Queue: c.queue, Trace: c.trace, Guard: c.guard, Clock: options.Clock,
-		Policy: spec.Policy{Limits: options.Limits, AllowCrossNamespace: options.AllowCrossNamespace},
+		Policy: spec.Policy{Limits: options.Limits, MaxMemory: options.MaxMemory, AllowCrossNamespace: options.AllowCrossNamespace},
 		Settle: options.Settle, DryRun: options.DryRun,
 	})
 	if options.Registerer != nil {

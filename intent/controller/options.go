@@ -31,6 +31,8 @@ type Options struct {
 	// Limits are the defaults of an intent's spec.limits, and the bounds that it
 	// cannot pass. Each zero field has its own default: 1 to 128 replicas, of 100m to 4 CPUs.
 	Limits intent.Limits
+	// MaxMemory is the most, in bytes, to which sizing may raise a container's memory. The default is 8Gi.
+	MaxMemory int64
 	// KPI holds the operator's queries, allowed endpoints and telemetry.
 	KPI kpi.Config
 
@@ -76,6 +78,7 @@ func (o Options) withDefaults() Options {
 		MinCPU:      cmp.Or(o.Limits.MinCPU, 100),
 		MaxCPU:      cmp.Or(o.Limits.MaxCPU, 4000),
 	}
+	o.MaxMemory = cmp.Or(o.MaxMemory, 8<<30)
 	o.Namespace = cmp.Or(o.Namespace, "kube-system")
 	o.Workers = cmp.Or(o.Workers, 16)
 	if o.Selector == nil {
@@ -104,6 +107,7 @@ func (o Options) validate() error {
 	require(limits.MinReplicas <= limits.MaxReplicas,
 		"the minimum of %d replicas is above the maximum of %d", limits.MinReplicas, limits.MaxReplicas)
 	require(limits.MinCPU <= limits.MaxCPU, "the minimum CPU of %v is above the maximum of %v", limits.MinCPU, limits.MaxCPU)
+	require(o.MaxMemory >= 4<<20, "the maximum memory of %d bytes is less than 4Mi", o.MaxMemory)
 	for _, namespace := range []string{o.Namespace, o.WatchNamespace} {
 		faults := validation.IsDNS1123Label(namespace)
 		require(namespace == "" || len(faults) == 0, "%q is not a namespace: %s", namespace, strings.Join(faults, "; "))

@@ -38,6 +38,8 @@ type IntentList struct {
 }
 
 // IntentSpec says what is wanted, and of which workload.
+//
+// +kubebuilder:validation:XValidation:rule="(has(self.objectives) && size(self.objectives) > 0) || (has(self.sizing) && ((has(self.sizing.cpu) && self.sizing.cpu) || (has(self.sizing.memory) && self.sizing.memory)))",message="give spec.objectives, or turn on spec.sizing.cpu or spec.sizing.memory"
 type IntentSpec struct {
 	TargetRef TargetRef `json:"targetRef"`
 
@@ -51,10 +53,13 @@ type IntentSpec struct {
 	// +kubebuilder:default=true
 	Active *bool `json:"active,omitempty"`
 
-	// Objectives must all be met at once.
-	// +kubebuilder:validation:MinItems=1
+	// Objectives must all be met at once. An intent with sizing needs none, and then leaves the replicas alone.
+	// +optional
 	// +kubebuilder:validation:MaxItems=5
 	Objectives []Objective `json:"objectives"`
+
+	// Sizing sets the requests of the containers from their past use.
+	Sizing *Sizing `json:"sizing,omitempty"`
 
 	// +optional
 	Limits Limits `json:"limits,omitzero"`
@@ -109,6 +114,16 @@ type Limits struct {
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,9}m|[0-9]{1,6}|[0-9]{0,6}\.[0-9]{1,3})$`
 	MaxCPU *resource.Quantity `json:"maxCPU,omitempty"`
+
+	// MinMemory is the smallest request that sizing may give a container, such as "128Mi".
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:Pattern=`^[0-9]{1,15}(\.[0-9]{1,3})?(Ki|Mi|Gi|Ti|k|M|G|T)?$`
+	MinMemory *resource.Quantity `json:"minMemory,omitempty"`
+
+	// MaxMemory is the most to which sizing may raise a container's request or limit, such as "2Gi".
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:Pattern=`^[0-9]{1,15}(\.[0-9]{1,3})?(Ki|Mi|Gi|Ti|k|M|G|T)?$`
+	MaxMemory *resource.Quantity `json:"maxMemory,omitempty"`
 
 	// Container is the one whose CPU is planned. The default is the one named by the
 	// annotation kubectl.kubernetes.io/default-container, else the one that requests most CPU.

@@ -80,6 +80,9 @@ type IntentStatus struct {
 	CPU      *CPUStatus  `json:"cpu,omitempty"`
 	LastPlan *PlanStatus `json:"lastPlan,omitempty"`
 
+	// Sizing is present while spec.sizing sizes anything.
+	Sizing *SizingStatus `json:"sizing,omitempty"`
+
 	// Conditions are Met, Acting and at times Limited.
 	// +listType=map
 	// +listMapKey=type

@@ -28,7 +28,9 @@ const (
 // Policy is what the operator allows an intent to ask for.
 type Policy struct {
 	// Limits are the defaults of spec.limits, and the bounds that it cannot pass.
-	Limits              intent.Limits
+	Limits intent.Limits
+	// MaxMemory is the same for spec.limits.maxMemory, in bytes.
+	MaxMemory           int64
 	AllowCrossNamespace bool
 }
 
@@ -42,6 +44,7 @@ type Spec struct {
 	// Narrowed is true if the operator's bounds cut into the limits that were asked for.
 	Narrowed  bool
 	Container string
+	Sizing    Sizing
 }
 
 // Objective is one objective, with either its built-in KPI or the full name of its KPIProfile.
@@ -64,8 +67,10 @@ func Parse(object *v1alpha1.Intent, policy Policy) (Spec, error) {
 	found.checkTarget(object, policy.AllowCrossNamespace)
 	// The margin admits the 0.01 of a client that holds it as a float32.
 	found.require(parsed.Priority >= minPriority-1e-9 && parsed.Priority <= 1, "spec.priority is %v, not from 0.01 to 1", parsed.Priority)
+	parsed.Sizing = found.parseSizing(&object.Spec, policy.MaxMemory)
+	found.require(len(object.Spec.Objectives) > 0 || parsed.Sizing.Enabled(), "spec.objectives has 0 entries, and spec.sizing sizes nothing")
 	parsed.Objectives = found.parseObjectives(object)
-	parsed.Limits, parsed.Narrowed = found.parseLimits(object.Spec.Limits, policy.Limits)
+	parsed.Limits, parsed.Narrowed = found.parseLimits(object.Spec.Limits, parsed.Sizing.Bounds(policy.Limits))
 	if len(found) > 0 {
 		return Spec{}, errors.New(strings.Join(found, "; "))
 	}
@@ -107,7 +112,7 @@ func (p *problems) checkTarget(object *v1alpha1.Intent, allowCrossNamespace bool
 
 func (p *problems) parseObjectives(object *v1alpha1.Intent) []Objective {
 	given := object.Spec.Objectives
-	p.require(len(given) >= 1 && len(given) <= maxObjectives, "spec.objectives has %d entries, not 1 to %d", len(given), maxObjectives)
+	p.require(len(given) <= maxObjectives, "spec.objectives has %d entries, not 1 to %d", len(given), maxObjectives)
 	var objectives []Objective
 	for i, each := range given {
 		p.require(strings.TrimSpace(each.Name) != "", "spec.objectives[%d].name is empty", i)

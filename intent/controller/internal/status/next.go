@@ -28,7 +28,7 @@ func Next(previous v1alpha1.IntentStatus, generation int64, result *Result) v1al
 	limits := findLimits(result)
 	status := v1alpha1.IntentStatus{
 		Version: version, ObservedGeneration: generation, Objectives: objectiveStatuses(result, limits),
-		CPU: previous.CPU, LastPlan: lastPlan(previous.LastPlan, result), Conditions: slices.Clone(previous.Conditions),
+		CPU: previous.CPU, Sizing: previous.Sizing, LastPlan: lastPlan(previous.LastPlan, result), Conditions: slices.Clone(previous.Conditions),
 	}
 	for _, condition := range [...]metav1.Condition{metCondition(result, limits), actingCondition(result), limits.condition} {
 		if condition.Status == "" {

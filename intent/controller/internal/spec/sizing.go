@@ -1,0 +1,99 @@
+package spec
+
+import (
+	"cmp"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/intent/v1alpha1"
+	"github.com/trimtab-go/trimtab/internal/rightsize/podsize"
+)
+
+const (
+	// sizingMinCPU takes the place of the operator's minimum in an intent that sizes CPU.
+	sizingMinCPU intent.MilliCPU = 10
+	// defaultMinMemory leaves room for the container runtime's own start.
+	defaultMinMemory = 32 * podsize.Mi
+
+	day               = 24 * time.Hour
+	longestMinHistory = 30 * day
+)
+
+// Sizing is spec.sizing with its defaults. The zero value sizes nothing.
+type Sizing struct {
+	CPU, Memory, LowerLimits bool
+	MinHistory               time.Duration
+	// MinMemory and MaxMemory are in bytes. The bounds of CPU are in the limits.
+	MinMemory, MaxMemory int64
+}
+
+// Enabled reports whether anything is sized.
+func (s Sizing) Enabled() bool { return s.CPU || s.Memory }
+
+// Sizes reports whether a resource is sized.
+func (s Sizing) Sizes(name corev1.ResourceName) bool {
+	return s.CPU && name == corev1.ResourceCPU || s.Memory && name == corev1.ResourceMemory
+}
+
+// Bounds returns the operator's bounds as they hold for an intent with this sizing.
+func (s Sizing) Bounds(operator intent.Limits) intent.Limits {
+	if s.CPU {
+		operator.MinCPU = min(operator.MinCPU, sizingMinCPU)
+	}
+	return operator
+}
+
+func (p *problems) parseSizing(given *v1alpha1.IntentSpec, maxMemory int64) Sizing {
+	least, most := p.parseMemory("minMemory", given.Limits.MinMemory), p.parseMemory("maxMemory", given.Limits.MaxMemory)
+	p.require(most == 0 || least <= most, "spec.limits.minMemory %v is above maxMemory %v", given.Limits.MinMemory, given.Limits.MaxMemory)
+	if given.Sizing == nil {
+		return Sizing{}
+	}
+	sizing := Sizing{CPU: given.Sizing.CPU, Memory: given.Sizing.Memory, LowerLimits: given.Sizing.LowerLimits, MinHistory: day}
+	sizing.MaxMemory = min(cmp.Or(most, maxMemory), maxMemory)
+	sizing.MinMemory = min(cmp.Or(least, defaultMinMemory), sizing.MaxMemory)
+	if text := given.Sizing.MinHistory; text != "" {
+		var ok bool
+		sizing.MinHistory, ok = parseSpan(text)
+		p.require(ok, "spec.sizing.minHistory is %.64q, not a time such as 12h or 7d, of at most 30d", text)
+	}
+	for i, each := range given.Objectives {
+		p.require(!sizing.CPU || strings.ToLower(strings.Join(strings.Fields(each.MeasuredBy), "")) != builtinPrefix+"cpu",
+			"spec.objectives[%d] is measured by builtin:cpu, a share of the request that spec.sizing.cpu sets from use: each would undo the other", i)
+	}
+	return sizing
+}
+
+// parseMemory returns bytes, or 0 if none are given.
+func (p *problems) parseMemory(field string, given *resource.Quantity) int64 {
+	if given == nil {
+		return 0
+	}
+	bytes := given.AsApproximateFloat64()
+	p.require(bytes >= 4*podsize.Mi, "spec.limits.%s is %v, which is less than 4Mi: is its unit missing?", field, given)
+	return int64(min(bytes, 1<<60))
+}
+
+var spanPart = regexp.MustCompile(`^([0-9]{1,6}(?:\.[0-9]{1,3})?)([smhdw])`)
+
+// parseSpan reads a duration as both Go and Prometheus write it, since neither's parser takes all of the other's: "1.5h" and "7d".
+func parseSpan(text string) (span time.Duration, ok bool) {
+	units := map[string]time.Duration{"s": time.Second, "m": time.Minute, "h": time.Hour, "d": day, "w": 7 * day}
+	var total float64
+	for text != "" {
+		part := spanPart.FindStringSubmatch(text)
+		if part == nil {
+			return 0, false
+		}
+		// The pattern admits only numbers.
+		count, _ := strconv.ParseFloat(part[1], 64)
+		total, text = total+count*float64(units[part[2]]), text[len(part[0]):]
+	}
+	return time.Duration(min(total, float64(longestMinHistory))), total <= float64(longestMinHistory)
+}
