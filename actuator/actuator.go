@@ -81,6 +81,21 @@ type Effector interface {
 	Effect(settings intent.Settings, objective intent.Objective) float64
 }
 
+// Coster is an Actuator whose setting has a running price.
+type Coster interface {
+	// HourlyCost returns what the actuator's own setting costs, in dollars an hour, for the whole
+	// workload under the settings. It is never negative, and does no I/O.
+	HourlyCost(subject intent.Subject, settings intent.Settings) float64
+}
+
+// Follower is an Actuator that holds something, such as room on nodes, which must match the settings under any planner.
+type Follower interface {
+	// Follow runs before each plan is performed, also one with no actions. Each action has the settings
+	// that it will really leave. Follow lets go of what no longer matches, and returns the actions without
+	// those of its own that do not. They are performed even if it also returns an error.
+	Follow(ctx context.Context, state intent.State, actions []Action) ([]Action, error)
+}
+
 // Maintainer is an Actuator whose setting needs upkeep between plans.
 type Maintainer interface {
 	// Maintain runs after each pass in which the intent may act, even if no plan

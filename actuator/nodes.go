@@ -19,13 +19,17 @@ const reservationTTL = 30 * time.Minute
 
 // NewNodes returns the actuator that reserves room ahead of the load and releases
 // nodes as their paid hours end. It proposes no steps: it is a [Pricer], so every
-// state that a planner considers is priced in nodes.
+// state that a planner considers is priced in nodes. It is also a [Follower], so no
+// reservation outlasts the plans that it was made for.
 func NewNodes(capacity nodegroup.Capacity) Actuator { return &nodes{capacity: capacity} }
 
 type nodes struct {
 	capacity nodegroup.Capacity
 	// leftOver holds since when each intent's pods could have grown into CPU that nobody used.
 	leftOver perIntent[time.Time]
+	// provided holds what each intent's last price list has provided, until its plan is followed.
+	provided  perIntent[*[]provided]
+	ownClaims perIntent[ownClaim]
 }
 
 func (*nodes) Name() string { return NodesName }
@@ -38,6 +42,7 @@ func (n *nodes) Prices(ctx context.Context, state intent.State) (PriceList, erro
 		return nil, fmt.Errorf("quote nodes: %w", err)
 	}
 	prices, now := newNodePrices(state, quote), state.Observation().Time
+	n.provided.put(state.Subject(), prices.provided)
 	since, _ := n.leftOver.take(state.Subject())
 	if size := prices.fillingSize(); size > 0 {
 		since = cmp.Or(since, now)
@@ -78,6 +83,8 @@ func (n *nodes) Maintain(ctx context.Context, state intent.State) error {
 
 func (n *nodes) Forget(ctx context.Context, subject intent.Subject) error {
 	n.leftOver.take(subject)
+	n.provided.take(subject)
+	n.ownClaims.take(subject)
 	return n.capacity.Cancel(ctx, demandOf(subject).Owner)
 }
 

@@ -26,6 +26,8 @@ type nodePrices struct {
 	// classes merges equal offers, so that a price does not take longer in a larger cluster.
 	classes []offerClass
 	costs   map[podCount]float64
+	// provided is kept apart, as it outlives the quote.
+	provided *[]provided
 }
 
 type offerClass struct {
@@ -40,7 +42,7 @@ type podCount struct {
 }
 
 func newNodePrices(state intent.State, quote nodegroup.Quote) *nodePrices {
-	prices := &nodePrices{state: state, quote: quote, otherCPU: quote.TemplateMilliCPU, costs: map[podCount]float64{}}
+	prices := &nodePrices{state: state, quote: quote, otherCPU: quote.TemplateMilliCPU, costs: map[podCount]float64{}, provided: new([]provided)}
 	if subject := state.Subject(); subject.Template != nil {
 		for i := range subject.Template.Spec.Containers {
 			if container := &subject.Template.Spec.Containers[i]; container.Name == subject.Container {

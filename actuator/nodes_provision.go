@@ -41,13 +41,16 @@ func (p *nodePrices) Provide(needed intent.Settings) Provision {
 	if allowed < claim.Pods {
 		provision.ShortBecause = p.quote.Cap.Reason
 	}
+	offer := provided{replicas: provision.Settings.Replicas, cpu: provision.Settings.CPU}
 	if claim.Pods != held.Pods || claim.MilliCPU != held.MilliCPU || claim.Handover != held.Handover || !slices.Equal(claim.Release, held.Release) {
 		provision.Actions = []Action{{Actuator: NodesName, Settings: p.state.Settings(), Claim: &claim}}
+		offer.claim = new(claim)
 		provision.Notes, provision.HourlyChange = chosen.notes(), chosen.hourlyChange
 		if len(provision.Notes) == 0 {
 			provision.Notes = []string{fmt.Sprintf("room reserved for %d pods", claim.Pods)}
 		}
 	}
+	*p.provided = append(*p.provided, offer)
 	return provision
 }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"testing"
 
 	"github.com/trimtab-go/trimtab/actuator"
@@ -24,11 +25,31 @@ type Options struct {
 	Actions func(state intent.State) []actuator.Action
 }
 
-// Run fails the test with what Check finds.
+// Run fails the test with what Check finds. Given a *testing.T, it also reports a skipped subtest
+// for each optional interface that the actuator lacks, so that one which a wrapper has hidden shows.
 func Run(t testing.TB, build Factory, options Options) {
 	t.Helper()
 	if err := Check(t.Context(), build, options); err != nil {
 		t.Error(err)
+	}
+	parent, ok := t.(*testing.T)
+	if !ok {
+		return
+	}
+	built := build(fake.NewCluster(fake.ClusterOptions{}))
+	for _, skipIfLacking := range []func(*testing.T, actuator.Actuator){
+		optional[actuator.Observer], optional[actuator.Effector], optional[actuator.Coster], optional[actuator.Pricer],
+		optional[actuator.Maintainer], optional[actuator.Reviewer], optional[actuator.Forgetter],
+	} {
+		skipIfLacking(parent, built)
+	}
+}
+
+func optional[T any](t *testing.T, built actuator.Actuator) {
+	t.Helper()
+	if _, ok := actuator.As[T](built); !ok {
+		name := reflect.TypeFor[T]().Name()
+		t.Run(name, func(t *testing.T) { t.Skipf("the actuator is no %s; a wrapper of one needs an Unwrap method", name) })
 	}
 }
 
@@ -88,7 +109,7 @@ func (s suite) check(ctx context.Context) (performed int, err error) {
 			return 0, fmt.Errorf("action %q: %w", action.Settings, err)
 		}
 	}
-	return len(actions), errors.Join(f.checkEffect(actions), f.checkPrices(ctx), f.checkUpkeep(ctx))
+	return len(actions), errors.Join(f.checkEffect(actions), f.checkCost(actions), f.checkPrices(ctx), f.checkUpkeep(ctx))
 }
 
 // sample picks at most n actions, evenly spaced from the first to the last.

@@ -83,7 +83,7 @@ func (f *fixture) measure(ctx context.Context) error {
 	if f.scenario.limits != nil {
 		snapshot.Subject.Limits = *f.scenario.limits
 	}
-	if observer, ok := f.actuator.(actuator.Observer); ok {
+	if observer, ok := actuator.As[actuator.Observer](f.actuator); ok {
 		before := snapshot.Observation.Settings
 		settings, err := observer.Observe(ctx, snapshot.State())
 		if err != nil {

@@ -89,7 +89,7 @@ func checkStep(name string, from intent.State, step actuator.Step) error {
 const foreignSetting intent.Setting = "actuatortest/foreign"
 
 func (f *fixture) checkEffect(actions []actuator.Action) error {
-	effector, ok := f.actuator.(actuator.Effector)
+	effector, ok := actuator.As[actuator.Effector](f.actuator)
 	if !ok {
 		return nil
 	}
@@ -103,9 +103,22 @@ func (f *fixture) checkEffect(actions []actuator.Action) error {
 	return nil
 }
 
+func (f *fixture) checkCost(actions []actuator.Action) error {
+	coster, ok := actuator.As[actuator.Coster](f.actuator)
+	if !ok {
+		return nil
+	}
+	for _, action := range actions {
+		if cost := coster.HourlyCost(f.state.Subject(), action.Settings); !(cost >= 0) || math.IsInf(cost, 0) {
+			return fmt.Errorf("the hourly cost of %q is %v, which must be finite and not negative", action.Settings, cost)
+		}
+	}
+	return nil
+}
+
 // checkPrices checks what a planner's heuristic relies on: more never costs less.
 func (f *fixture) checkPrices(ctx context.Context) error {
-	pricer, ok := f.actuator.(actuator.Pricer)
+	pricer, ok := actuator.As[actuator.Pricer](f.actuator)
 	if !ok {
 		return nil
 	}

@@ -44,7 +44,7 @@ func (f *fixture) checkPerform(ctx context.Context, action actuator.Action) erro
 
 func (f *fixture) perform(ctx context.Context, action actuator.Action) error {
 	err := f.actuator.Perform(ctx, f.state, action)
-	if reviewer, ok := f.actuator.(actuator.Reviewer); ok {
+	if reviewer, ok := actuator.As[actuator.Reviewer](f.actuator); ok {
 		reviewer.Review(ctx, f.state, action, err)
 	}
 	return err
@@ -53,7 +53,7 @@ func (f *fixture) perform(ctx context.Context, action actuator.Action) error {
 func (f *fixture) checkOutcome(action actuator.Action) error {
 	if got := f.state.Settings(); got != action.Settings {
 		hint := "actions are absolute"
-		if _, observes := f.actuator.(actuator.Observer); !observes && got.Replicas == action.Settings.Replicas && got.CPU == action.Settings.CPU {
+		if _, observes := actuator.As[actuator.Observer](f.actuator); !observes && got.Replicas == action.Settings.Replicas && got.CPU == action.Settings.CPU {
 			hint = "an actuator with a setting of its own must be an Observer"
 		}
 		return fmt.Errorf("once it has been repeated the workload has %q; %s", got, hint)
@@ -63,7 +63,7 @@ func (f *fixture) checkOutcome(action actuator.Action) error {
 
 // checkUpkeep runs two passes in which nothing changes, and then deletes the intent.
 func (f *fixture) checkUpkeep(ctx context.Context) error {
-	if maintainer, ok := f.actuator.(actuator.Maintainer); ok {
+	if maintainer, ok := actuator.As[actuator.Maintainer](f.actuator); ok {
 		var made []fake.Request
 		for range 2 {
 			var err error
@@ -79,7 +79,7 @@ func (f *fixture) checkUpkeep(ctx context.Context) error {
 			return fmt.Errorf("the Maintain method writes although nothing has changed: %+v", made[i])
 		}
 	}
-	if forgetter, ok := f.actuator.(actuator.Forgetter); ok {
+	if forgetter, ok := actuator.As[actuator.Forgetter](f.actuator); ok {
 		for range 2 {
 			if err := forgetter.Forget(ctx, f.state.Subject()); err != nil {
 				return fmt.Errorf("the Forget method fails: %w", err)

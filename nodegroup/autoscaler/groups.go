@@ -28,7 +28,7 @@ type storedGroups struct {
 // decided, or an empty group could buy a node without its taints or firewall. It returns
 // the inventory with the groups that the provider has remembered.
 func (a *Autoscaler) restoreGroups(ctx context.Context, inventory nodegroup.Inventory) (nodegroup.Inventory, error) {
-	memory, ok := a.provider.(nodegroup.Memory)
+	memory, ok := nodegroup.As[nodegroup.Memory](a.provider)
 	if !ok {
 		return inventory, nil
 	}
@@ -49,7 +49,7 @@ func (a *Autoscaler) restoreGroups(ctx context.Context, inventory nodegroup.Inve
 
 func groupInfo(g nodegroup.NodeGroup) cluster.GroupInfo {
 	info := cluster.GroupInfo{ID: g.ID(), Limits: g.Limits(), Template: g.Template(), Instances: g.Instances()}
-	if sharing, ok := g.(nodegroup.Sharing); ok {
+	if sharing, ok := nodegroup.GroupAs[nodegroup.Sharing](g); ok {
 		id, limits := sharing.SharedLimits()
 		info.SharedID, info.SharedMin = id, limits.Min
 	}
@@ -58,7 +58,7 @@ func groupInfo(g nodegroup.NodeGroup) cluster.GroupInfo {
 
 // saveGroups writes only what has changed.
 func (a *Autoscaler) saveGroups(ctx context.Context) error {
-	memory, ok := a.provider.(nodegroup.Memory)
+	memory, ok := nodegroup.As[nodegroup.Memory](a.provider)
 	if !ok || a.groups.newer {
 		return nil
 	}

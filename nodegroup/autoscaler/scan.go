@@ -115,7 +115,7 @@ func (a *Autoscaler) decide(ctx context.Context, cloudUnreachable, paused bool) 
 // maxNodes is the lower of the operator's limit and the cloud's, or 0 if there is neither.
 func (a *Autoscaler) maxNodes() int {
 	own, clouds := a.settings.MaxNodes, 0
-	if limited, ok := a.provider.(nodegroup.Limited); ok {
+	if limited, ok := nodegroup.As[nodegroup.Limited](a.provider); ok {
 		clouds = max(limited.MaxNodes(), 0)
 	}
 	return min(cmp.Or(own, clouds), cmp.Or(clouds, own))

@@ -57,6 +57,7 @@ type Planner struct {
 	options   Options
 	actuators []actuator.Actuator
 	effectors []actuator.Effector
+	costers   []actuator.Coster
 	pricer    actuator.Pricer
 	// invalid is what is wrong with the arguments of New.
 	invalid error
@@ -88,10 +89,13 @@ func New(actuators []actuator.Actuator, options Options) *Planner {
 			options.CoreHourlyCost, options.MaxStates, options.Timeout))
 	}
 	for _, each := range actuators {
-		if effector, ok := each.(actuator.Effector); ok {
+		if effector, ok := actuator.As[actuator.Effector](each); ok {
 			p.effectors = append(p.effectors, effector)
 		}
-		if pricer, ok := each.(actuator.Pricer); ok {
+		if coster, ok := actuator.As[actuator.Coster](each); ok {
+			p.costers = append(p.costers, coster)
+		}
+		if pricer, ok := actuator.As[actuator.Pricer](each); ok {
 			if p.pricer != nil {
 				problems = multierror.Append(problems, fmt.Errorf("actuator %q is a second Pricer", each.Name()))
 			}

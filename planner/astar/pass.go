@@ -2,6 +2,7 @@ package astar
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/trimtab-go/trimtab/actuator"
@@ -48,6 +49,9 @@ func (p *pass) plan(ctx context.Context) (planner.Plan, error) {
 	decision := p.known.Envelope.Apply(p.current, &p.sample, &p.known.Capacity, proposal)
 	p.known.planned = decision.Settings.Replicas
 	provision := p.provide(decision.Settings)
+	surcharge := p.surcharge(provision.Settings)
+	provision.HourlyCost += surcharge
+	provision.HourlyChange += surcharge - p.surcharge(p.sample.Settings)
 	actions, err := p.actions(ctx, found.path, provision)
 	if err != nil {
 		return planner.Plan{}, err
@@ -112,6 +116,7 @@ func (p *pass) problem(limits intent.Limits) problem {
 		actuators: p.actuators,
 		miss:      p.miss,
 		price:     p.price,
+		surcharge: p.surcharge,
 		maxStates: p.options.MaxStates,
 	}
 }
@@ -123,6 +128,16 @@ func (p *pass) price(settings intent.Settings) float64 {
 		price += p.prices.HourlyCost(settings)
 	}
 	return price
+}
+
+// surcharge adds up the prices of the actuators' own settings. One that is not a positive number is ignored.
+func (p *pass) surcharge(settings intent.Settings) (total float64) {
+	for _, coster := range p.costers {
+		if cost := coster.HourlyCost(p.current.Subject(), settings); cost > 0 && !math.IsInf(cost, 1) {
+			total += cost
+		}
+	}
+	return total
 }
 
 // provide turns the needed settings into those to run now.

@@ -25,7 +25,9 @@ type problem struct {
 	// miss is 0 for settings that meet the goal.
 	miss func(intent.Settings) float64
 	// price must never fall as replicas or CPU rise.
-	price     func(intent.Settings) float64
+	price func(intent.Settings) float64
+	// surcharge, if not nil, prices the actuators' own settings. It is never negative, so an estimate may leave it out.
+	surcharge func(intent.Settings) float64
 	maxStates int
 }
 
@@ -165,6 +167,9 @@ func (s *search) visit(parent *node, step actuator.Step) {
 	next := &node{step: step, parent: parent, spent: spent, estimate: estimate, order: len(s.spent)}
 	heap.Push(&s.open, next)
 	scored := candidate{node: next, outside: s.outside(settings), miss: s.miss(settings), cost: spent + s.price(settings)}
+	if s.surcharge != nil {
+		scored.cost += s.surcharge(settings)
+	}
 	if s.best.node == nil || scored.beats(s.best) {
 		s.best = scored
 	}

@@ -48,7 +48,7 @@ func NewActuators(actuators []actuator.Actuator, guard Guard) *Actuators {
 	all := make([]Actuator, len(actuators))
 	for i, each := range actuators {
 		all[i] = Actuator{own: each, name: each.Name(), applier: releasedAppliers[each.Name()], guard: guard}
-		if applier, ok := each.(actuator.Applier); ok {
+		if applier, ok := actuator.As[actuator.Applier](each); ok {
 			all[i].applier = applier
 		}
 		if all[i].applier != nil {
@@ -102,10 +102,23 @@ func (a *Actuators) Resolve(actions []actuator.Action, from intent.Settings) []a
 	return resolved
 }
 
+// Follow has each Follower bring what it holds into line with resolved actions, and returns those that remain.
+func (a *Actuators) Follow(ctx context.Context, state intent.State, actions []actuator.Action) (_ []actuator.Action, err error) {
+	for _, each := range a.all {
+		if follower, ok := actuator.As[actuator.Follower](each.own); ok {
+			err = errors.Join(err, a.guard.Call(ctx, each.name, func() (err error) {
+				actions, err = follower.Follow(ctx, state, actions)
+				return err
+			}))
+		}
+	}
+	return actions, err
+}
+
 // Perform carries out an action, and then lets a Reviewer see how it went.
 func (a *Actuator) Perform(ctx context.Context, state intent.State, action actuator.Action) error {
 	err := a.guard.Call(ctx, a.name, func() error { return a.own.Perform(ctx, state, action) })
-	if reviewer, ok := a.own.(actuator.Reviewer); ok {
+	if reviewer, ok := actuator.As[actuator.Reviewer](a.own); ok {
 		a.guard.Notify(ctx, a.name, func() { reviewer.Review(ctx, state, action, err) })
 	}
 	return err
@@ -115,7 +128,7 @@ func (a *Actuator) Perform(ctx context.Context, state intent.State, action actua
 func (a *Actuators) Observe(ctx context.Context, snapshot *intent.Snapshot) (settings intent.Settings, failed []string, err error) {
 	settings = snapshot.Observation.Settings
 	for _, each := range a.all {
-		observer, ok := each.own.(actuator.Observer)
+		observer, ok := actuator.As[actuator.Observer](each.own)
 		if !ok {
 			continue
 		}
@@ -141,7 +154,7 @@ func (a *Actuators) Observe(ctx context.Context, snapshot *intent.Snapshot) (set
 // the state. Those that set CPU run only with keepSize. Each error names its actuator.
 func (a *Actuators) Maintain(ctx context.Context, state intent.State, unobserved []string, keepSize bool) (failures []error) {
 	for _, each := range a.all {
-		maintainer, ok := each.own.(actuator.Maintainer)
+		maintainer, ok := actuator.As[actuator.Maintainer](each.own)
 		if !ok || slices.Contains(unobserved, each.name) || (each.SetsCPU && !keepSize) {
 			continue
 		}
@@ -156,7 +169,7 @@ func (a *Actuators) Maintain(ctx context.Context, state intent.State, unobserved
 // Forget has each Forgetter drop what it holds for the subject.
 func (a *Actuators) Forget(ctx context.Context, subject intent.Subject) (err error) {
 	for _, each := range a.all {
-		if forgetter, ok := each.own.(actuator.Forgetter); ok {
+		if forgetter, ok := actuator.As[actuator.Forgetter](each.own); ok {
 			err = errors.Join(err, a.guard.Call(ctx, each.name, func() error { return forgetter.Forget(ctx, subject) }))
 		}
 	}

@@ -1,0 +1,68 @@
+package actuator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/nodegroup"
+)
+
+// provided is the part of a Provision by which a plan is known to have taken it whole.
+type provided struct {
+	replicas int32
+	cpu      intent.MilliCPU
+	// claim is nil if the held one was to stay.
+	claim *nodegroup.Claim
+}
+
+// ownClaim is the range of replicas that a claim which the planner wrote itself was meant for:
+// from those that its plan left, to those that it holds room for.
+type ownClaim struct{ least, most int32 }
+
+// Follow lets a reservation stand only if it was worked out for the settings that the plan leaves.
+// Otherwise it cancels it. The pods are then ordinary ones, and the autoscaler buys and removes nodes for them.
+func (n *nodes) Follow(ctx context.Context, state intent.State, actions []Action) ([]Action, error) {
+	subject, settings := state.Subject(), state.Settings()
+	var claim *nodegroup.Claim
+	for _, action := range actions {
+		if settings = action.Settings; action.Claim != nil {
+			claim = action.Claim
+		}
+	}
+	var offered []provided
+	if list, priced := n.provided.take(subject); priced {
+		offered = *list
+	}
+	sameClaim := func(p provided) bool { return reflect.DeepEqual(p.claim, claim) }
+	own, hasOwn := n.ownClaims.take(subject)
+	switch {
+	case slices.ContainsFunc(offered, func(p provided) bool { return p.replicas == settings.Replicas && p.cpu == settings.CPU && sameClaim(p) }):
+		return actions, nil
+	case claim != nil && !slices.ContainsFunc(offered, sameClaim):
+		n.ownClaims.put(subject, ownClaim{min(settings.Replicas, int32(claim.Pods)), max(settings.Replicas, int32(claim.Pods))})
+		return actions, nil
+	case claim == nil && hasOwn && own.least <= settings.Replicas && settings.Replicas <= own.most:
+		n.ownClaims.put(subject, own)
+		return actions, nil
+	}
+	return slices.DeleteFunc(slices.Clone(actions), func(action Action) bool { return action.Claim != nil }), n.cancelHeld(ctx, subject)
+}
+
+func (n *nodes) cancelHeld(ctx context.Context, subject intent.Subject) error {
+	demand := demandOf(subject)
+	quote, err := n.capacity.Quote(ctx, demand)
+	if errors.Is(err, nodegroup.ErrUnavailable) || err == nil && quote.Held.Pods == 0 && quote.Held.MilliCPU == 0 {
+		return nil
+	}
+	if err == nil {
+		err = n.capacity.Cancel(ctx, demand.Owner)
+	}
+	if err != nil {
+		return fmt.Errorf("end a reservation that the plan does not follow: %w", err)
+	}
+	return nil
+}
