@@ -3,16 +3,20 @@
 package apirecord
 
 import (
+	"cmp"
 	"fmt"
 	"go/token"
 	"go/types"
+	"regexp"
 	"slices"
 	"strings"
 )
 
-// Promises returns the package's API, sorted.
-func Promises(pkg *types.Package) []string {
-	l := lister{pkg: pkg}
+// Promises returns the package's API, sorted. An alias of a type whose import path
+// begins with module is listed as if the package declared that type itself, so
+// that moving a type and leaving an alias behind changes no line.
+func Promises(pkg *types.Package, module string) []string {
+	l := lister{pkg: pkg, aliases: aliasesOf(pkg, module)}
 	for _, name := range pkg.Scope().Names() {
 		if !token.IsExported(name) {
 			continue
@@ -33,21 +37,56 @@ func Promises(pkg *types.Package) []string {
 }
 
 type lister struct {
-	pkg   *types.Package
-	lines []string
+	pkg *types.Package
+	// aliases gives the package's own name for each type that it has from elsewhere in the module.
+	aliases map[string]string
+	lines   []string
+}
+
+func aliasesOf(pkg *types.Package, module string) map[string]string {
+	aliases := map[string]string{}
+	for _, name := range pkg.Scope().Names() {
+		object, isType := pkg.Scope().Lookup(name).(*types.TypeName)
+		if !isType || !object.Exported() {
+			continue
+		}
+		if target := declaration(object); target.Pkg() != nil && target.Pkg() != pkg && strings.HasPrefix(target.Pkg().Path(), module) {
+			aliases[target.Pkg().Name()+"."+target.Name()] = name
+		}
+	}
+	return aliases
+}
+
+// declaration follows an alias to the named type that it stands for.
+func declaration(object *types.TypeName) *types.TypeName {
+	if named, ok := types.Unalias(object.Type()).(*types.Named); ok {
+		return named.Obj()
+	}
+	return object
+}
+
+// home returns the package whose methods count as the type's own.
+func (l *lister) home(object *types.TypeName) *types.Package {
+	if target := declaration(object); target.Pkg() != nil && l.aliases[target.Pkg().Name()+"."+target.Name()] != "" {
+		return target.Pkg()
+	}
+	return l.pkg
 }
 
 func (l *lister) add(format string, args ...any) {
 	l.lines = append(l.lines, fmt.Sprintf(format, args...))
 }
 
+var qualifiedName = regexp.MustCompile(`\w+\.\w+`)
+
 func (l *lister) text(t types.Type) string {
-	return types.TypeString(t, func(other *types.Package) string {
+	text := types.TypeString(t, func(other *types.Package) string {
 		if other == l.pkg {
 			return ""
 		}
 		return other.Name()
 	})
+	return qualifiedName.ReplaceAllStringFunc(text, func(name string) string { return cmp.Or(l.aliases[name], name) })
 }
 
 // signature leaves out the names of parameters, which callers cannot depend on.
@@ -87,7 +126,7 @@ func (l *lister) addType(object *types.TypeName) {
 	ofValue := types.NewMethodSet(t)
 	for selection := range types.NewMethodSet(types.NewPointer(t)).Methods() {
 		// Methods that come from another package's embedded type are that package's promise.
-		if method := selection.Obj(); method.Exported() && method.Pkg() == l.pkg {
+		if method := selection.Obj(); method.Exported() && method.Pkg() == l.home(object) {
 			receiver := "*" + name
 			if ofValue.Lookup(nil, method.Name()) != nil {
 				receiver = name

@@ -66,22 +66,45 @@ func moduleAPI(t *testing.T) (lines []string) {
 		}
 		pkg, err := packages.Import(path)
 		require.NoError(t, err)
-		for _, promise := range Promises(pkg) {
+		for _, promise := range Promises(pkg, module) {
 			lines = append(lines, name+": "+promise)
 		}
 	}
 	return lines
 }
 
-func TestWhatCountsAsABreak(t *testing.T) {
-	promises := func(source string) []string {
-		files := token.NewFileSet()
-		file, err := parser.ParseFile(files, "p.go", "package p; "+source, 0)
-		require.NoError(t, err)
-		pkg, err := new(types.Config).Check("p", files, []*ast.File{file}, nil)
-		require.NoError(t, err)
-		return Promises(pkg)
+// imported is an importer that has one package.
+type imported struct{ pkg *types.Package }
+
+func (i imported) Import(string) (*types.Package, error) { return i.pkg, nil }
+
+func compile(t *testing.T, path, source string, dependency *types.Package) *types.Package {
+	files := token.NewFileSet()
+	file, err := parser.ParseFile(files, "source.go", source, 0)
+	require.NoError(t, err)
+	pkg, err := (&types.Config{Importer: imported{dependency}}).Check(path, files, []*ast.File{file}, nil)
+	require.NoError(t, err)
+	return pkg
+}
+
+func TestAMovedTypeKeepsItsLines(t *testing.T) {
+	const (
+		declared = "type Op string; type T struct{ Ops []Op }; func (*T) Do(Op) map[Op]*T { return nil }"
+		aliased  = `package p; import "q"; type OldOp = q.Op; type OldT = q.T; const C = q.Op("c")`
+	)
+	old := strings.NewReplacer("Ops", "Ops", "Op", "OldOp", "T", "OldT").Replace(declared)
+	before := Promises(compile(t, "m/p", "package p; "+old+`; const C = OldOp("c")`, nil), "m/")
+	after := func(path, source string) []string {
+		return Promises(compile(t, "m/p", aliased, compile(t, path, "package q; "+source, nil)), "m/")
 	}
+	assert.Equal(t, before, after("m/q", declared))
+	assert.Equal(t, []string{"method (*OldT) Do(OldOp) map[OldOp]*OldT"},
+		missing(before, after("m/q", strings.Replace(declared, "Do(Op)", "Do(string)", 1))), "a break behind an alias is still one")
+	assert.NotContains(t, strings.Join(after("other/q", declared), "\n"), "method", "another module's methods are its own promise")
+}
+
+func TestWhatCountsAsABreak(t *testing.T) {
+	promises := func(source string) []string { return Promises(compile(t, "m/p", "package p; "+source, nil), "m/") }
 	for _, c := range []struct {
 		before, after string
 		breaks        bool
