@@ -1,4 +1,4 @@
-package fake
+package fakelke
 
 import (
 	"math"
@@ -8,10 +8,10 @@ import (
 	"github.com/trimtab-go/trimtab/pool"
 )
 
-// LKEPlans returns the default catalogue, at Linode's prices of July 2024:
+// Plans returns the default catalogue, at Linode's prices of July 2024:
 // g6-standard-1, -2, -4, -6 and -8, g6-dedicated-2 and -4, g7-premium-2, g7-highmem-1
 // and g1-gpu-rtx6000-1. All but the last cost more in the regions id-cgk and br-gru.
-func LKEPlans() []pool.Plan {
+func Plans() []pool.Plan {
 	plan := func(id, class string, cpus, memoryGiB, diskGiB int, monthly, hourly float64) pool.Plan {
 		dearer := func(factor float64) pool.Price {
 			return pool.Price{Hourly: math.Round(hourly*factor*1000) / 1000, Monthly: math.Round(monthly*factor*100) / 100}
@@ -38,18 +38,18 @@ func LKEPlans() []pool.Plan {
 	}
 }
 
-// lkeUsage is the period for which a machine is billed, and its price.
-type lkeUsage struct {
+// billedPeriod is the period for which a machine is billed, and its price.
+type billedPeriod struct {
 	from, to time.Time
 	price    pool.Price
 }
 
-func (l *LKE) usage(p *lkePool, m *machine, now time.Time) lkeUsage {
-	return lkeUsage{from: m.created, to: now, price: l.plans[p.spec.Type].PriceIn(l.opts.Region)}
+func (l *LKE) usage(p *nodePool, m *machine, now time.Time) billedPeriod {
+	return billedPeriod{from: m.created, to: now, price: l.plans[p.spec.Type].PriceIn(l.opts.Region)}
 }
 
 // between is the charge for the billed hours that start in a span. The first is billed however soon the machine is deleted.
-func (r lkeUsage) between(from, to time.Time) float64 {
+func (r billedPeriod) between(from, to time.Time) float64 {
 	if end := r.from.Add(max(r.to.Sub(r.from), time.Nanosecond)); end.Before(to) {
 		to = end
 	}

@@ -1,4 +1,4 @@
-package fake_test
+package fakelke_test
 
 import (
 	"testing"
@@ -6,15 +6,15 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/trimtab-go/trimtab/fake"
+	"github.com/trimtab-go/trimtab/fake/fakelke"
 	"github.com/trimtab-go/trimtab/pool"
 )
 
-func TestLKECapsEachMachinesMonth(t *testing.T) {
+func TestCapsEachMachinesMonth(t *testing.T) {
 	const day = 24 * time.Hour
-	clock := fake.NewClock()
+	clock := fakelke.NewClock()
 	start := clock.Now()
-	cloud := fake.NewLKE(fake.LKEOptions{Clock: clock, Region: "id-cgk"})
+	cloud := fakelke.New(fakelke.Options{Clock: clock, Region: "id-cgk"})
 	cloud.AddPool(pool.Spec{Type: "g6-standard-4"})
 	clock.Step(31 * day)
 	require.Equal(t, 57.6, cloud.Bill(), "January costs the region's monthly price")

@@ -1,4 +1,4 @@
-package fake_test
+package fakelke_test
 
 import (
 	"context"
@@ -6,17 +6,17 @@ import (
 	"log"
 	"time"
 
-	"github.com/trimtab-go/trimtab/fake"
+	"github.com/trimtab-go/trimtab/fake/fakelke"
 	"github.com/trimtab-go/trimtab/nodegroup/lke"
 	"github.com/trimtab-go/trimtab/pool"
 )
 
 // The reply to an order is lost, and the provider still buys only once.
 func ExampleLKE() {
-	ctx, clock := context.Background(), fake.NewClock()
-	cloud := fake.NewLKE(fake.LKEOptions{Clock: clock})
+	ctx, clock := context.Background(), fakelke.NewClock()
+	cloud := fakelke.New(fakelke.Options{Clock: clock})
 	cloud.AddPool(pool.Spec{Type: "g6-standard-2"})
-	cloud.Fail(fake.LKECreatePool, 1, fake.LKELostReply())
+	cloud.Fail(fakelke.CreatePool, 1, fakelke.LostReply())
 
 	provider, err := cloud.Provider(lke.Config{})
 	if err != nil {

@@ -1,4 +1,4 @@
-package fake
+package fakelke
 
 import (
 	"net/http"
@@ -6,45 +6,45 @@ import (
 	"time"
 )
 
-// LKEOp names a kind of API call.
-type LKEOp string
+// Op names a kind of API call.
+type Op string
 
 // The calls that the fake serves.
 const (
-	// LKEAnyCall matches every call, in Fail and Requests.
-	LKEAnyCall     LKEOp = ""
-	LKEGetCluster  LKEOp = "GetCluster"
-	LKEListPlans   LKEOp = "ListPlans"
-	LKEListPools   LKEOp = "ListPools"
-	LKEGetPool     LKEOp = "GetPool"
-	LKECreatePool  LKEOp = "CreatePool"
-	LKEUpdatePool  LKEOp = "UpdatePool"
-	LKEDeletePool  LKEOp = "DeletePool"
-	LKERecyclePool LKEOp = "RecyclePool"
-	LKEGetNode     LKEOp = "GetNode"
-	LKEDeleteNode  LKEOp = "DeleteNode"
-	LKERecycleNode LKEOp = "RecycleNode"
-	LKEListLinodes LKEOp = "ListLinodes"
-	LKEGetLinode   LKEOp = "GetLinode"
+	// AnyCall matches every call, in Fail and Requests.
+	AnyCall     Op = ""
+	GetCluster  Op = "GetCluster"
+	ListPlans   Op = "ListPlans"
+	ListPools   Op = "ListPools"
+	GetPool     Op = "GetPool"
+	CreatePool  Op = "CreatePool"
+	UpdatePool  Op = "UpdatePool"
+	DeletePool  Op = "DeletePool"
+	RecyclePool Op = "RecyclePool"
+	GetNode     Op = "GetNode"
+	DeleteNode  Op = "DeleteNode"
+	RecycleNode Op = "RecycleNode"
+	ListLinodes Op = "ListLinodes"
+	GetLinode   Op = "GetLinode"
 )
 
-// LKECall is an API call that is about to be served.
-type LKECall struct {
-	Op LKEOp
+// Call is an API call that is about to be served.
+type Call struct {
+	Op Op
 	// PoolID is set for a call on one pool, or on one of its nodes.
 	PoolID int
 	// NodeID is set for a call on one node.
 	NodeID string
-	// Count is what LKECreatePool or LKEUpdatePool asks for, or 0 if it sends none.
+	// Count is what CreatePool or UpdatePool asks for, or 0 if it sends none.
 	Count int
-	// Type and Tags are those of the pool that LKECreatePool orders.
+	// Type and Tags are those of the pool that CreatePool orders.
 	Type string
 	Tags []string
 }
 
-// LKEFault is a way for one call to go wrong. The zero value is no fault.
-type LKEFault struct {
-	kind        lkeFaultKind
+// Fault is a way for one call to go wrong. The zero value is no fault.
+type Fault struct {
+	kind        faultKind
 	status      int
 	contentType string
 	body        string
@@ -53,111 +53,113 @@ type LKEFault struct {
 	applied bool
 }
 
-type lkeFaultKind int
+type faultKind int
 
 const (
-	lkeHealthy lkeFaultKind = iota
-	lkeReplaced
-	lkeCutOff
-	lkeDropped
+	healthy faultKind = iota
+	replaced
+	cutOff
+	dropped
 )
 
-// LKEStatus refuses a call with an HTTP status, such as 408, 429 or 503, and Linode's form of error.
-func LKEStatus(status int) LKEFault {
+// Status refuses a call with an HTTP status, such as 408, 429 or 503, and Linode's form of error.
+func Status(status int) Fault {
 	if status == http.StatusTooManyRequests {
-		return LKEError(status, "Too many requests")
+		return Error(status, "Too many requests")
 	}
-	return LKEError(status, http.StatusText(status))
+	return Error(status, http.StatusText(status))
 }
 
-// LKEError refuses a call with a status and a reason, such as 400 and "Linode busy.".
-func LKEError(status int, reason string) LKEFault {
-	return LKEReply(status, lkeContentType, string(lkeFailure(status, reason, "").body))
+// Error refuses a call with a status and a reason, such as 400 and "Linode busy.".
+func Error(status int, reason string) Fault {
+	return Reply(status, jsonType, string(failure(status, reason, "").body))
 }
 
-// LKEEmptyReply answers with a status and no body at all, typed as JSON.
-func LKEEmptyReply(status int) LKEFault { return LKEReply(status, lkeContentType, "") }
+// EmptyReply answers with a status and no body at all, typed as JSON.
+func EmptyReply(status int) Fault { return Reply(status, jsonType, "") }
 
-// LKEReply answers with exactly this, and does not act on the call.
-func LKEReply(status int, contentType, body string) LKEFault {
-	return LKEFault{kind: lkeReplaced, status: status, contentType: contentType, body: body}
+// Reply answers with exactly this, and does not act on the call.
+func Reply(status int, contentType, body string) Fault {
+	return Fault{kind: replaced, status: status, contentType: contentType, body: body}
 }
 
-// LKECutOffReply acts on the call, and sends only the first half of the reply.
-func LKECutOffReply() LKEFault { return LKEFault{kind: lkeCutOff, applied: true} }
+// CutOffReply acts on the call, and sends only the first half of the reply.
+func CutOffReply() Fault { return Fault{kind: cutOff, applied: true} }
 
-// LKELostReply acts on the call, and then drops the connection.
-func LKELostReply() LKEFault { return LKEFault{kind: lkeDropped, applied: true} }
+// LostReply acts on the call, and then drops the connection.
+func LostReply() Fault { return Fault{kind: dropped, applied: true} }
 
-// LKELostRequest drops the connection without acting on the call.
-func LKELostRequest() LKEFault { return LKEFault{kind: lkeDropped} }
+// LostRequest drops the connection without acting on the call.
+func LostRequest() Fault { return Fault{kind: dropped} }
 
 // Applied makes the call take effect in spite of the fault, as when a gateway times out.
-func (f LKEFault) Applied() LKEFault {
+func (f Fault) Applied() Fault {
 	f.applied = true
 	return f
 }
 
 // RetryAfter adds a Retry-After header, in whole seconds.
-func (f LKEFault) RetryAfter(wait time.Duration) LKEFault {
+func (f Fault) RetryAfter(wait time.Duration) Fault {
 	f.retryAfter = wait
 	return f
 }
 
-type lkeScript struct {
-	queue        []lkeQueuedFault
-	hook         func(LKECall) LKEFault
-	requests     map[LKEOp]int
+type faultScript struct {
+	queue        []queuedFault
+	hook         func(Call) Fault
+	requests     map[Op]int
 	soldOut      map[string]bool
 	accountLimit int
 	stalls       int
 	stallAt      MachineStage
-	stale        *lkeListing
+	stale        *poolListing
 	staleUntil   time.Time
 }
 
-type lkeQueuedFault struct {
-	op    LKEOp
+type queuedFault struct {
+	op    Op
 	left  int
-	fault LKEFault
+	fault Fault
 }
 
-func newLKEScript() lkeScript {
-	return lkeScript{requests: map[LKEOp]int{}, soldOut: map[string]bool{}, accountLimit: -1}
+func newFaultScript() faultScript {
+	return faultScript{requests: map[Op]int{}, soldOut: map[string]bool{}, accountLimit: -1}
 }
 
-func (l *LKE) edit(change func(*lkeScript)) {
+func (l *LKE) edit(change func(*faultScript)) {
 	l.lock()
 	defer l.mu.Unlock()
 	change(&l.script)
 }
 
 // Fail makes the next calls of a kind go wrong, so many times or, if times is negative,
-// until Heal. Faults queue up, and the zero LKEFault lets calls pass. A pool.Client
+// until Heal. Faults queue up, and the zero Fault lets calls pass. A pool.Client
 // makes up to four attempts at a call, so fewer faults than that may go unnoticed.
-func (l *LKE) Fail(op LKEOp, times int, fault LKEFault) {
+func (l *LKE) Fail(op Op, times int, fault Fault) {
 	if times != 0 {
-		l.edit(func(s *lkeScript) { s.queue = append(s.queue, lkeQueuedFault{op: op, left: times, fault: fault}) })
+		l.edit(func(s *faultScript) { s.queue = append(s.queue, queuedFault{op: op, left: times, fault: fault}) })
 	}
 }
 
 // OnCall sets the function that sees each call before it is served. It may use the LKE,
 // to check or change it at that very moment. A fault that it returns is used in place
 // of those queued by Fail. Concurrent calls run it concurrently. Nil removes it.
-func (l *LKE) OnCall(hook func(LKECall) LKEFault) { l.edit(func(s *lkeScript) { s.hook = hook }) }
+func (l *LKE) OnCall(hook func(Call) Fault) { l.edit(func(s *faultScript) { s.hook = hook }) }
 
 // SetSoldOut makes orders for a type fail, or succeed again.
 func (l *LKE) SetSoldOut(linodeType string, soldOut bool) {
-	l.edit(func(s *lkeScript) { s.soldOut[linodeType] = soldOut })
+	l.edit(func(s *faultScript) { s.soldOut[linodeType] = soldOut })
 }
 
 // SetAccountLimit refuses orders that would pass this many machines. A negative limit is none.
-func (l *LKE) SetAccountLimit(machines int) { l.edit(func(s *lkeScript) { s.accountLimit = machines }) }
+func (l *LKE) SetAccountLimit(machines int) {
+	l.edit(func(s *faultScript) { s.accountLimit = machines })
+}
 
 // StallBoots makes the next n machines that are ordered stop for good at a stage.
 // One that stops at MachineBooting is billed but never joins the cluster.
 func (l *LKE) StallBoots(n int, at MachineStage) {
-	l.edit(func(s *lkeScript) { s.stalls, s.stallAt = n, min(at, MachineUsable) })
+	l.edit(func(s *faultScript) { s.stalls, s.stallAt = n, min(at, MachineUsable) })
 }
 
 // FreezeLists makes lists of pools show the present state for a while, whatever changes.
@@ -170,34 +172,34 @@ func (l *LKE) FreezeLists(duration time.Duration) {
 
 // Heal ends every scripted fault. The hook stays, as do machines that have stalled.
 func (l *LKE) Heal() {
-	l.edit(func(s *lkeScript) {
-		healed := newLKEScript()
+	l.edit(func(s *faultScript) {
+		healed := newFaultScript()
 		healed.hook, healed.requests = s.hook, s.requests
 		*s = healed
 	})
 }
 
 // Requests counts the calls of a kind that came with the right token, failed ones included.
-func (l *LKE) Requests(op LKEOp) (count int) {
-	l.edit(func(s *lkeScript) { count = s.requests[op] })
+func (l *LKE) Requests(op Op) (count int) {
+	l.edit(func(s *faultScript) { count = s.requests[op] })
 	return count
 }
 
 // nextFault counts a call and decides its fault.
-func (l *LKE) nextFault(call LKECall) (fault LKEFault) {
-	var hook func(LKECall) LKEFault
-	l.edit(func(s *lkeScript) {
-		s.requests[LKEAnyCall]++
+func (l *LKE) nextFault(call Call) (fault Fault) {
+	var hook func(Call) Fault
+	l.edit(func(s *faultScript) {
+		s.requests[AnyCall]++
 		s.requests[call.Op]++
 		hook = s.hook
 	})
 	if hook != nil {
-		if fault = hook(call); fault.kind != lkeHealthy {
+		if fault = hook(call); fault.kind != healthy {
 			return fault
 		}
 	}
-	l.edit(func(s *lkeScript) {
-		at := slices.IndexFunc(s.queue, func(q lkeQueuedFault) bool { return q.op == call.Op || q.op == LKEAnyCall })
+	l.edit(func(s *faultScript) {
+		at := slices.IndexFunc(s.queue, func(q queuedFault) bool { return q.op == call.Op || q.op == AnyCall })
 		if at < 0 {
 			return
 		}

@@ -1,4 +1,4 @@
-package fake
+package fakelke
 
 import (
 	"bytes"
@@ -20,10 +20,10 @@ import (
 )
 
 const (
-	lkeContentType    = "application/json"
-	lkeMaxRequestSize = 1 << 20
-	// lkeAddress is never dialled.
-	lkeAddress = "https://lke.invalid"
+	jsonType       = "application/json"
+	maxRequestSize = 1 << 20
+	// baseURL is never dialled.
+	baseURL = "https://lke.invalid"
 )
 
 // Client returns a real pool.Client that reaches the fake with no socket. Its pacing
@@ -31,16 +31,16 @@ const (
 func (l *LKE) Client() *pool.Client {
 	client, err := l.newClient()
 	if err != nil {
-		panic(fmt.Sprintf("fake.LKE: %v", err))
+		panic(fmt.Sprintf("fakelke: %v", err))
 	}
 	return client
 }
 
 func (l *LKE) newClient() (*pool.Client, error) {
 	return pool.NewClient(l.opts.ClusterID, pool.StaticToken(l.opts.Token), pool.Options{
-		BaseURL:   lkeAddress,
+		BaseURL:   baseURL,
 		Transport: l,
-		Clock:     lkeNoWaitClock{PassiveClock: l.opts.Clock},
+		Clock:     noWaitClock{PassiveClock: l.opts.Clock},
 	})
 }
 
@@ -65,19 +65,19 @@ func (l *LKE) CloudConfig() string {
 	return fmt.Sprintf("[global]\nlinode-token = %s\nlke-cluster-id = %d\n", l.opts.Token, l.opts.ClusterID)
 }
 
-// lkeNoWaitClock tells the fake's time, but its timers fire at once.
-type lkeNoWaitClock struct{ clock.PassiveClock }
+// noWaitClock tells the fake's time, but its timers fire at once.
+type noWaitClock struct{ clock.PassiveClock }
 
-func (c lkeNoWaitClock) Sleep(time.Duration)                  {}
-func (c lkeNoWaitClock) Tick(time.Duration) <-chan time.Time  { return lkeFiredTimer{}.C() }
-func (c lkeNoWaitClock) After(time.Duration) <-chan time.Time { return lkeFiredTimer{}.C() }
-func (c lkeNoWaitClock) NewTimer(time.Duration) clock.Timer   { return lkeFiredTimer{} }
+func (c noWaitClock) Sleep(time.Duration)                  {}
+func (c noWaitClock) Tick(time.Duration) <-chan time.Time  { return firedTimer{}.C() }
+func (c noWaitClock) After(time.Duration) <-chan time.Time { return firedTimer{}.C() }
+func (c noWaitClock) NewTimer(time.Duration) clock.Timer   { return firedTimer{} }
 
-type lkeFiredTimer struct{}
+type firedTimer struct{}
 
-func (lkeFiredTimer) Stop() bool               { return false }
-func (lkeFiredTimer) Reset(time.Duration) bool { return false }
-func (lkeFiredTimer) C() <-chan time.Time {
+func (firedTimer) Stop() bool               { return false }
+func (firedTimer) Reset(time.Duration) bool { return false }
+func (firedTimer) C() <-chan time.Time {
 	fired := make(chan time.Time)
 	close(fired)
 	return fired
@@ -119,72 +119,72 @@ func (l *LKE) RoundTrip(r *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
-type lkeReply struct {
+type response struct {
 	status      int
 	contentType string
 	retryAfter  time.Duration
 	body        []byte
 }
 
-func (r lkeReply) writeHeader(header http.Header) {
+func (r response) writeHeader(header http.Header) {
 	header.Set("Content-Type", r.contentType)
 	if r.retryAfter > 0 {
 		header.Set("Retry-After", strconv.Itoa(int((r.retryAfter+time.Second-1)/time.Second)))
 	}
 }
 
-// lkeRequest is a routed request.
-type lkeRequest struct {
-	LKECall
+// apiRequest is a routed request.
+type apiRequest struct {
+	Call
 	beta     bool
 	linodeID int
 	query    url.Values
-	change   lkeChangeJSON
+	change   changeJSON
 	// malformed is why the body did not decode.
 	malformed error
 }
 
-func (l *LKE) serve(r *http.Request) (reply lkeReply, delivered bool) {
+func (l *LKE) serve(r *http.Request) (reply response, delivered bool) {
 	req, found := l.route(r)
-	if req.Op != LKEListPlans && r.Header.Get("Authorization") != "Bearer "+l.opts.Token {
-		return lkeFailure(http.StatusUnauthorized, "Invalid Token", ""), true
+	if req.Op != ListPlans && r.Header.Get("Authorization") != "Bearer "+l.opts.Token {
+		return failure(http.StatusUnauthorized, "Invalid Token", ""), true
 	}
 	if !found {
-		return lkeNotFound(), true
+		return notFound(), true
 	}
-	fault := l.nextFault(req.LKECall)
-	if (fault.kind == lkeHealthy || fault.applied) && r.Context().Err() == nil {
+	fault := l.nextFault(req.Call)
+	if (fault.kind == healthy || fault.applied) && r.Context().Err() == nil {
 		now := l.lock()
 		reply = l.answer(req, now)
 		l.mu.Unlock()
 	}
 	switch fault.kind {
-	case lkeReplaced:
-		reply = lkeReply{status: fault.status, contentType: fault.contentType, retryAfter: fault.retryAfter, body: []byte(fault.body)}
-	case lkeCutOff:
+	case replaced:
+		reply = response{status: fault.status, contentType: fault.contentType, retryAfter: fault.retryAfter, body: []byte(fault.body)}
+	case cutOff:
 		reply.body = reply.body[:len(reply.body)/2]
 	}
-	return reply, fault.kind != lkeDropped && reply.status != 0
+	return reply, fault.kind != dropped && reply.status != 0
 }
 
-// lkeRoutes is keyed by method and path, with * for each ID.
-var lkeRoutes = map[string]LKEOp{
-	"GET linode/types":                    LKEListPlans,
-	"GET linode/instances":                LKEListLinodes,
-	"GET linode/instances/*":              LKEGetLinode,
-	"GET lke/clusters/*":                  LKEGetCluster,
-	"GET lke/clusters/*/pools":            LKEListPools,
-	"POST lke/clusters/*/pools":           LKECreatePool,
-	"GET lke/clusters/*/pools/*":          LKEGetPool,
-	"PUT lke/clusters/*/pools/*":          LKEUpdatePool,
-	"DELETE lke/clusters/*/pools/*":       LKEDeletePool,
-	"POST lke/clusters/*/pools/*/recycle": LKERecyclePool,
-	"GET lke/clusters/*/nodes/*":          LKEGetNode,
-	"DELETE lke/clusters/*/nodes/*":       LKEDeleteNode,
-	"POST lke/clusters/*/nodes/*/recycle": LKERecycleNode,
+// routes is keyed by method and path, with * for each ID.
+var routes = map[string]Op{
+	"GET linode/types":                    ListPlans,
+	"GET linode/instances":                ListLinodes,
+	"GET linode/instances/*":              GetLinode,
+	"GET lke/clusters/*":                  GetCluster,
+	"GET lke/clusters/*/pools":            ListPools,
+	"POST lke/clusters/*/pools":           CreatePool,
+	"GET lke/clusters/*/pools/*":          GetPool,
+	"PUT lke/clusters/*/pools/*":          UpdatePool,
+	"DELETE lke/clusters/*/pools/*":       DeletePool,
+	"POST lke/clusters/*/pools/*/recycle": RecyclePool,
+	"GET lke/clusters/*/nodes/*":          GetNode,
+	"DELETE lke/clusters/*/nodes/*":       DeleteNode,
+	"POST lke/clusters/*/nodes/*/recycle": RecycleNode,
 }
 
-func (l *LKE) route(r *http.Request) (req lkeRequest, found bool) {
+func (l *LKE) route(r *http.Request) (req apiRequest, found bool) {
 	parts := strings.Split(strings.Trim(r.URL.Path, "/"), "/")
 	if req.beta = parts[0] == "v4beta"; len(parts) < 3 || parts[0] != "v4" && !req.beta {
 		return req, false
@@ -197,12 +197,12 @@ func (l *LKE) route(r *http.Request) (req lkeRequest, found bool) {
 	if len(parts) > 4 {
 		inner, parts[4] = parts[4], "*"
 	}
-	if req.Op, found = lkeRoutes[r.Method+" "+strings.Join(parts, "/")]; !found || parts[0] == "lke" && outer != strconv.Itoa(l.opts.ClusterID) {
+	if req.Op, found = routes[r.Method+" "+strings.Join(parts, "/")]; !found || parts[0] == "lke" && outer != strconv.Itoa(l.opts.ClusterID) {
 		return req, false
 	}
 	// An ID that is not a number is left 0, which nothing has.
 	switch {
-	case req.Op == LKEGetLinode:
+	case req.Op == GetLinode:
 		req.linodeID, _ = strconv.Atoi(outer)
 	case inner != "" && parts[3] == "pools":
 		req.PoolID, _ = strconv.Atoi(inner)
@@ -212,14 +212,14 @@ func (l *LKE) route(r *http.Request) (req lkeRequest, found bool) {
 		req.NodeID = inner
 	}
 	req.query = r.URL.Query()
-	if (req.Op == LKECreatePool || req.Op == LKEUpdatePool) && r.Body != nil {
-		req.malformed = json.NewDecoder(io.LimitReader(r.Body, lkeMaxRequestSize)).Decode(&req.change)
+	if (req.Op == CreatePool || req.Op == UpdatePool) && r.Body != nil {
+		req.malformed = json.NewDecoder(io.LimitReader(r.Body, maxRequestSize)).Decode(&req.change)
 		req.Type, req.Tags = req.change.Type, req.change.Tags
 		if req.change.Count != nil {
 			req.Count = *req.change.Count
 		}
 		if !req.beta {
-			req.change.FirewallID, req.change.Isolation, req.change.Version, req.change.UpdateStrategy = nil, lkeIsolationJSON{}, "", ""
+			req.change.FirewallID, req.change.Isolation, req.change.Version, req.change.UpdateStrategy = nil, isolationJSON{}, "", ""
 		}
 	}
 	return req, true

@@ -1,4 +1,4 @@
-package fake
+package fakelke
 
 import (
 	"cmp"
@@ -16,81 +16,81 @@ import (
 // These are the shapes of Linode's replies. linodego's types are not used, because they cannot
 // express null, and because a mistake in them would be made by client and fake alike.
 
-type lkePageJSON[T any] struct {
+type pageJSON[T any] struct {
 	Page    int `json:"page"`
 	Pages   int `json:"pages"`
 	Results int `json:"results"`
 	Data    []T `json:"data"`
 }
 
-type lkePoolJSON struct {
+type poolJSON struct {
 	ID             int               `json:"id"`
 	Type           string            `json:"type"`
 	Label          string            `json:"label"`
 	Count          int               `json:"count"`
-	Nodes          []lkeNodeJSON     `json:"nodes"`
-	Disks          []lkeDiskJSON     `json:"disks"`
-	Autoscaler     lkeAutoscalerJSON `json:"autoscaler"`
+	Nodes          []nodeJSON        `json:"nodes"`
+	Disks          []diskJSON        `json:"disks"`
+	Autoscaler     autoscalerJSON    `json:"autoscaler"`
 	Labels         map[string]string `json:"labels"`
-	Taints         []lkeTaintJSON    `json:"taints"`
+	Taints         []taintJSON       `json:"taints"`
 	Tags           []string          `json:"tags"`
 	DiskEncryption string            `json:"disk_encryption"`
-	Isolation      *lkeIsolationJSON `json:"isolation,omitempty"`
+	Isolation      *isolationJSON    `json:"isolation,omitempty"`
 	Locks          []string          `json:"locks,omitzero"`
 	FirewallID     int               `json:"firewall_id,omitempty"`
 	Version        string            `json:"k8s_version,omitempty"`
 	UpdateStrategy string            `json:"update_strategy,omitempty"`
 }
 
-// lkeChangeJSON is the body of a create or an update. Nil means that a field was not sent.
-type lkeChangeJSON struct {
-	Type           string             `json:"type"`
-	Count          *int               `json:"count"`
-	Disks          []lkeDiskJSON      `json:"disks"`
-	Autoscaler     *lkeAutoscalerJSON `json:"autoscaler"`
-	Labels         map[string]string  `json:"labels"`
-	Taints         []lkeTaintJSON     `json:"taints"`
-	Tags           []string           `json:"tags"`
-	DiskEncryption string             `json:"disk_encryption"`
-	Isolation      lkeIsolationJSON   `json:"isolation"`
-	FirewallID     *int               `json:"firewall_id"`
-	Version        string             `json:"k8s_version"`
-	UpdateStrategy string             `json:"update_strategy"`
+// changeJSON is the body of a create or an update. Nil means that a field was not sent.
+type changeJSON struct {
+	Type           string            `json:"type"`
+	Count          *int              `json:"count"`
+	Disks          []diskJSON        `json:"disks"`
+	Autoscaler     *autoscalerJSON   `json:"autoscaler"`
+	Labels         map[string]string `json:"labels"`
+	Taints         []taintJSON       `json:"taints"`
+	Tags           []string          `json:"tags"`
+	DiskEncryption string            `json:"disk_encryption"`
+	Isolation      isolationJSON     `json:"isolation"`
+	FirewallID     *int              `json:"firewall_id"`
+	Version        string            `json:"k8s_version"`
+	UpdateStrategy string            `json:"update_strategy"`
 }
 
-type lkeIsolationJSON struct {
+type isolationJSON struct {
 	PublicIPv4 *bool `json:"public_ipv4"`
 	PublicIPv6 *bool `json:"public_ipv6"`
 }
 
-func (i lkeIsolationJSON) isolation() pool.Isolation {
+func (i isolationJSON) isolation() pool.Isolation {
 	return pool.Isolation{NoPublicIPv4: i.PublicIPv4 != nil && !*i.PublicIPv4, NoPublicIPv6: i.PublicIPv6 != nil && !*i.PublicIPv6}
 }
 
-type lkeNodeJSON struct {
+type nodeJSON struct {
 	ID         string `json:"id"`
 	InstanceID *int   `json:"instance_id"`
 	Status     string `json:"status"`
 }
 
-type lkeDiskJSON struct {
+type diskJSON struct {
 	Size int    `json:"size"`
 	Type string `json:"type"`
 }
 
-type lkeTaintJSON struct {
+type taintJSON struct {
 	Key    string             `json:"key"`
 	Value  string             `json:"value"`
 	Effect corev1.TaintEffect `json:"effect"`
 }
 
-type lkeAutoscalerJSON struct {
+type autoscalerJSON struct {
 	Enabled bool `json:"enabled"`
 	Min     int  `json:"min"`
 	Max     int  `json:"max"`
 }
 
-type lkeClusterJSON struct {
+type clusterJSON struct {
 	ID           int    `json:"id"`
 	Status       string `json:"status"`
 	Created      string `json:"created"`
@@ -106,7 +106,7 @@ type lkeClusterJSON struct {
 	Tags       []string `json:"tags"`
 }
 
-type lkeLinodeJSON struct {
+type linodeJSON struct {
 	ID        int    `json:"id"`
 	Label     string `json:"label"`
 	Status    string `json:"status"`
@@ -116,47 +116,47 @@ type lkeLinodeJSON struct {
 	ClusterID int    `json:"lke_cluster_id"`
 }
 
-type lkePlanJSON struct {
-	ID           string         `json:"id"`
-	Label        string         `json:"label"`
-	Class        string         `json:"class"`
-	Price        lkePriceJSON   `json:"price"`
-	RegionPrices []lkePriceJSON `json:"region_prices"`
-	Memory       int            `json:"memory"`
-	Disk         int            `json:"disk"`
-	VCPUs        int            `json:"vcpus"`
-	GPUs         int            `json:"gpus"`
+type planJSON struct {
+	ID           string      `json:"id"`
+	Label        string      `json:"label"`
+	Class        string      `json:"class"`
+	Price        priceJSON   `json:"price"`
+	RegionPrices []priceJSON `json:"region_prices"`
+	Memory       int         `json:"memory"`
+	Disk         int         `json:"disk"`
+	VCPUs        int         `json:"vcpus"`
+	GPUs         int         `json:"gpus"`
 }
 
-type lkePriceJSON struct {
+type priceJSON struct {
 	Region  string   `json:"id,omitempty"`
 	Hourly  float64  `json:"hourly"`
 	Monthly *float64 `json:"monthly"`
 }
 
-type lkeErrorJSON struct {
+type errorJSON struct {
 	Reason string `json:"reason"`
 	Field  string `json:"field,omitempty"`
 }
 
-func lkeSuccess[T any](value T) lkeReply {
+func success[T any](value T) response {
 	body, err := json.Marshal(value)
 	if err != nil {
-		return lkeFailure(http.StatusInternalServerError, err.Error(), "")
+		return failure(http.StatusInternalServerError, err.Error(), "")
 	}
-	return lkeReply{status: http.StatusOK, contentType: lkeContentType, body: body}
+	return response{status: http.StatusOK, contentType: jsonType, body: body}
 }
 
-func lkeFailure(status int, reason, field string) lkeReply {
-	reply := lkeSuccess(map[string][]lkeErrorJSON{"errors": {{Reason: reason, Field: field}}})
+func failure(status int, reason, field string) response {
+	reply := success(map[string][]errorJSON{"errors": {{Reason: reason, Field: field}}})
 	reply.status = status
 	return reply
 }
 
-func lkeNotFound() lkeReply { return lkeFailure(http.StatusNotFound, "Not found", "") }
+func notFound() response { return failure(http.StatusNotFound, "Not found", "") }
 
-// lkeMap never returns nil, since Linode writes an empty list as [].
-func lkeMap[From, To any](items []From, convert func(From) To) []To {
+// mapAll never returns nil, since Linode writes an empty list as [].
+func mapAll[From, To any](items []From, convert func(From) To) []To {
 	converted := make([]To, len(items))
 	for i, item := range items {
 		converted[i] = convert(item)
@@ -164,33 +164,33 @@ func lkeMap[From, To any](items []From, convert func(From) To) []To {
 	return converted
 }
 
-func lkeTimestamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05") }
+func timestamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05") }
 
-func (l *LKE) clusterJSON() lkeClusterJSON {
-	cluster := lkeClusterJSON{
-		ID: l.opts.ClusterID, Status: "ready", Created: lkeTimestamp(l.created), Updated: lkeTimestamp(l.created),
-		Label: "fake", Region: l.opts.Region, Version: lkeVersion, Tier: "standard", Tags: []string{},
+func (l *LKE) clusterJSON() clusterJSON {
+	cluster := clusterJSON{
+		ID: l.opts.ClusterID, Status: "ready", Created: timestamp(l.created), Updated: timestamp(l.created),
+		Label: "fake", Region: l.opts.Region, Version: defaultVersion, Tier: "standard", Tags: []string{},
 	}
 	if l.opts.Enterprise {
-		cluster.Tier, cluster.Version = "enterprise", "v"+lkeVersion+".0+lke1"
+		cluster.Tier, cluster.Version = "enterprise", "v"+defaultVersion+".0+lke1"
 	}
 	return cluster
 }
 
-func (l *LKE) poolJSON(p *lkePool) lkePoolJSON {
+func (l *LKE) poolJSON(p *nodePool) poolJSON {
 	now := l.describe(p)
-	out := lkePoolJSON{
+	out := poolJSON{
 		ID: p.id, Type: now.Type, Count: now.Count, Autoscaler: p.autoscaler,
-		Nodes:  lkeMap(now.Nodes, lkeNodeToJSON),
-		Disks:  lkeMap(now.Disks, func(d pool.Disk) lkeDiskJSON { return lkeDiskJSON{Size: d.SizeMiB, Type: d.Type} }),
-		Taints: lkeMap(now.Taints, func(t corev1.Taint) lkeTaintJSON { return lkeTaintJSON{Key: t.Key, Value: t.Value, Effect: t.Effect} }),
+		Nodes:  mapAll(now.Nodes, nodeToJSON),
+		Disks:  mapAll(now.Disks, func(d pool.Disk) diskJSON { return diskJSON{Size: d.SizeMiB, Type: d.Type} }),
+		Taints: mapAll(now.Taints, func(t corev1.Taint) taintJSON { return taintJSON{Key: t.Key, Value: t.Value, Effect: t.Effect} }),
 		Labels: map[string]string{}, Tags: append([]string{}, now.Tags...), Locks: []string{},
 		DiskEncryption: now.DiskEncryption, FirewallID: now.FirewallID,
 	}
 	maps.Copy(out.Labels, now.Labels)
 	slices.Sort(out.Tags)
 	if now.Isolation != (pool.Isolation{}) {
-		out.Isolation = &lkeIsolationJSON{PublicIPv4: new(!now.Isolation.NoPublicIPv4), PublicIPv6: new(!now.Isolation.NoPublicIPv6)}
+		out.Isolation = &isolationJSON{PublicIPv4: new(!now.Isolation.NoPublicIPv4), PublicIPv6: new(!now.Isolation.NoPublicIPv6)}
 	}
 	if p.locked {
 		out.Locks = []string{"cannot_delete"}
@@ -202,15 +202,15 @@ func (l *LKE) poolJSON(p *lkePool) lkePoolJSON {
 }
 
 // shown leaves out the fields that only /v4beta has, unless the request went there.
-func (r lkeRequest) shown(p lkePoolJSON) lkePoolJSON {
+func (r apiRequest) shown(p poolJSON) poolJSON {
 	if !r.beta {
 		p.Locks, p.FirewallID, p.Isolation, p.Version, p.UpdateStrategy = nil, 0, nil, "", ""
 	}
 	return p
 }
 
-func lkeNodeToJSON(node pool.Node) lkeNodeJSON {
-	out := lkeNodeJSON{ID: node.ID, Status: "not_ready"}
+func nodeToJSON(node pool.Node) nodeJSON {
+	out := nodeJSON{ID: node.ID, Status: "not_ready"}
 	if node.LinodeID != 0 {
 		out.InstanceID = &node.LinodeID
 	}
@@ -220,8 +220,8 @@ func lkeNodeToJSON(node pool.Node) lkeNodeJSON {
 	return out
 }
 
-func (l *LKE) linodesJSON() []lkeLinodeJSON {
-	linodes := []lkeLinodeJSON{}
+func (l *LKE) linodesJSON() []linodeJSON {
+	linodes := []linodeJSON{}
 	for _, p := range l.pools {
 		for _, m := range p.machines {
 			if m.stage == MachineOrdered {
@@ -231,8 +231,8 @@ func (l *LKE) linodesJSON() []lkeLinodeJSON {
 			if m.stage == MachineBooting {
 				status = "provisioning"
 			}
-			linodes = append(linodes, lkeLinodeJSON{
-				ID: m.linodeID, Label: l.machineName(m), Status: status, Created: lkeTimestamp(m.created),
+			linodes = append(linodes, linodeJSON{
+				ID: m.linodeID, Label: l.machineName(m), Status: status, Created: timestamp(m.created),
 				Type: p.spec.Type, Region: l.opts.Region, ClusterID: l.opts.ClusterID,
 			})
 		}
@@ -240,17 +240,17 @@ func (l *LKE) linodesJSON() []lkeLinodeJSON {
 	return linodes
 }
 
-func lkePlanToJSON(plan pool.Plan) lkePlanJSON {
-	price := func(region string) lkePriceJSON {
+func planToJSON(plan pool.Plan) planJSON {
+	price := func(region string) priceJSON {
 		in := plan.PriceIn(region)
-		out := lkePriceJSON{Region: region, Hourly: in.Hourly}
+		out := priceJSON{Region: region, Hourly: in.Hourly}
 		if in.Monthly > 0 {
 			out.Monthly = &in.Monthly
 		}
 		return out
 	}
-	return lkePlanJSON{
+	return planJSON{
 		ID: plan.ID, Label: plan.ID, Class: plan.Class, Memory: plan.MemoryMiB, Disk: plan.DiskMiB, VCPUs: plan.CPUs, GPUs: plan.GPUs,
-		Price: price(""), RegionPrices: lkeMap(slices.Sorted(maps.Keys(plan.RegionPrices)), price),
+		Price: price(""), RegionPrices: mapAll(slices.Sorted(maps.Keys(plan.RegionPrices)), price),
 	}
 }

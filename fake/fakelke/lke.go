@@ -1,4 +1,4 @@
-package fake
+package fakelke
 
 import (
 	"cmp"
@@ -14,8 +14,8 @@ import (
 	"github.com/trimtab-go/trimtab/pool"
 )
 
-// LKEOptions describes a fake LKE cluster. The zero value works.
-type LKEOptions struct {
+// Options describes a fake LKE cluster. The zero value works.
+type Options struct {
 	// Clock defaults to a new virtual one, which stands still until it is stepped.
 	Clock clock.PassiveClock
 	// Seed decides node names, order tags, and which nodes a lowered count removes.
@@ -27,7 +27,7 @@ type LKEOptions struct {
 	ClusterID int
 	Region    string
 	Token     string
-	// Plans replaces the built-in catalogue, which is what LKEPlans returns.
+	// Plans replaces the built-in catalogue, which is what Plans returns.
 	Plans []pool.Plan
 	// PageSize, if set, caps a page below Linode's 500 items.
 	PageSize int
@@ -42,48 +42,48 @@ type LKEOptions struct {
 //
 // It starts no goroutine: each call first advances the machines to the clock's time.
 type LKE struct {
-	opts    LKEOptions
+	opts    Options
 	plans   map[string]pool.Plan
 	created time.Time
 
 	mu     sync.Mutex
 	random *rand.Rand
 	// pools is in order of ID.
-	pools                    []*lkePool
+	pools                    []*nodePool
 	lastPoolID, lastLinodeID int
 	// deletedUsage is the billing record of deleted machines.
-	deletedUsage []lkeUsage
+	deletedUsage []billedPeriod
 	// revision counts changes. machines and listing are cached for the present one.
 	revision uint64
 	machines []Machine
-	listing  *lkeListing
+	listing  *poolListing
 	// nextStage is the earliest time at which a machine moves on, or zero.
 	nextStage time.Time
 	clients   uint64
-	script    lkeScript
+	script    faultScript
 }
 
-type lkePool struct {
+type nodePool struct {
 	id         int
 	spec       pool.Spec
-	autoscaler lkeAutoscalerJSON
+	autoscaler autoscalerJSON
 	locked     bool
 	machines   []*machine
 }
 
-// NewLKE returns a cluster with no pools.
-func NewLKE(opts LKEOptions) *LKE {
+// New returns a cluster with no pools.
+func New(opts Options) *LKE {
 	if opts.Clock == nil {
 		opts.Clock = NewClock()
 	}
 	if opts.Plans == nil {
-		opts.Plans = LKEPlans()
+		opts.Plans = Plans()
 	}
 	opts.BootTime = max(cmp.Or(opts.BootTime, 3*time.Minute), 0)
 	opts.ClusterID = cmp.Or(opts.ClusterID, 1000)
 	opts.Region = cmp.Or(opts.Region, "us-east")
 	opts.Token = cmp.Or(opts.Token, "fake-linode-token")
-	opts.PageSize = max(cmp.Or(opts.PageSize, lkeMaxPageSize), 1)
+	opts.PageSize = max(cmp.Or(opts.PageSize, maxPageSize), 1)
 	l := &LKE{
 		opts:         opts,
 		plans:        map[string]pool.Plan{},
@@ -92,7 +92,7 @@ func NewLKE(opts LKEOptions) *LKE {
 		lastPoolID:   100,
 		lastLinodeID: 5000,
 		revision:     1,
-		script:       newLKEScript(),
+		script:       newFaultScript(),
 	}
 	for _, plan := range opts.Plans {
 		l.plans[plan.ID] = plan
@@ -130,7 +130,7 @@ func (l *LKE) changed(now time.Time) {
 // 0 means 1. It panics on a type that is not in the catalogue.
 func (l *LKE) AddPool(spec pool.Spec) pool.Pool {
 	if _, ok := l.plans[spec.Type]; !ok {
-		panic(fmt.Sprintf("fake.LKE: no plan %q in the catalogue", spec.Type))
+		panic(fmt.Sprintf("fakelke: no plan %q in the catalogue", spec.Type))
 	}
 	now := l.lock()
 	defer l.mu.Unlock()
@@ -138,9 +138,9 @@ func (l *LKE) AddPool(spec pool.Spec) pool.Pool {
 	return l.describe(l.addPool(spec, now, machineAlreadyUp))
 }
 
-func (l *LKE) addPool(spec pool.Spec, now time.Time, bootTime time.Duration) *lkePool {
+func (l *LKE) addPool(spec pool.Spec, now time.Time, bootTime time.Duration) *nodePool {
 	l.lastPoolID++
-	p := &lkePool{id: l.lastPoolID, spec: lkeCloneSpec(spec), autoscaler: lkeAutoscalerJSON{Min: spec.Count, Max: spec.Count}}
+	p := &nodePool{id: l.lastPoolID, spec: cloneSpec(spec), autoscaler: autoscalerJSON{Min: spec.Count, Max: spec.Count}}
 	p.spec.DiskEncryption = cmp.Or(spec.DiskEncryption, "enabled")
 	l.pools = append(l.pools, p)
 	l.resize(p, spec.Count, now, bootTime)
@@ -148,7 +148,7 @@ func (l *LKE) addPool(spec pool.Spec, now time.Time, bootTime time.Duration) *lk
 }
 
 // resize removes nodes at random, as LKE does.
-func (l *LKE) resize(p *lkePool, count int, now time.Time, bootTime time.Duration) {
+func (l *LKE) resize(p *nodePool, count int, now time.Time, bootTime time.Duration) {
 	for len(p.machines) > count {
 		l.removeMachine(p, l.random.IntN(len(p.machines)), now)
 	}
@@ -159,21 +159,21 @@ func (l *LKE) resize(p *lkePool, count int, now time.Time, bootTime time.Duratio
 	l.changed(now)
 }
 
-func (l *LKE) removeMachine(p *lkePool, index int, now time.Time) {
+func (l *LKE) removeMachine(p *nodePool, index int, now time.Time) {
 	l.deletedUsage = append(l.deletedUsage, l.usage(p, p.machines[index], now))
 	p.machines = slices.Delete(p.machines, index, index+1)
 	p.spec.Count = len(p.machines)
 }
 
-func (l *LKE) findPool(id int) *lkePool {
-	if at, ok := slices.BinarySearchFunc(l.pools, id, func(p *lkePool, id int) int { return p.id - id }); ok {
+func (l *LKE) findPool(id int) *nodePool {
+	if at, ok := slices.BinarySearchFunc(l.pools, id, func(p *nodePool, id int) int { return p.id - id }); ok {
 		return l.pools[at]
 	}
 	return nil
 }
 
 // withPool reports whether the pool exists, and if so runs act under the lock.
-func (l *LKE) withPool(id int, act func(p *lkePool, now time.Time)) bool {
+func (l *LKE) withPool(id int, act func(p *nodePool, now time.Time)) bool {
 	now := l.lock()
 	defer l.mu.Unlock()
 	p := l.findPool(id)
@@ -187,10 +187,10 @@ func (l *LKE) withPool(id int, act func(p *lkePool, now time.Time)) bool {
 // to Count, Labels, Taints, Tags, FirewallID, Autoscaled and Locked take effect. A lower
 // Count removes nodes at random. The edit function may not call the LKE.
 func (l *LKE) UpdatePool(id int, edit func(*pool.Pool)) bool {
-	return l.withPool(id, func(p *lkePool, now time.Time) {
+	return l.withPool(id, func(p *nodePool, now time.Time) {
 		edited := l.describe(p)
 		edit(&edited)
-		spec := lkeCloneSpec(edited.Spec)
+		spec := cloneSpec(edited.Spec)
 		p.spec.Labels, p.spec.Taints, p.spec.Tags, p.spec.FirewallID = spec.Labels, spec.Taints, spec.Tags, spec.FirewallID
 		p.autoscaler.Enabled, p.locked = edited.Autoscaled, edited.Locked
 		l.resize(p, max(spec.Count, 0), now, l.opts.BootTime)
@@ -200,25 +200,25 @@ func (l *LKE) UpdatePool(id int, edit func(*pool.Pool)) bool {
 // DeletePool deletes a pool as another tool might, and reports whether it existed.
 func (l *LKE) DeletePool(id int) bool { return l.withPool(id, l.deletePool) }
 
-func (l *LKE) deletePool(p *lkePool, now time.Time) {
+func (l *LKE) deletePool(p *nodePool, now time.Time) {
 	for len(p.machines) > 0 {
 		l.removeMachine(p, 0, now)
 	}
-	l.pools = slices.DeleteFunc(l.pools, func(other *lkePool) bool { return other == p })
+	l.pools = slices.DeleteFunc(l.pools, func(other *nodePool) bool { return other == p })
 	l.changed(now)
 }
 
 // RecyclePool replaces all of a pool's machines with new ones, which have new names
 // and must boot. It reports whether the pool exists.
 func (l *LKE) RecyclePool(id int) bool {
-	return l.withPool(id, func(p *lkePool, now time.Time) {
+	return l.withPool(id, func(p *nodePool, now time.Time) {
 		for i := range p.machines {
 			l.recycle(p, i, now)
 		}
 	})
 }
 
-func (l *LKE) recycle(p *lkePool, index int, now time.Time) {
+func (l *LKE) recycle(p *nodePool, index int, now time.Time) {
 	l.deletedUsage = append(l.deletedUsage, l.usage(p, p.machines[index], now))
 	p.machines[index] = l.newMachine(p, now, l.opts.BootTime)
 	l.changed(now)
@@ -235,8 +235,8 @@ func (l *LKE) Pools() []pool.Pool {
 	return pools
 }
 
-func (l *LKE) describe(p *lkePool) pool.Pool {
-	described := pool.Pool{ID: p.id, Spec: lkeCloneSpec(p.spec), Autoscaled: p.autoscaler.Enabled, Locked: p.locked}
+func (l *LKE) describe(p *nodePool) pool.Pool {
+	described := pool.Pool{ID: p.id, Spec: cloneSpec(p.spec), Autoscaled: p.autoscaler.Enabled, Locked: p.locked}
 	for _, m := range p.machines {
 		if m.stage > MachineOrdered || !l.opts.Enterprise {
 			described.Nodes = append(described.Nodes, m.describe())
@@ -245,7 +245,7 @@ func (l *LKE) describe(p *lkePool) pool.Pool {
 	return described
 }
 
-func lkeCloneSpec(spec pool.Spec) pool.Spec {
+func cloneSpec(spec pool.Spec) pool.Spec {
 	spec.Disks, spec.Taints, spec.Tags = slices.Clone(spec.Disks), slices.Clone(spec.Taints), slices.Clone(spec.Tags)
 	spec.Labels = maps.Clone(spec.Labels)
 	return spec

@@ -1,4 +1,4 @@
-package fake_test
+package fakelke_test
 
 import (
 	"fmt"
@@ -11,16 +11,16 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/trimtab-go/trimtab/fake"
+	"github.com/trimtab-go/trimtab/fake/fakelke"
 	"github.com/trimtab-go/trimtab/internal/testtools/lkefacts"
 	"github.com/trimtab-go/trimtab/pool"
 )
 
-const lkePools = "/v4beta/lke/clusters/1000/pools"
+const pools = "/v4beta/lke/clusters/1000/pools"
 
-var lkeOneNode = pool.Spec{Type: "g6-standard-2", Count: 1}
+var oneNode = pool.Spec{Type: "g6-standard-2", Count: 1}
 
-func lkeCall(cloud *fake.LKE, method, path, body string) *httptest.ResponseRecorder {
+func send(cloud *fakelke.LKE, method, path, body string) *httptest.ResponseRecorder {
 	request := httptest.NewRequest(method, path, strings.NewReader(body))
 	request.Header.Set("Authorization", "Bearer fake-linode-token")
 	reply := httptest.NewRecorder()
@@ -28,14 +28,14 @@ func lkeCall(cloud *fake.LKE, method, path, body string) *httptest.ResponseRecor
 	return reply
 }
 
-func TestLKERepliesHaveLinodesFields(t *testing.T) {
+func TestRepliesHaveLinodesFields(t *testing.T) {
 	const (
 		bare = `{"type":"g6-standard-2","count":2,"disks":[{"size":1000,"type":"ext4"}],"tags":null,"labels":null,"taints":null`
 		full = `{"count":3,"tags":["web"],"labels":{"team":"a"},"taints":[{"key":"team","value":"a","effect":"NoSchedule"}]}`
 	)
-	cloud := fake.NewLKE(fake.LKEOptions{BootTime: -1})
+	cloud := fakelke.New(fakelke.Options{BootTime: -1})
 	call := func(method, path, body string) string {
-		reply := lkeCall(cloud, method, path, body)
+		reply := send(cloud, method, path, body)
 		require.Equal(t, "application/json", reply.Header().Get("Content-Type"))
 		return reply.Body.String()
 	}
@@ -44,56 +44,56 @@ func TestLKERepliesHaveLinodesFields(t *testing.T) {
 	plan := lkefacts.Plan.Without("addons", "transfer", "network_out", "successor")
 	require.NoError(t, lkefacts.PageOf(plan).Check(call("GET", "/v4/linode/types", "")))
 
-	created := call("POST", lkePools, bare+"}")
+	created := call("POST", pools, bare+"}")
 	node := "/v4/lke/clusters/1000/nodes/" + cloud.Pools()[0].Nodes[0].ID
 	require.Regexp(t, `/101-[0-9a-f]{12}$`, node)
 	require.NoError(t, lkefacts.PoolNode.Check(call("GET", node, "")))
 	require.Equal(t, "{}", call("DELETE", node, ""))
-	require.NoError(t, lkefacts.Pool.Check(created, call("GET", lkePools+"/101", ""), call("PUT", lkePools+"/101", full)))
-	require.NoError(t, lkefacts.PageOf(lkefacts.Pool).Check(call("GET", lkePools, "")))
+	require.NoError(t, lkefacts.Pool.Check(created, call("GET", pools+"/101", ""), call("PUT", pools+"/101", full)))
+	require.NoError(t, lkefacts.PageOf(lkefacts.Pool).Check(call("GET", pools, "")))
 
-	cloud = fake.NewLKE(fake.LKEOptions{Enterprise: true})
-	created = call("POST", lkePools, bare+`,"k8s_version":"v1","update_strategy":"on_recycle"}`)
-	require.NoError(t, lkefacts.EnterprisePool.Without("nodes[]").Check(created, call("PUT", lkePools+"/101", full)))
+	cloud = fakelke.New(fakelke.Options{Enterprise: true})
+	created = call("POST", pools, bare+`,"k8s_version":"v1","update_strategy":"on_recycle"}`)
+	require.NoError(t, lkefacts.EnterprisePool.Without("nodes[]").Check(created, call("PUT", pools+"/101", full)))
 }
 
-func TestLKEHidesBetaFieldsOnV4(t *testing.T) {
-	cloud := fake.NewLKE(fake.LKEOptions{Enterprise: true})
+func TestHidesBetaFieldsOnV4(t *testing.T) {
+	cloud := fakelke.New(fakelke.Options{Enterprise: true})
 	cloud.AddPool(pool.Spec{Type: "g6-standard-2", FirewallID: 7, Isolation: pool.Isolation{NoPublicIPv4: true}})
 	for _, version := range []string{"/v4", "/v4beta", "/v4"} {
 		cluster := version + "/lke/clusters/1000"
-		require.Equal(t, version == "/v4beta", strings.Contains(lkeCall(cloud, "GET", cluster, "").Body.String(), `"tier"`))
+		require.Equal(t, version == "/v4beta", strings.Contains(send(cloud, "GET", cluster, "").Body.String(), `"tier"`))
 		for _, call := range [][2]string{{"GET", "/pools"}, {"GET", "/pools/101"}, {"PUT", "/pools/101"}} {
-			body := lkeCall(cloud, call[0], cluster+call[1], "{}").Body.String()
+			body := send(cloud, call[0], cluster+call[1], "{}").Body.String()
 			for _, field := range []string{"locks", "firewall_id", "isolation", "k8s_version", "update_strategy"} {
 				require.Equal(t, version == "/v4beta", strings.Contains(body, field), "%s %v %s", version, call, field)
 			}
 		}
-		created := lkeCall(cloud, "POST", cluster+"/pools", `{"type":"g6-standard-2","count":1,"k8s_version":"v1","update_strategy":"on_recycle"}`)
+		created := send(cloud, "POST", cluster+"/pools", `{"type":"g6-standard-2","count":1,"k8s_version":"v1","update_strategy":"on_recycle"}`)
 		require.Equal(t, version == "/v4beta", created.Code == http.StatusOK)
 	}
 }
 
-func TestLKEFailsInLinodesWords(t *testing.T) {
-	cloud := fake.NewLKE(fake.LKEOptions{})
-	invalid := lkeCall(cloud, "GET", lkePools+"?page_size=1", "").Body.String()
+func TestFailsInLinodesWords(t *testing.T) {
+	cloud := fakelke.New(fakelke.Options{})
+	invalid := send(cloud, "GET", pools+"?page_size=1", "").Body.String()
 	require.NoError(t, lkefacts.Failure.Check(invalid))
 	require.Contains(t, invalid, `"field":"page_size"`)
 
-	cloud.Fail(fake.LKEListPools, 1, fake.LKEStatus(http.StatusTooManyRequests))
+	cloud.Fail(fakelke.ListPools, 1, fakelke.Status(http.StatusTooManyRequests))
 	for status, reply := range map[int]*httptest.ResponseRecorder{
-		http.StatusUnauthorized:    lkeCall(fake.NewLKE(fake.LKEOptions{Token: "other"}), "GET", lkePools, ""),
-		http.StatusNotFound:        lkeCall(cloud, "GET", lkePools+"/9", ""),
-		http.StatusTooManyRequests: lkeCall(cloud, "GET", lkePools, ""),
+		http.StatusUnauthorized:    send(fakelke.New(fakelke.Options{Token: "other"}), "GET", pools, ""),
+		http.StatusNotFound:        send(cloud, "GET", pools+"/9", ""),
+		http.StatusTooManyRequests: send(cloud, "GET", pools, ""),
 	} {
 		require.Equal(t, status, reply.Code)
 		require.JSONEq(t, fmt.Sprintf(`{"errors":[{"reason":%q}]}`, lkefacts.Reasons[status]), reply.Body.String())
 	}
 }
 
-func TestLKEPlansHaveLinodesSizesAndPrices(t *testing.T) {
-	require.Len(t, fake.LKEPlans(), len(lkefacts.Offers))
-	for _, plan := range fake.LKEPlans() {
+func TestPlansHaveLinodesSizesAndPrices(t *testing.T) {
+	require.Len(t, fakelke.Plans(), len(lkefacts.Offers))
+	for _, plan := range fakelke.Plans() {
 		want := lkefacts.Offers[plan.ID]
 		require.InDelta(t, want.HourlyInBrazil, plan.PriceIn("br-gru").Hourly, 0.0011, plan.ID)
 		plan.RegionPrices = nil
@@ -104,23 +104,23 @@ func TestLKEPlansHaveLinodesSizesAndPrices(t *testing.T) {
 	}
 }
 
-func TestLKENodeIsLikeARealOne(t *testing.T) {
-	cloud := fake.NewLKE(fake.LKEOptions{})
-	cloud.AddPool(lkeOneNode)
+func TestNodeIsLikeARealOne(t *testing.T) {
+	cloud := fakelke.New(fakelke.Options{})
+	cloud.AddPool(oneNode)
 	got := cloud.Machines()[0].Node()
-	require.Equal(t, lkefacts.NodeLabels(got.Name, "101", lkeOneNode.Type, "us-east"), got.Labels)
+	require.Equal(t, lkefacts.NodeLabels(got.Name, "101", oneNode.Type, "us-east"), got.Labels)
 	require.Len(t, got.Status.Allocatable, len(lkefacts.Allocatable))
 	for name, quantity := range got.Status.Allocatable {
 		require.InEpsilon(t, lkefacts.Allocatable[string(name)], quantity.Value(), 0.001, name)
 	}
 }
 
-func TestLKEMachinesBootInStages(t *testing.T) {
-	clock := fake.NewClock()
-	cloud := fake.NewLKE(fake.LKEOptions{Clock: clock, BootTime: 100 * time.Second})
-	require.Contains(t, lkeCall(cloud, "POST", lkePools, `{"type":"g6-standard-2","count":1,"labels":{"a":"b"}}`).Body.String(), `"instance_id":null`)
+func TestMachinesBootInStages(t *testing.T) {
+	clock := fakelke.NewClock()
+	cloud := fakelke.New(fakelke.Options{Clock: clock, BootTime: 100 * time.Second})
+	require.Contains(t, send(cloud, "POST", pools, `{"type":"g6-standard-2","count":1,"labels":{"a":"b"}}`).Body.String(), `"instance_id":null`)
 	start := clock.Now()
-	at := func(seconds time.Duration, stage fake.MachineStage) *corev1.Node {
+	at := func(seconds time.Duration, stage fakelke.MachineStage) *corev1.Node {
 		clock.SetTime(start.Add(seconds*time.Second - 1))
 		revision := cloud.Revision()
 		require.Equal(t, stage-1, cloud.Machines()[0].Stage)
@@ -130,26 +130,26 @@ func TestLKEMachinesBootInStages(t *testing.T) {
 		require.Equal(t, stage, cloud.Machines()[0].Stage)
 		return cloud.Machines()[0].Node()
 	}
-	require.Nil(t, at(2, fake.MachineBooting))
+	require.Nil(t, at(2, fakelke.MachineBooting))
 	require.NotZero(t, cloud.Pools()[0].Nodes[0].LinodeID)
 
-	node := at(80, fake.MachineRegistered)
+	node := at(80, fakelke.MachineRegistered)
 	require.Empty(t, node.Spec.ProviderID)
 	require.NotContains(t, node.Labels, corev1.LabelInstanceTypeStable)
-	node = at(90, fake.MachineInitialized)
+	node = at(90, fakelke.MachineInitialized)
 	require.NotEmpty(t, node.Spec.ProviderID)
 	require.Equal(t, "waiting", node.Spec.Taints[0].Value)
 	require.NotContains(t, node.Labels, "a")
-	node = at(100, fake.MachineUsable)
+	node = at(100, fakelke.MachineUsable)
 	require.Empty(t, node.Spec.Taints)
 	require.Equal(t, "b", node.Labels["a"])
 }
 
-func TestLKEStalledMachinesNeverJoinButAreBilled(t *testing.T) {
-	clock := fake.NewClock()
-	cloud := fake.NewLKE(fake.LKEOptions{Clock: clock})
-	cloud.StallBoots(1, fake.MachineBooting)
-	id := cloud.AddPool(lkeOneNode).ID
+func TestStalledMachinesNeverJoinButAreBilled(t *testing.T) {
+	clock := fakelke.NewClock()
+	cloud := fakelke.New(fakelke.Options{Clock: clock})
+	cloud.StallBoots(1, fakelke.MachineBooting)
+	id := cloud.AddPool(oneNode).ID
 	cloud.UpdatePool(id, func(p *pool.Pool) { p.Count = 3 })
 	clock.Step(time.Hour)
 	var stages []string
@@ -160,11 +160,11 @@ func TestLKEStalledMachinesNeverJoinButAreBilled(t *testing.T) {
 	require.Equal(t, 0.108, cloud.Bill())
 }
 
-func TestLKELoweringACountRemovesANodeChosenByTheSeed(t *testing.T) {
+func TestLoweringACountRemovesANodeChosenByTheSeed(t *testing.T) {
 	survivor := func(seed uint64) int {
-		cloud := fake.NewLKE(fake.LKEOptions{Seed: seed})
+		cloud := fakelke.New(fakelke.Options{Seed: seed})
 		cloud.AddPool(pool.Spec{Type: "g6-standard-2", Count: 3})
-		require.Equal(t, http.StatusOK, lkeCall(cloud, "PUT", lkePools+"/101", `{"count":1}`).Code)
+		require.Equal(t, http.StatusOK, send(cloud, "PUT", pools+"/101", `{"count":1}`).Code)
 		require.Len(t, cloud.Machines(), 1)
 		return cloud.Machines()[0].LinodeID
 	}
@@ -176,19 +176,19 @@ func TestLKELoweringACountRemovesANodeChosenByTheSeed(t *testing.T) {
 	require.Len(t, seen, 3)
 }
 
-func TestLKEBillsStartedHours(t *testing.T) {
-	clock := fake.NewClock()
+func TestBillsStartedHours(t *testing.T) {
+	clock := fakelke.NewClock()
 	start := clock.Now()
-	cloud := fake.NewLKE(fake.LKEOptions{Clock: clock, Region: "br-gru"})
+	cloud := fakelke.New(fakelke.Options{Clock: clock, Region: "br-gru"})
 	const hourly = 0.05
-	id := cloud.AddPool(lkeOneNode).ID
+	id := cloud.AddPool(oneNode).ID
 	require.Equal(t, hourly, cloud.Bill())
 	clock.Step(time.Hour)
 	require.Equal(t, hourly, cloud.Bill())
 	clock.Step(time.Minute)
 	require.Equal(t, 2*hourly, cloud.Bill())
 
-	require.Equal(t, http.StatusOK, lkeCall(cloud, "POST", lkePools+"/101/recycle", "").Code)
+	require.Equal(t, http.StatusOK, send(cloud, "POST", pools+"/101/recycle", "").Code)
 	cloud.DeletePool(id)
 	clock.Step(24 * time.Hour)
 	require.Equal(t, 3*hourly, cloud.Bill(), "the replacement began an hour of its own")
@@ -197,38 +197,38 @@ func TestLKEBillsStartedHours(t *testing.T) {
 	require.Zero(t, cloud.BillBetween(start.Add(time.Second), start.Add(time.Hour)))
 }
 
-func TestLKERefusesWhatLinodeWould(t *testing.T) {
-	cloud := fake.NewLKE(fake.LKEOptions{})
+func TestRefusesWhatLinodeWould(t *testing.T) {
+	cloud := fakelke.New(fakelke.Options{})
 	cloud.AddPool(pool.Spec{Type: "g6-standard-2", Count: 200})
 	for _, c := range []struct{ method, path, body, want string }{
-		{"POST", lkePools, `{`, "Invalid JSON"},
-		{"POST", lkePools, `{"type":"g6-standard-3","count":1}`, "valid plan type"},
-		{"POST", lkePools, `{"type":"g6-standard-2"}`, "count is required"},
-		{"POST", lkePools, `{"type":"g6-standard-2","count":51}`, "at most 250"},
-		{"POST", lkePools, `{"type":"g6-standard-2","count":1,"tags":["x"]}`, "3-50"},
-		{"PUT", lkePools + "/101", `{"count":0}`, "Must be 1-100"},
-		{"GET", lkePools + "?page=0", "", "1 or greater"},
+		{"POST", pools, `{`, "Invalid JSON"},
+		{"POST", pools, `{"type":"g6-standard-3","count":1}`, "valid plan type"},
+		{"POST", pools, `{"type":"g6-standard-2"}`, "count is required"},
+		{"POST", pools, `{"type":"g6-standard-2","count":51}`, "at most 250"},
+		{"POST", pools, `{"type":"g6-standard-2","count":1,"tags":["x"]}`, "3-50"},
+		{"PUT", pools + "/101", `{"count":0}`, "Must be 1-100"},
+		{"GET", pools + "?page=0", "", "1 or greater"},
 		{"GET", "/v4/lke/clusters/1/pools", "", "Not found"},
-		{"DELETE", lkePools + "/x", "", "Not found"},
+		{"DELETE", pools + "/x", "", "Not found"},
 		{"GET", "/", "", "Not found"},
 	} {
-		reply := lkeCall(cloud, c.method, c.path, c.body)
+		reply := send(cloud, c.method, c.path, c.body)
 		require.GreaterOrEqual(t, reply.Code, http.StatusBadRequest, c)
 		require.Contains(t, reply.Body.String(), c.want)
 	}
 	require.Len(t, cloud.Machines(), 200)
-	require.Contains(t, lkeCall(cloud, "GET", "/v4/linode/instances?page=3", "").Body.String(), `{"page":3,"pages":2,"results":200,"data":[]}`)
+	require.Contains(t, send(cloud, "GET", "/v4/linode/instances?page=3", "").Body.String(), `{"page":3,"pages":2,"results":200,"data":[]}`)
 }
 
-func TestLKEFaultsComeInOrderAndHeal(t *testing.T) {
-	cloud := fake.NewLKE(fake.LKEOptions{})
-	cloud.Fail(fake.LKECreatePool, 1, fake.LKEStatus(500))
-	cloud.Fail(fake.LKEListPools, 1, fake.LKEFault{})
-	cloud.Fail(fake.LKEListPools, 2, fake.LKEStatus(429).RetryAfter(1500*time.Millisecond))
-	cloud.Fail(fake.LKEAnyCall, -1, fake.LKEStatus(503))
+func TestFaultsComeInOrderAndHeal(t *testing.T) {
+	cloud := fakelke.New(fakelke.Options{})
+	cloud.Fail(fakelke.CreatePool, 1, fakelke.Status(500))
+	cloud.Fail(fakelke.ListPools, 1, fakelke.Fault{})
+	cloud.Fail(fakelke.ListPools, 2, fakelke.Status(429).RetryAfter(1500*time.Millisecond))
+	cloud.Fail(fakelke.AnyCall, -1, fakelke.Status(503))
 	var seen []string
 	list := func() {
-		reply := lkeCall(cloud, "GET", lkePools, "")
+		reply := send(cloud, "GET", pools, "")
 		seen = append(seen, fmt.Sprint(reply.Code, reply.Header()["Retry-After"]))
 	}
 	for range 5 {
@@ -237,6 +237,6 @@ func TestLKEFaultsComeInOrderAndHeal(t *testing.T) {
 	cloud.Heal()
 	list()
 	require.Equal(t, []string{"200 []", "429 [2]", "429 [2]", "503 []", "503 []", "200 []"}, seen)
-	require.Equal(t, 6, cloud.Requests(fake.LKEListPools))
-	require.Zero(t, cloud.Requests(fake.LKECreatePool))
+	require.Equal(t, 6, cloud.Requests(fakelke.ListPools))
+	require.Zero(t, cloud.Requests(fakelke.CreatePool))
 }

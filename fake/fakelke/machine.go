@@ -1,4 +1,4 @@
-package fake
+package fakelke
 
 import (
 	"fmt"
@@ -17,7 +17,7 @@ import (
 // MachineStage is how far a machine is on its way to being a usable node. Later stages compare greater.
 type MachineStage int
 
-// The stages, with the share of LKEOptions.BootTime at which each begins.
+// The stages, with the share of Options.BootTime at which each begins.
 const (
 	// MachineOrdered has a place in its pool, but the API shows a null instance ID.
 	MachineOrdered MachineStage = iota
@@ -73,7 +73,7 @@ type machine struct {
 	final MachineStage
 }
 
-func (l *LKE) newMachine(p *lkePool, now time.Time, bootTime time.Duration) *machine {
+func (l *LKE) newMachine(p *nodePool, now time.Time, bootTime time.Duration) *machine {
 	l.lastLinodeID++
 	m := &machine{
 		nodeID:   fmt.Sprintf("%d-%08x0000", p.id, l.random.Uint32()),
