@@ -109,7 +109,7 @@ linters:
             - { pkg: k8s.io/client-go, desc: *values }
             - { pkg: github.com/trimtab-go/trimtab/intent/controller/internal/cluster, desc: *values }
         intent-half:
-          files: ["**/kpi/**", "**/intent/**", "**/actuator/*.go", "**/planner/**", "!**/plannertest/**", "!$test"]
+          files: ["**/kpi/**", "**/intent/**", "**/actuator/*.go", "**/planner/**", "!**/plannertest/**", "!**/intent/controller/{app,manager}/**", "!$test"]
           deny:
             - { pkg: github.com/trimtab-go/trimtab/pool, desc: &halves "the halves meet only in nodegroup.Capacity" }
             - { pkg: github.com/trimtab-go/trimtab/nodegroup/, desc: *halves }

@@ -23,13 +23,13 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
-	"github.com/trimtab-go/trimtab/examples/internal/daemon"
 	"github.com/trimtab-go/trimtab/fake"
 	"github.com/trimtab-go/trimtab/internal/plumbing/loopback"
+	"github.com/trimtab-go/trimtab/internal/program/daemon"
 	"github.com/trimtab-go/trimtab/pool"
 )
 
-func main() { daemon.Main("fakelke", define(os.Stdout)) }
+func main() { os.Exit(daemon.Main("fakelke", define(os.Stdout))) }
 
 type program struct {
 	out          io.Writer

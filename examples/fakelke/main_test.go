@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/trimtab-go/trimtab/examples/internal/daemon"
+	"github.com/trimtab-go/trimtab/internal/program/daemon"
 	"github.com/trimtab-go/trimtab/nodegroup"
 	"github.com/trimtab-go/trimtab/nodegroup/lke"
 )

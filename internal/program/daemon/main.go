@@ -1,4 +1,4 @@
-// Package daemon holds what the example programs share: flags, signals, exit codes,
+// Package daemon holds what the programs share: flags, signals, exit codes,
 // and the health and metrics server.
 package daemon
 
@@ -24,14 +24,14 @@ const (
 // Run is a program's work. Its context ends at SIGINT or SIGTERM.
 type Run = func(ctx context.Context) error
 
-// Main runs a program and exits. define adds its flags to klog's, and returns what to
+// Main runs a program and returns its exit code. define adds its flags to klog's, and returns what to
 // run once they are parsed. A second signal ends the process at once.
-func Main(name string, define func(*flag.FlagSet) Run) {
+func Main(name string, define func(*flag.FlagSet) Run) int {
 	ctx, restoreSignals := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, restoreSignals)
-	code := Execute(ctx, name, os.Args[1:], os.Stdout, os.Stderr, define)
-	klog.Flush()
-	os.Exit(code)
+	defer restoreSignals()
+	defer klog.Flush()
+	return Execute(ctx, name, os.Args[1:], os.Stdout, os.Stderr, define)
 }
 
 // Execute is Main without the process. It returns the exit code: 2 for bad usage, 1 for a failure.

@@ -13,6 +13,12 @@ import (
 	"github.com/trimtab-go/trimtab/internal/plumbing/fence"
 )
 
+// The default limits on requests to the API server.
+const (
+	DefaultQPS   = 50
+	DefaultBurst = 100
+)
+
 // KubeFlags say how to reach the API server.
 type KubeFlags struct {
 	Kubeconfig string
@@ -24,25 +30,41 @@ type KubeFlags struct {
 func AddKubeFlags(flags *flag.FlagSet) *KubeFlags {
 	k := &KubeFlags{}
 	flags.StringVar(&k.Kubeconfig, "kubeconfig", "", "kubeconfig `file`; without one, the pod's service account is used")
-	flags.Float64Var(&k.QPS, "kube-client-qps", 50, "requests a second to the API server")
-	flags.IntVar(&k.Burst, "kube-client-burst", 100, "requests to the API server in one burst")
+	flags.Float64Var(&k.QPS, "kube-client-qps", DefaultQPS, "requests a second to the API server")
+	flags.IntVar(&k.Burst, "kube-client-burst", DefaultBurst, "requests to the API server in one burst")
 	return k
 }
 
-// Connect returns a client and its configuration, with no network. It never falls back on
-// $KUBECONFIG or ~/.kube/config: a program that deletes machines must not guess its cluster.
+// Connect returns a client and its configuration, with no network.
 func (k *KubeFlags) Connect() (*rest.Config, kubernetes.Interface, error) {
-	if !(k.QPS > 0) {
-		return nil, nil, fmt.Errorf("--kube-client-qps must be above 0, not %v", k.QPS)
-	}
-	if k.Burst < 1 {
-		return nil, nil, fmt.Errorf("--kube-client-burst must be at least 1, not %d", k.Burst)
-	}
-	config, err := k.load()
+	config, err := k.Config()
 	if err != nil {
 		return nil, nil, err
 	}
+	return NewClient(config)
+}
+
+// Config returns what the flags describe. It never falls back on $KUBECONFIG or
+// ~/.kube/config: a program that deletes machines must not guess its cluster.
+func (k *KubeFlags) Config() (*rest.Config, error) {
+	if !(k.QPS > 0) {
+		return nil, fmt.Errorf("--kube-client-qps must be above 0, not %v", k.QPS)
+	}
+	if k.Burst < 1 {
+		return nil, fmt.Errorf("--kube-client-burst must be at least 1, not %d", k.Burst)
+	}
+	config, err := k.load()
+	if err != nil {
+		return nil, err
+	}
 	config.QPS, config.Burst = float32(k.QPS), k.Burst
+	return config, nil
+}
+
+// NewClient returns a client that sends no write of a former leader, and a copy of the
+// configuration that makes more such clients.
+func NewClient(config *rest.Config) (*rest.Config, kubernetes.Interface, error) {
+	config = rest.CopyConfig(config)
 	config.Wrap(fence.Transport)
 	builtIn := rest.CopyConfig(config)
 	builtIn.ContentType = runtime.ContentTypeProtobuf

@@ -1,4 +1,4 @@
-package main
+package app
 
 import (
 	"cmp"
@@ -12,8 +12,8 @@ import (
 
 	"k8s.io/klog/v2"
 
-	"github.com/trimtab-go/trimtab/examples/internal/idoconfig"
 	"github.com/trimtab-go/trimtab/intent/controller"
+	"github.com/trimtab-go/trimtab/intent/controller/app/internal/idoconfig"
 	"github.com/trimtab-go/trimtab/internal/input/promql"
 	"github.com/trimtab-go/trimtab/kpi"
 )

@@ -1,10 +1,9 @@
-package main
+package app
 
 import (
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"math"
 	"os"
 	"strconv"
@@ -15,10 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/trimtab-go/trimtab/actuator"
-	"github.com/trimtab-go/trimtab/examples/internal/autoscalerflags"
-	"github.com/trimtab-go/trimtab/examples/internal/daemon"
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/intent/controller"
+	"github.com/trimtab-go/trimtab/internal/program/autoscalerflags"
+	"github.com/trimtab-go/trimtab/internal/program/daemon"
 	"github.com/trimtab-go/trimtab/kpi/prometheus"
 	"github.com/trimtab-go/trimtab/planner"
 	"github.com/trimtab-go/trimtab/planner/astar"
@@ -120,10 +119,7 @@ func (c *cpuFlag) Set(text string) error {
 }
 
 // openTrace keeps what earlier runs wrote.
-func openTrace(path string) (io.WriteCloser, error) {
-	if path == "-" {
-		return os.Stdout, nil
-	}
+func openTrace(path string) (*os.File, error) {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, fmt.Errorf("--trace-file: %w", err)

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/trimtab-go/trimtab/examples/internal/autoscalerflags"
+	"github.com/trimtab-go/trimtab/internal/program/autoscalerflags"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler"
 )
 

@@ -1,4 +1,4 @@
-package main
+package app
 
 import (
 	"context"
@@ -11,7 +11,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/trimtab-go/trimtab/examples/internal/daemon"
 	"github.com/trimtab-go/trimtab/fake"
 )
 
@@ -25,7 +24,7 @@ func TestStartUp(t *testing.T) {
 		require.NoError(t, os.WriteFile(path, []byte(config), 0o600))
 		var stderr strings.Builder
 		args = append([]string{"--address=127.0.0.1:0", "--cloud-config", path}, args...)
-		return daemon.Execute(ctx, "externalgrpc", args, io.Discard, &stderr, define), stderr.String()
+		return Program{}.Execute(ctx, args, io.Discard, &stderr), stderr.String()
 	}
 	good := cloud.CloudConfig()
 	for want, c := range map[string]struct{ config, arg string }{

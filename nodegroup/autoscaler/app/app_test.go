@@ -1,4 +1,4 @@
-package main
+package app
 
 import (
 	"os"
@@ -8,8 +8,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/trimtab-go/trimtab/examples/internal/daemon"
 )
 
 func TestCommandLine(t *testing.T) {
@@ -37,7 +35,7 @@ func TestCommandLine(t *testing.T) {
 		{"--balance-similar-node-groups", 2, []string{"balance-similar-node-groups"}},
 	} {
 		var output strings.Builder
-		assert.Equal(t, test.code, daemon.Execute(t.Context(), "autoscaler", strings.Fields(test.args), &output, &output, define), test.args)
+		assert.Equal(t, test.code, Program{}.Execute(t.Context(), strings.Fields(test.args), &output, &output), test.args)
 		for _, want := range test.says {
 			assert.Contains(t, output.String(), want, test.args)
 		}

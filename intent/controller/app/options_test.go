@@ -1,4 +1,4 @@
-package main
+package app
 
 import (
 	"flag"
@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/trimtab-go/trimtab/examples/internal/daemon"
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/intent/controller"
 	"github.com/trimtab-go/trimtab/kpi"
@@ -95,7 +94,7 @@ func TestBadInputNamesItsPlaceAndFails(t *testing.T) {
 		"--config=" + broken:                  "broken.json: line 2",
 	} {
 		var output strings.Builder
-		assert.NotZero(t, daemon.Execute(t.Context(), "intent-controller", strings.Fields(args), &output, &output, define), args)
+		assert.NotZero(t, Program{}.Execute(t.Context(), strings.Fields(args), &output, &output), args)
 		assert.Contains(t, output.String(), want, args)
 		assert.NotContains(t, output.String(), "hunter2")
 	}
