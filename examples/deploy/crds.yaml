@@ -40,7 +40,7 @@ spec:
       name: Hourly cost
       priority: 1
       type: number
-    - jsonPath: .status.lastPlan.reason
+    - jsonPath: .status.planReason
       name: Plan
       priority: 1
       type: string
@@ -173,6 +173,11 @@ spec:
                   type: object
                 maxItems: 5
                 type: array
+              planner:
+                description: Planner is one of the planners that the controller offers,
+                  such as "proportional". The default is the controller's own.
+                maxLength: 63
+                type: string
               priority:
                 default: 0.01
                 description: 'Priority decides between intents when capacity is short:
@@ -380,6 +385,10 @@ spec:
                   the status describes.
                 format: int64
                 type: integer
+              planReason:
+                description: PlanReason is the planner's explanation of its latest
+                  plan, also of one with no actions, such as "awaiting approval".
+                type: string
               sizing:
                 description: Sizing is present while spec.sizing sizes anything.
                 properties:

@@ -68,7 +68,8 @@ func New(client kubernetes.Interface, intents v1alpha1.Interface, source kpi.Sou
 	}
 	options = options.withDefaults()
 	meter, err := kpi.NewMeter(source, options.KPI)
-	if err := errors.Join(err, options.validate(), plugin.Validate(actuators)); err != nil {
+	planners, plannersErr := plugin.NewPlanners(plan, options.Planners)
+	if err := errors.Join(err, plannersErr, options.validate(), plugin.Validate(actuators)); err != nil {
 		return nil, err
 	}
 	c := &Controller{
@@ -82,19 +83,18 @@ func New(client kubernetes.Interface, intents v1alpha1.Interface, source kpi.Sou
 		return nil, err
 	}
 	health := &availability.Tracker{}
-	learner, _ := plan.(planner.Memory)
 	c.reconciler = reconcile.New(reconcile.Parts{
-		Caches: c.caches, Health: health, Planner: plan, Actuators: plugin.NewActuators(actuators, c.guard),
+		Caches: c.caches, Health: health, Planners: planners, Actuators: plugin.NewActuators(actuators, c.guard),
 		Measurer: &measure.Measurer{
 			Meter: meter, Profiles: c.profiles, Lookup: c.caches.Profile, HasTelemetry: len(options.KPI.Telemetry.Queries) > 0, Guard: c.guard,
 		},
 		Store: &memorystore.Store{
-			Planner: learner, ConfigMaps: client.CoreV1().ConfigMaps(options.Namespace), Namespace: options.Namespace,
+			Enabled: planners.Learn(), ConfigMaps: client.CoreV1().ConfigMaps(options.Namespace), Namespace: options.Namespace,
 			FieldManager: component, DryRun: options.DryRun, Guard: c.guard,
 		},
 		Statuses: status.Writer{Client: intents, FieldManager: component},
 		Events:   c.events, Metrics: c.metrics, Queue: c.queue, Trace: c.trace, Guard: c.guard, Clock: options.Clock,
-		Policy: spec.Policy{Limits: options.Limits, MaxMemory: options.MaxMemory, AllowCrossNamespace: options.AllowCrossNamespace},
+		Policy: spec.Policy{Planners: planners.Names(), Limits: options.Limits, MaxMemory: options.MaxMemory, AllowCrossNamespace: options.AllowCrossNamespace},
 		Settle: options.Settle, DryRun: options.DryRun,
 	})
 	if options.Registerer != nil {

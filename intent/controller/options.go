@@ -19,6 +19,7 @@ import (
 	"github.com/trimtab-go/trimtab/intent/controller/internal/cluster"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/names"
 	"github.com/trimtab-go/trimtab/kpi"
+	"github.com/trimtab-go/trimtab/planner"
 )
 
 // Options configure a Controller. The zero value gives the defaults.
@@ -35,6 +36,10 @@ type Options struct {
 	MaxMemory int64
 	// KPI holds the operator's queries, allowed endpoints and telemetry.
 	KPI kpi.Config
+
+	// Planners are those that an intent may choose by name, in spec.planner. An intent that
+	// names none gets the one that New was given. Each name must be a DNS label.
+	Planners map[string]planner.Planner
 
 	// AllowCrossNamespace lets an intent target a workload in another namespace.
 	AllowCrossNamespace bool

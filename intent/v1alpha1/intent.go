@@ -16,7 +16,7 @@ import (
 // +kubebuilder:printcolumn:name="Why",type=string,JSONPath=`.status.conditions[?(@.type=="Met")].message`
 // +kubebuilder:printcolumn:name="Priority",type=number,JSONPath=`.spec.priority`,priority=1
 // +kubebuilder:printcolumn:name="Hourly cost",type=number,JSONPath=`.status.lastPlan.hourlyCost`,priority=1
-// +kubebuilder:printcolumn:name="Plan",type=string,JSONPath=`.status.lastPlan.reason`,priority=1
+// +kubebuilder:printcolumn:name="Plan",type=string,JSONPath=`.status.planReason`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type Intent struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -52,6 +52,10 @@ type IntentSpec struct {
 	// Active set to false makes the controller measure and plan, but never act.
 	// +kubebuilder:default=true
 	Active *bool `json:"active,omitempty"`
+
+	// Planner is one of the planners that the controller offers, such as "proportional". The default is the controller's own.
+	// +kubebuilder:validation:MaxLength=63
+	Planner string `json:"planner,omitempty"`
 
 	// Objectives must all be met at once. An intent with sizing needs none, and then leaves the replicas alone.
 	// +optional

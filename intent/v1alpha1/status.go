@@ -83,6 +83,9 @@ type IntentStatus struct {
 	// Sizing is present while spec.sizing sizes anything.
 	Sizing *SizingStatus `json:"sizing,omitempty"`
 
+	// PlanReason is the planner's explanation of its latest plan, also of one with no actions, such as "awaiting approval".
+	PlanReason string `json:"planReason,omitempty"`
+
 	// Conditions are Met, Acting and at times Limited.
 	// +listType=map
 	// +listMapKey=type

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"maps"
 	"strconv"
 	"strings"
 	"sync"
@@ -38,7 +39,8 @@ const (
 
 	keyIntent   = "intent"
 	keyWorkload = "workload"
-	keyMemory   = "memory"
+	// keyMemory is the default planner's. Another's has a dot and its name after it.
+	keyMemory = "memory"
 )
 
 const (
@@ -51,8 +53,8 @@ const thePlanner = "the planner"
 
 // Store keeps each intent's planner.Memory in a ConfigMap. It is safe for concurrent use by different intents.
 type Store struct {
-	// Planner is nil if the planner learns nothing. The store then does nothing.
-	Planner    planner.Memory
+	// Enabled is false if no planner learns anything. The store then does nothing.
+	Enabled    bool
 	ConfigMaps corev1client.ConfigMapInterface
 	// Namespace is that of ConfigMaps.
 	Namespace    string
@@ -68,6 +70,9 @@ type Store struct {
 // Entry is what is known of one intent's ConfigMap. The zero Entry has not been restored.
 type Entry struct {
 	restored bool
+	// planner is the one that was restored, and others is what the ConfigMap holds for the rest.
+	planner *plugin.Planner
+	others  map[string]string
 	// readOnly is true if the ConfigMap is from a later release, or may not be read.
 	readOnly bool
 	// resourceVersion is "" if there is no ConfigMap.
@@ -86,6 +91,18 @@ func configMapName(name types.NamespacedName) string {
 	return "trimtab-intent-" + names.Digest([]byte(name.String()))
 }
 
+func (e *Entry) key() string { return strings.TrimSuffix(keyMemory+"."+e.planner.Name, ".") }
+
+// see notes a version of the ConfigMap, so that the next write follows it and keeps the other planners' memories of the workload.
+func (e *Entry) see(stored *corev1.ConfigMap, workload intent.Workload) {
+	e.resourceVersion, e.others = stored.ResourceVersion, map[string]string{}
+	for key, data := range stored.Data {
+		if key != e.key() && stored.Data[keyWorkload] == workload.String() {
+			e.others[key] = data
+		}
+	}
+}
+
 func isNewerLayout(stored *corev1.ConfigMap) bool {
 	version, err := strconv.Atoi(stored.Labels[label])
 	return err != nil || version > layoutVersion
@@ -94,7 +111,7 @@ func isNewerLayout(stored *corev1.ConfigMap) bool {
 // Preload reads all the ConfigMaps in one request, which saves one for each of the served
 // intents. It returns the name and target of every intent that has one, deleted or not.
 func (s *Store) Preload(ctx context.Context, served []types.NamespacedName) (owners []*v1alpha1.Intent) {
-	if s.Planner == nil {
+	if !s.Enabled {
 		return nil
 	}
 	found, err := s.ConfigMaps.List(ctx, metav1.ListOptions{LabelSelector: label})
@@ -134,8 +151,8 @@ func (s *Store) read(ctx context.Context, name types.NamespacedName) (*corev1.Co
 
 // Restore hands the planner its memory, once. A warning says why it starts cold instead. An
 // error means that planning must wait, since a cold start would soon overwrite what could not be read.
-func (s *Store) Restore(ctx context.Context, entry *Entry, subject intent.Subject, now time.Time) (warning string, err error) {
-	if s.Planner == nil || entry.restored {
+func (s *Store) Restore(ctx context.Context, entry *Entry, chosen *plugin.Planner, subject intent.Subject, now time.Time) (warning string, err error) {
+	if chosen.Memory == nil || entry.restored {
 		return "", nil
 	}
 	stored, cause := s.read(ctx, subject.Intent)
@@ -144,9 +161,9 @@ func (s *Store) Restore(ctx context.Context, entry *Entry, subject intent.Subjec
 	}
 	// Intents that start together save at different times.
 	spread := time.Duration(crc32.ChecksumIEEE([]byte(subject.Intent.String()))) * time.Millisecond % saveInterval
-	*entry = Entry{restored: true, readOnly: cause != nil, nextSave: now.Add(saveInterval - spread)}
+	*entry = Entry{restored: true, planner: chosen, readOnly: cause != nil, nextSave: now.Add(saveInterval - spread)}
 	if cause == nil && stored != nil {
-		entry.resourceVersion = stored.ResourceVersion
+		entry.see(stored, subject.Workload)
 		cause = s.unpack(ctx, entry, subject, stored)
 		entry.readOnly = errors.Is(cause, planner.ErrNewerVersion)
 	}
@@ -160,12 +177,13 @@ func (s *Store) unpack(ctx context.Context, entry *Entry, subject intent.Subject
 	if isNewerLayout(stored) {
 		return planner.ErrNewerVersion
 	}
-	if stored.Data[keyWorkload] != subject.Workload.String() {
+	text, found := stored.Data[entry.key()]
+	if !found || stored.Data[keyWorkload] != subject.Workload.String() {
 		return nil
 	}
-	data := []byte(stored.Data[keyMemory])
+	data := []byte(text)
 	entry.digest = names.Digest(data)
-	return s.Guard.Call(ctx, thePlanner, func() error { return s.Planner.Restore(subject, data) })
+	return s.Guard.Call(ctx, thePlanner, func() error { return entry.planner.Memory.Restore(subject, data) })
 }
 
 // SaveLatest is the periodic Save. If the ConfigMap is not as it was last seen, it reads it and
@@ -178,7 +196,7 @@ func (s *Store) SaveLatest(ctx context.Context, entry *Entry, subject intent.Sub
 	tried := false
 	return retry.OnError(wait.Backoff{Steps: 2}, isStale, func() error {
 		if tried {
-			if err := s.reread(ctx, entry, subject.Intent); err != nil {
+			if err := s.reread(ctx, entry, subject); err != nil {
 				return err
 			}
 		}
@@ -187,14 +205,15 @@ func (s *Store) SaveLatest(ctx context.Context, entry *Entry, subject intent.Sub
 	})
 }
 
-func (s *Store) reread(ctx context.Context, entry *Entry, name types.NamespacedName) error {
-	stored, err := s.read(ctx, name)
+func (s *Store) reread(ctx context.Context, entry *Entry, subject intent.Subject) error {
+	stored, err := s.read(ctx, subject.Intent)
 	if err != nil {
 		return err
 	}
 	entry.resourceVersion = ""
 	if stored != nil {
-		entry.resourceVersion, entry.readOnly = stored.ResourceVersion, isNewerLayout(stored)
+		entry.see(stored, subject.Workload)
+		entry.readOnly = isNewerLayout(stored)
 	}
 	return nil
 }
@@ -206,7 +225,7 @@ func (s *Store) Save(ctx context.Context, entry *Entry, subject intent.Subject) 
 	}
 	var data []byte
 	err := s.Guard.Call(ctx, thePlanner, func() (err error) {
-		data, err = s.Planner.Save(subject)
+		data, err = entry.planner.Memory.Save(subject)
 		return err
 	})
 	sum := names.Digest(data)
@@ -223,8 +242,9 @@ func (s *Store) Save(ctx context.Context, entry *Entry, subject intent.Subject) 
 			Namespace: s.Namespace, Name: configMapName(subject.Intent), ResourceVersion: entry.resourceVersion,
 			Labels: map[string]string{label: strconv.Itoa(layoutVersion)},
 		},
-		Data: map[string]string{keyIntent: subject.Intent.String(), keyWorkload: subject.Workload.String(), keyMemory: string(data)},
+		Data: map[string]string{keyIntent: subject.Intent.String(), keyWorkload: subject.Workload.String(), entry.key(): string(data)},
 	}
+	maps.Copy(stored.Data, entry.others)
 	if err := fence.Check(ctx); err != nil {
 		return err
 	}
@@ -241,7 +261,7 @@ func (s *Store) Save(ctx context.Context, entry *Entry, subject intent.Subject) 
 
 // Delete removes an intent's ConfigMap, unless it is read-only.
 func (s *Store) Delete(ctx context.Context, entry *Entry, name types.NamespacedName) error {
-	if s.Planner == nil || entry.readOnly || s.DryRun {
+	if !s.Enabled || entry.readOnly || s.DryRun {
 		return nil
 	}
 	s.preloaded.Delete(name)

@@ -16,7 +16,6 @@ import (
 	"github.com/trimtab-go/trimtab/intent/controller/internal/workload"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
 	"github.com/trimtab-go/trimtab/internal/plumbing/fence"
-	"github.com/trimtab-go/trimtab/planner"
 )
 
 // pass is one evaluation of one intent. Its stages fill in the result.
@@ -90,6 +89,7 @@ func (p *pass) planAndAct(ctx context.Context) {
 	}
 	if result.Mode.Acting() {
 		p.held = &subject
+		actions = p.follow(ctx, current, actions)
 		result.Outcome.Err = p.perform(ctx, current, actions)
 		applied := result.Snapshot
 		applied.Pods, applied.Observation.Settings = nil, result.Settings
@@ -99,14 +99,14 @@ func (p *pass) planAndAct(ctx context.Context) {
 		}
 	}
 	p.parts.Trace(ctx, current, desired, result)
-	if reviewer, ok := p.parts.Planner.(planner.Reviewer); ok && result.PlanErr == nil {
+	if reviewer := p.planner.Reviewer; reviewer != nil && result.PlanErr == nil {
 		p.parts.Guard.Notify(ctx, thePlanner, func() { reviewer.Review(ctx, current, result.Outcome) })
 	}
 }
 
 // plan asks the planner, and returns its actions with the settings that each will really leave.
 func (p *pass) plan(ctx context.Context, subject *intent.Subject, current, desired intent.State) (actions []actuator.Action, err error) {
-	warning, err := p.parts.Store.Restore(ctx, &p.stored, *subject, p.result.Time)
+	warning, err := p.parts.Store.Restore(ctx, &p.stored, p.planner, *subject, p.result.Time)
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +115,7 @@ func (p *pass) plan(ctx context.Context, subject *intent.Subject, current, desir
 	}
 	p.target.planned = subject
 	err = p.parts.Guard.Call(ctx, thePlanner, func() error {
-		plan, err := p.parts.Planner.Plan(ctx, current, desired)
+		plan, err := p.planner.Plan(ctx, current, desired)
 		if err == nil {
 			actions = p.parts.Actuators.Resolve(plan.Actions, current.Settings())
 			p.result.Outcome.Plan, p.result.Steps = plan, status.Describe(actions, current.Settings())
@@ -123,6 +123,22 @@ func (p *pass) plan(ctx context.Context, subject *intent.Subject, current, desir
 		return err
 	})
 	return actions, err
+}
+
+// follow makes the room on nodes match the settings that the plan leaves, whichever planner made or edited it.
+// A planner that has only failed keeps what it holds, as its next plan may well succeed.
+func (p *pass) follow(ctx context.Context, current intent.State, actions []actuator.Action) []actuator.Action {
+	if p.result.PlanErr != nil && len(actions) == 0 || !p.mayChange(ctx) {
+		return actions
+	}
+	kept, err := p.parts.Actuators.Follow(ctx, current, actions)
+	if err != nil {
+		p.warn(ctx, events.UpkeepFailed, err.Error())
+	}
+	if len(kept) != len(actions) {
+		p.result.Outcome.Plan.Actions, p.result.Steps = kept, status.Describe(kept, current.Settings())
+	}
+	return kept
 }
 
 // report sends what the pass found to the log, to Events and, if it matters, to the status.

@@ -30,7 +30,6 @@ import (
 	"github.com/trimtab-go/trimtab/intent/controller/internal/status"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
 	"github.com/trimtab-go/trimtab/internal/objective/availability"
-	"github.com/trimtab-go/trimtab/planner"
 )
 
 const (
@@ -47,7 +46,7 @@ type Parts struct {
 	Caches    *cluster.Caches
 	Health    *availability.Tracker
 	Measurer  *measure.Measurer
-	Planner   planner.Planner
+	Planners  plugin.Planners
 	Actuators *plugin.Actuators
 	Store     *memorystore.Store
 	Statuses  status.Writer

@@ -17,12 +17,12 @@ import (
 	"github.com/trimtab-go/trimtab/intent/controller/internal/memorystore"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/mode"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/names"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/plugin"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/spec"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/status"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/workload"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
 	"github.com/trimtab-go/trimtab/internal/plumbing/fence"
-	"github.com/trimtab-go/trimtab/planner"
 )
 
 // tracked is what is remembered of one intent between passes.
@@ -37,8 +37,9 @@ type tracked struct {
 	spec    spec.Spec
 	invalid error
 
-	// target is nil until the spec has been valid.
-	target *target
+	// target and planner are nil until the spec has been valid.
+	target  *target
+	planner *plugin.Planner
 	// held is the subject for which actuators may hold something, such as a reservation.
 	held   *intent.Subject
 	status status.Record
@@ -100,6 +101,9 @@ func (t *tracked) update(ctx context.Context, object *v1alpha1.Intent, now time.
 		}
 	}
 	t.object = object
+	if t.invalid == nil {
+		t.choosePlanner(ctx)
+	}
 	if t.invalid != nil || (t.target != nil && t.target.workload == t.spec.Workload) {
 		return
 	}
@@ -113,6 +117,19 @@ func (t *tracked) update(ctx context.Context, object *v1alpha1.Intent, now time.
 		// An earlier leader served the intent, and may have just seen an unknown objective.
 		t.target.lastUnknown = now
 	}
+}
+
+// choosePlanner follows spec.planner. What the last planner learned stays stored, in case the intent goes back to it.
+func (t *tracked) choosePlanner(ctx context.Context) {
+	chosen := t.parts.Planners[t.spec.Planner]
+	if t.planner != nil && t.planner != chosen {
+		if err := t.save(ctx); err != nil {
+			t.warn(ctx, events.MemoryUnavailable, "cannot save what the last planner learned: "+err.Error())
+		}
+		t.release(ctx)
+		t.forgetLearning(ctx)
+	}
+	t.planner = chosen
 }
 
 // cleanUp follows an intent that is deleted, or handed over to another controller.
@@ -173,8 +190,8 @@ func (t *tracked) planned() *intent.Subject {
 
 // forgetLearning has the planner drop what it knows of the intent's present target.
 func (t *tracked) forgetLearning(ctx context.Context) {
-	if forgetter, ok := t.parts.Planner.(planner.Forgetter); ok && t.planned() != nil {
-		t.parts.Guard.Notify(ctx, thePlanner, func() { forgetter.Forget(*t.target.planned) })
+	if t.planned() != nil && t.planner.Forgetter != nil {
+		t.parts.Guard.Notify(ctx, thePlanner, func() { t.planner.Forgetter.Forget(*t.target.planned) })
 		t.target.planned = nil
 	}
 	t.stored.Forgotten()

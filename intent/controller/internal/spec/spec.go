@@ -27,6 +27,8 @@ const (
 
 // Policy is what the operator allows an intent to ask for.
 type Policy struct {
+	// Planners are the names that spec.planner may give.
+	Planners []string
 	// Limits are the defaults of spec.limits, and the bounds that it cannot pass.
 	Limits intent.Limits
 	// MaxMemory is the same for spec.limits.maxMemory, in bytes.
@@ -36,6 +38,7 @@ type Policy struct {
 
 // Spec is an intent's spec once it has been checked and given its defaults.
 type Spec struct {
+	Planner    string
 	Workload   intent.Workload
 	Priority   float64
 	Active     bool
@@ -58,6 +61,7 @@ type Objective struct {
 // The error lists every problem.
 func Parse(object *v1alpha1.Intent, policy Policy) (Spec, error) {
 	parsed := Spec{
+		Planner:   object.Spec.Planner,
 		Workload:  Target(object),
 		Priority:  cmp.Or(object.Spec.Priority, minPriority),
 		Active:    ptr.Deref(object.Spec.Active, true),
@@ -65,6 +69,8 @@ func Parse(object *v1alpha1.Intent, policy Policy) (Spec, error) {
 	}
 	var found problems
 	found.checkTarget(object, policy.AllowCrossNamespace)
+	found.require(parsed.Planner == "" || slices.Contains(policy.Planners, parsed.Planner),
+		"spec.planner is %.64q, and this controller offers %s", parsed.Planner, cmp.Or(strings.Join(policy.Planners, ", "), "no choice of planner"))
 	// The margin admits the 0.01 of a client that holds it as a float32.
 	found.require(parsed.Priority >= minPriority-1e-9 && parsed.Priority <= 1, "spec.priority is %v, not from 0.01 to 1", parsed.Priority)
 	parsed.Sizing = found.parseSizing(&object.Spec, policy.MaxMemory)

@@ -30,6 +30,7 @@ func Next(previous v1alpha1.IntentStatus, generation int64, result *Result) v1al
 		Version: version, ObservedGeneration: generation, Objectives: objectiveStatuses(result, limits),
 		CPU: previous.CPU, Sizing: previous.Sizing, LastPlan: lastPlan(previous.LastPlan, result), Conditions: slices.Clone(previous.Conditions),
 	}
+	status.PlanReason = Clip(result.Outcome.Plan.Reason)
 	for _, condition := range [...]metav1.Condition{metCondition(result, limits), actingCondition(result), limits.condition} {
 		if condition.Status == "" {
 			status.Conditions = slices.DeleteFunc(status.Conditions, func(each metav1.Condition) bool { return each.Type == condition.Type })

@@ -127,7 +127,7 @@ func drifted(a, b v1alpha1.IntentStatus) bool {
 			return true
 		}
 	}
-	return a.LastPlan != nil && (!samePlan(a.LastPlan, b.LastPlan) || apart(a.LastPlan.HourlyCost, b.LastPlan.HourlyCost))
+	return a.PlanReason != b.PlanReason || a.LastPlan != nil && (!samePlan(a.LastPlan, b.LastPlan) || apart(a.LastPlan.HourlyCost, b.LastPlan.HourlyCost))
 }
 
 func apart(a, b float64) bool { return math.Abs(a-b) > driftShare*max(math.Abs(a), math.Abs(b)) }
