@@ -44,6 +44,10 @@ spec:
       name: Plan
       priority: 1
       type: string
+    - jsonPath: .status.bounds.message
+      name: Bounds
+      priority: 1
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -77,6 +81,22 @@ spec:
                 description: Active set to false makes the controller measure and
                   plan, but never act.
                 type: boolean
+              fallbackReplicas:
+                description: FallbackReplicas is the fewest replicas while an objective
+                  that has a target is unknown.
+                format: int32
+                minimum: 1
+                type: integer
+              idleAfter:
+                description: IdleAfter, such as "10m", scales a worker to zero once
+                  its backlog has been empty for so long. It wakes when work returns.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a time such as 10m, from 1s to 366d
+                  rule: 'self.matches(''^([0-9]{1,6}([.][0-9]{1,3})?[smhdw])+$'')
+                    && (self.matches(''[dw]'') ? self.matches(''[1-9]'') : duration(self)
+                    >= duration(''1s'') && duration(self) <= duration(''8784h''))'
               limits:
                 description: Limits narrow the bounds that the controller's operator
                   has set.
@@ -85,6 +105,7 @@ spec:
                     description: |-
                       Container is the one whose CPU is planned. The default is the one named by the
                       annotation kubectl.kubernetes.io/default-container, else the one that requests most CPU.
+                    maxLength: 63
                     type: string
                   maxCPU:
                     allOf:
@@ -96,6 +117,10 @@ spec:
                     description: MaxCPU is the largest request that a plan may give
                       the container, such as "2".
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be above 0
+                      rule: 'type(self) == string ? self.matches(''[1-9]'') : self
+                        > 0'
                   maxMemory:
                     allOf:
                     - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
@@ -122,6 +147,10 @@ spec:
                     description: MinCPU is the smallest request that a plan may give
                       the container, such as "250m".
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be above 0
+                      rule: 'type(self) == string ? self.matches(''[1-9]'') : self
+                        > 0'
                   minMemory:
                     allOf:
                     - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
@@ -143,6 +172,14 @@ spec:
                 - message: minReplicas must not be above maxReplicas
                   rule: '!has(self.minReplicas) || !has(self.maxReplicas) || self.minReplicas
                     <= self.maxReplicas'
+                - message: minCPU must not be above maxCPU
+                  rule: '!has(self.minCPU) || !has(self.maxCPU) || !(type(self.minCPU)
+                    == string ? quantity(self.minCPU) : quantity(''0'').add(int(self.minCPU))).isGreaterThan((type(self.maxCPU)
+                    == string ? quantity(self.maxCPU) : quantity(''0'').add(int(self.maxCPU))))'
+                - message: minMemory must not be above maxMemory
+                  rule: '!has(self.minMemory) || !has(self.maxMemory) || !(type(self.minMemory)
+                    == string ? quantity(self.minMemory) : quantity(''0'').add(int(self.minMemory))).isGreaterThan((type(self.maxMemory)
+                    == string ? quantity(self.maxMemory) : quantity(''0'').add(int(self.maxMemory))))'
               objectives:
                 description: Objectives must all be met at once. An intent with sizing
                   needs none, and then leaves the replicas alone.
@@ -152,9 +189,13 @@ spec:
                     measuredBy:
                       description: 'MeasuredBy is a KPIProfile: "namespace/name",
                         or a bare name in the intent''s namespace.'
+                      maxLength: 317
+                      minLength: 1
                       type: string
                     name:
                       description: Name is unique within the intent.
+                      maxLength: 253
+                      minLength: 1
                       type: string
                     tolerance:
                       default: 0
@@ -165,6 +206,7 @@ spec:
                     value:
                       description: Value is the target, in the unit of the profile's
                         query. A target of 0 is only measured.
+                      minimum: 0
                       type: number
                   required:
                   - measuredBy
@@ -173,6 +215,9 @@ spec:
                   type: object
                 maxItems: 5
                 type: array
+                x-kubernetes-validations:
+                - message: each objective needs a name of its own
+                  rule: self.all(a, self.exists_one(b, a.name == b.name))
               planner:
                 description: Planner is one of the planners that the controller offers,
                   such as "proportional". The default is the controller's own.
@@ -185,6 +230,72 @@ spec:
                 maximum: 1
                 minimum: 0.01
                 type: number
+              schedules:
+                description: Schedules are recurring windows with their own bounds
+                  on the replicas.
+                items:
+                  description: Schedule is a recurring window in which other bounds
+                    on the replicas take the place of spec.limits.
+                  properties:
+                    duration:
+                      description: Duration is the elapsed time for which the window
+                        stays open, such as "90m" or "2d", from a minute to 366 days.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a time such as 90m, 8h or 2d, from 1m to
+                          366d
+                        rule: 'self.matches(''^([0-9]{1,6}([.][0-9]{1,3})?[smhdw])+$'')
+                          && (self.matches(''[dw]'') ? self.matches(''[1-9]'') : duration(self)
+                          >= duration(''1m'') && duration(self) <= duration(''8784h''))'
+                    maxReplicas:
+                      description: |-
+                        MaxReplicas is the most that run while the window is open, and 0 scales the workload
+                        to zero. Where windows overlap, the lowest holds, unless one has a higher minimum.
+                      format: int32
+                      minimum: 0
+                      type: integer
+                    minReplicas:
+                      description: MinReplicas are ready when the window opens. Where
+                        windows overlap, the highest holds.
+                      format: int32
+                      minimum: 0
+                      type: integer
+                    name:
+                      description: Name is unique within the intent.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    start:
+                      description: Start says when the window opens, as five cron
+                        fields such as "0 8 * * 1-5", or a name such as "@daily".
+                      maxLength: 256
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be five cron fields, such as 0 8 * * 1-5, or
+                          a name such as @daily
+                        rule: self.matches('^\\s*(@(yearly|annually|monthly|weekly|daily|midnight|hourly)|([-0-9A-Za-z*?/,]+\\s+){4}[-0-9A-Za-z*?/,]+)\\s*$')
+                    timeZone:
+                      description: TimeZone is the zone of Start, such as "Europe/Berlin".
+                        The default is UTC.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - duration
+                  - name
+                  - start
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give minReplicas, maxReplicas or both
+                    rule: has(self.minReplicas) || has(self.maxReplicas)
+                  - message: minReplicas must not be above maxReplicas
+                    rule: '!has(self.minReplicas) || !has(self.maxReplicas) || self.minReplicas
+                      <= self.maxReplicas'
+                maxItems: 20
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               sizing:
                 description: Sizing sets the requests of the containers from their
                   past use.
@@ -221,6 +332,8 @@ spec:
                   name:
                     description: Name is "namespace/name", or a bare name in the intent's
                       namespace.
+                    maxLength: 317
+                    minLength: 1
                     type: string
                 required:
                 - name
@@ -233,11 +346,59 @@ spec:
               rule: (has(self.objectives) && size(self.objectives) > 0) || (has(self.sizing)
                 && ((has(self.sizing.cpu) && self.sizing.cpu) || (has(self.sizing.memory)
                 && self.sizing.memory)))
+            - message: fallbackReplicas must not be above limits.maxReplicas
+              rule: '!has(self.fallbackReplicas) || !has(self.limits) || !has(self.limits.maxReplicas)
+                || self.fallbackReplicas <= self.limits.maxReplicas'
           status:
             description: |-
               IntentStatus is what the controller last saw and did. It is written when
               something changes that matters, so values can lag by a few minutes.
             properties:
+              bounds:
+                description: Bounds is present while the spec has schedules, idleAfter
+                  or fallbackReplicas.
+                properties:
+                  maxReplicas:
+                    format: int32
+                    type: integer
+                  message:
+                    description: Message says what sets them, and which window is
+                      next.
+                    type: string
+                  minReplicas:
+                    format: int32
+                    type: integer
+                  windows:
+                    description: Windows has the open or next window of each schedule.
+                    items:
+                      description: WindowStatus is the open or next window of one
+                        schedule.
+                      properties:
+                        closes:
+                          description: Closes is when the window ends. If the schedule's
+                            windows run into each other for more than a day, it may
+                            end later.
+                          format: date-time
+                          type: string
+                        name:
+                          description: Name is the schedule's name in the spec.
+                          type: string
+                        opens:
+                          description: Opens is absent while the window is open.
+                          format: date-time
+                          type: string
+                        phase:
+                          description: Phase is Waiting, Preparing or Open.
+                          type: string
+                      required:
+                      - name
+                      - phase
+                      type: object
+                    type: array
+                required:
+                - maxReplicas
+                - minReplicas
+                type: object
               conditions:
                 description: Conditions are Met, Acting and at times Limited.
                 items:
@@ -528,6 +689,62 @@ spec:
                 required:
                 - workload
                 type: object
+              sleep:
+                description: Sleep is present while the controller holds the workload
+                  at zero.
+                properties:
+                  phase:
+                    description: Phase is Starting, Asleep or Interrupted.
+                    type: string
+                  podStartSeconds:
+                    description: PodStartSeconds is how long its pods took to become
+                      ready, since none is left to show it.
+                    format: int32
+                    type: integer
+                  replicas:
+                    description: Replicas is how many it wakes with, if its bounds
+                      then allow.
+                    format: int32
+                    type: integer
+                  schedule:
+                    description: Schedule names the schedule that asks for zero. It
+                      is empty if spec.idleAfter does.
+                    type: string
+                  since:
+                    description: Since is when the sleep began.
+                    format: date-time
+                    type: string
+                  targetRef:
+                    description: TargetRef is the workload, which is woken if the
+                      intent comes to name another.
+                    properties:
+                      kind:
+                        default: Deployment
+                        description: Kind is the workload's kind.
+                        enum:
+                        - Deployment
+                        - ReplicaSet
+                        - StatefulSet
+                        type: string
+                      name:
+                        description: Name is "namespace/name", or a bare name in the
+                          intent's namespace.
+                        maxLength: 317
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  targetUID:
+                    description: TargetUID tells the workload from a later one of
+                      its name.
+                    type: string
+                required:
+                - phase
+                - replicas
+                - since
+                - targetRef
+                type: object
               version:
                 description: Version is that of the status's format. A controller
                   leaves a later one alone.
@@ -603,6 +820,7 @@ spec:
             properties:
               description:
                 description: Description is for people, and should give the unit.
+                maxLength: 4096
                 type: string
               minimize:
                 description: Minimize is true if lower is better. The default is false
@@ -614,12 +832,14 @@ spec:
                 properties:
                   endpoint:
                     description: Endpoint is a Prometheus URL, with or without /api/v1/query.
+                    maxLength: 2048
                     type: string
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               query:
                 description: Query is PromQL that gives one number. It is sent as
                   written.
+                maxLength: 65536
                 type: string
               type:
                 description: Type is what the KPI measures.

@@ -72,6 +72,7 @@ func TestCRDs(t *testing.T) {
 
 	t.Run("columns", func(t *testing.T) {
 		web.Status.LastPlan = &v1alpha1.PlanStatus{Time: metav1.Now(), Reason: "grow", HourlyCost: 0.072}
+		web.Status.PlanReason = "grow"
 		web.Status.Conditions = []metav1.Condition{
 			{Type: v1alpha1.ConditionMet, Status: "False", Reason: v1alpha1.ReasonMissed, Message: "p95 is 240", LastTransitionTime: metav1.Now()},
 			{Type: v1alpha1.ConditionActing, Status: "True", Reason: v1alpha1.ReasonActive, LastTransitionTime: metav1.Now()},

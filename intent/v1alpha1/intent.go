@@ -17,6 +17,7 @@ import (
 // +kubebuilder:printcolumn:name="Priority",type=number,JSONPath=`.spec.priority`,priority=1
 // +kubebuilder:printcolumn:name="Hourly cost",type=number,JSONPath=`.status.lastPlan.hourlyCost`,priority=1
 // +kubebuilder:printcolumn:name="Plan",type=string,JSONPath=`.status.planReason`,priority=1
+// +kubebuilder:printcolumn:name="Bounds",type=string,JSONPath=`.status.bounds.message`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type Intent struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -40,6 +41,7 @@ type IntentList struct {
 // IntentSpec says what is wanted, and of which workload.
 //
 // +kubebuilder:validation:XValidation:rule="(has(self.objectives) && size(self.objectives) > 0) || (has(self.sizing) && ((has(self.sizing.cpu) && self.sizing.cpu) || (has(self.sizing.memory) && self.sizing.memory)))",message="give spec.objectives, or turn on spec.sizing.cpu or spec.sizing.memory"
+// +kubebuilder:validation:XValidation:rule="!has(self.fallbackReplicas) || !has(self.limits) || !has(self.limits.maxReplicas) || self.fallbackReplicas <= self.limits.maxReplicas",message="fallbackReplicas must not be above limits.maxReplicas"
 type IntentSpec struct {
 	TargetRef TargetRef `json:"targetRef"`
 
@@ -60,6 +62,7 @@ type IntentSpec struct {
 	// Objectives must all be met at once. An intent with sizing needs none, and then leaves the replicas alone.
 	// +optional
 	// +kubebuilder:validation:MaxItems=5
+	// +kubebuilder:validation:XValidation:rule="self.all(a, self.exists_one(b, a.name == b.name))",message="each objective needs a name of its own"
 	Objectives []Objective `json:"objectives"`
 
 	// Sizing sets the requests of the containers from their past use.
@@ -67,6 +70,21 @@ type IntentSpec struct {
 
 	// +optional
 	Limits Limits `json:"limits,omitzero"`
+
+	// Schedules are recurring windows with their own bounds on the replicas.
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=20
+	Schedules []Schedule `json:"schedules,omitempty"`
+
+	// IdleAfter, such as "10m", scales a worker to zero once its backlog has been empty for so long. It wakes when work returns.
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^([0-9]{1,6}([.][0-9]{1,3})?[smhdw])+$') && (self.matches('[dw]') ? self.matches('[1-9]') : duration(self) >= duration('1s') && duration(self) <= duration('8784h'))`,message="must be a time such as 10m, from 1s to 366d"
+	IdleAfter string `json:"idleAfter,omitempty"`
+
+	// FallbackReplicas is the fewest replicas while an objective that has a target is unknown.
+	// +kubebuilder:validation:Minimum=1
+	FallbackReplicas *int32 `json:"fallbackReplicas,omitempty"`
 }
 
 // TargetRef names the workload.
@@ -77,18 +95,25 @@ type TargetRef struct {
 	Kind string `json:"kind,omitempty"`
 
 	// Name is "namespace/name", or a bare name in the intent's namespace.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=317
 	Name string `json:"name"`
 }
 
 // Objective is a target for one KPI.
 type Objective struct {
 	// Name is unique within the intent.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
 	Name string `json:"name"`
 
 	// Value is the target, in the unit of the profile's query. A target of 0 is only measured.
+	// +kubebuilder:validation:Minimum=0
 	Value float64 `json:"value"`
 
 	// MeasuredBy is a KPIProfile: "namespace/name", or a bare name in the intent's namespace.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=317
 	MeasuredBy string `json:"measuredBy"`
 
 	// Tolerance is a share of the target: 0.1 lets a latency target of 10 reach 11.
@@ -100,6 +125,8 @@ type Objective struct {
 // Limits narrow the bounds that the controller's operator has set.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.minReplicas) || !has(self.maxReplicas) || self.minReplicas <= self.maxReplicas",message="minReplicas must not be above maxReplicas"
+// +kubebuilder:validation:XValidation:rule="!has(self.minCPU) || !has(self.maxCPU) || !(type(self.minCPU) == string ? quantity(self.minCPU) : quantity('0').add(int(self.minCPU))).isGreaterThan((type(self.maxCPU) == string ? quantity(self.maxCPU) : quantity('0').add(int(self.maxCPU))))",message="minCPU must not be above maxCPU"
+// +kubebuilder:validation:XValidation:rule="!has(self.minMemory) || !has(self.maxMemory) || !(type(self.minMemory) == string ? quantity(self.minMemory) : quantity('0').add(int(self.minMemory))).isGreaterThan((type(self.maxMemory) == string ? quantity(self.maxMemory) : quantity('0').add(int(self.maxMemory))))",message="minMemory must not be above maxMemory"
 type Limits struct {
 	// MinReplicas is the fewest replicas that a plan may choose.
 	// +kubebuilder:validation:Minimum=1
@@ -112,11 +139,13 @@ type Limits struct {
 	// MinCPU is the smallest request that a plan may give the container, such as "250m".
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,9}m|[0-9]{1,6}|[0-9]{0,6}\.[0-9]{1,3})$`
+	// +kubebuilder:validation:XValidation:rule="type(self) == string ? self.matches('[1-9]') : self > 0",message="must be above 0"
 	MinCPU *resource.Quantity `json:"minCPU,omitempty"`
 
 	// MaxCPU is the largest request that a plan may give the container, such as "2".
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,9}m|[0-9]{1,6}|[0-9]{0,6}\.[0-9]{1,3})$`
+	// +kubebuilder:validation:XValidation:rule="type(self) == string ? self.matches('[1-9]') : self > 0",message="must be above 0"
 	MaxCPU *resource.Quantity `json:"maxCPU,omitempty"`
 
 	// MinMemory is the smallest request that sizing may give a container, such as "128Mi".
@@ -131,5 +160,6 @@ type Limits struct {
 
 	// Container is the one whose CPU is planned. The default is the one named by the
 	// annotation kubectl.kubernetes.io/default-container, else the one that requests most CPU.
+	// +kubebuilder:validation:MaxLength=63
 	Container string `json:"container,omitempty"`
 }

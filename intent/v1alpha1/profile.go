@@ -46,9 +46,11 @@ type KPIProfileSpec struct {
 	Minimize *bool `json:"minimize,omitempty"`
 
 	// Query is PromQL that gives one number. It is sent as written.
+	// +kubebuilder:validation:MaxLength=65536
 	Query string `json:"query,omitempty"`
 
 	// Description is for people, and should give the unit.
+	// +kubebuilder:validation:MaxLength=4096
 	Description string `json:"description,omitempty"`
 
 	// +optional
@@ -60,6 +62,7 @@ type KPIProfileSpec struct {
 // +kubebuilder:pruning:PreserveUnknownFields
 type Props struct {
 	// Endpoint is a Prometheus URL, with or without /api/v1/query.
+	// +kubebuilder:validation:MaxLength=2048
 	Endpoint string `json:"endpoint,omitempty"`
 }
 

@@ -14,6 +14,8 @@ const (
 	ReasonMet = "Met"
 	// ReasonIdle goes with True: there are no requests, so there is no latency to miss.
 	ReasonIdle = "Idle"
+	// ReasonAsleep goes with True: the intent has scaled the workload to zero, as its spec asks.
+	ReasonAsleep = "Asleep"
 	// ReasonMissed goes with False.
 	ReasonMissed = "Missed"
 	// ReasonUnreachable goes with False: more capacity would not meet the objective, or cannot be had.
@@ -85,6 +87,11 @@ type IntentStatus struct {
 
 	// PlanReason is the planner's explanation of its latest plan, also of one with no actions, such as "awaiting approval".
 	PlanReason string `json:"planReason,omitempty"`
+
+	// Bounds is present while the spec has schedules, idleAfter or fallbackReplicas.
+	Bounds *BoundsStatus `json:"bounds,omitempty"`
+	// Sleep is present while the controller holds the workload at zero.
+	Sleep *SleepStatus `json:"sleep,omitempty"`
 
 	// Conditions are Met, Acting and at times Limited.
 	// +listType=map

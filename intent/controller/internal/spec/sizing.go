@@ -2,8 +2,6 @@ package spec
 
 import (
 	"cmp"
-	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
@@ -21,7 +19,6 @@ const (
 	// defaultMinMemory leaves room for the container runtime's own start.
 	defaultMinMemory = 32 * podsize.Mi
 
-	day               = 24 * time.Hour
 	longestMinHistory = 30 * day
 )
 
@@ -60,7 +57,7 @@ func (p *problems) parseSizing(given *v1alpha1.IntentSpec, maxMemory int64) Sizi
 	sizing.MinMemory = min(cmp.Or(least, defaultMinMemory), sizing.MaxMemory)
 	if text := given.Sizing.MinHistory; text != "" {
 		var ok bool
-		sizing.MinHistory, ok = parseSpan(text)
+		sizing.MinHistory, ok = parseSpan(text, longestMinHistory)
 		p.require(ok, "spec.sizing.minHistory is %.64q, not a time such as 12h or 7d, of at most 30d", text)
 	}
 	for i, each := range given.Objectives {
@@ -78,22 +75,4 @@ func (p *problems) parseMemory(field string, given *resource.Quantity) int64 {
 	bytes := given.AsApproximateFloat64()
 	p.require(bytes >= 4*podsize.Mi, "spec.limits.%s is %v, which is less than 4Mi: is its unit missing?", field, given)
 	return int64(min(bytes, 1<<60))
-}
-
-var spanPart = regexp.MustCompile(`^([0-9]{1,6}(?:\.[0-9]{1,3})?)([smhdw])`)
-
-// parseSpan reads a duration as both Go and Prometheus write it, since neither's parser takes all of the other's: "1.5h" and "7d".
-func parseSpan(text string) (span time.Duration, ok bool) {
-	units := map[string]time.Duration{"s": time.Second, "m": time.Minute, "h": time.Hour, "d": day, "w": 7 * day}
-	var total float64
-	for text != "" {
-		part := spanPart.FindStringSubmatch(text)
-		if part == nil {
-			return 0, false
-		}
-		// The pattern admits only numbers.
-		count, _ := strconv.ParseFloat(part[1], 64)
-		total, text = total+count*float64(units[part[2]]), text[len(part[0]):]
-	}
-	return time.Duration(min(total, float64(longestMinHistory))), total <= float64(longestMinHistory)
 }

@@ -48,6 +48,7 @@ type Spec struct {
 	Narrowed  bool
 	Container string
 	Sizing    Sizing
+	Timing    Timing
 }
 
 // Objective is one objective, with either its built-in KPI or the full name of its KPIProfile.
@@ -77,6 +78,7 @@ func Parse(object *v1alpha1.Intent, policy Policy) (Spec, error) {
 	found.require(len(object.Spec.Objectives) > 0 || parsed.Sizing.Enabled(), "spec.objectives has 0 entries, and spec.sizing sizes nothing")
 	parsed.Objectives = found.parseObjectives(object)
 	parsed.Limits, parsed.Narrowed = found.parseLimits(object.Spec.Limits, parsed.Sizing.Bounds(policy.Limits))
+	parsed.Timing = found.parseTiming(&object.Spec)
 	if len(found) > 0 {
 		return Spec{}, errors.New(strings.Join(found, "; "))
 	}
