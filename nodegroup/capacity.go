@@ -33,6 +33,10 @@ type Demand struct {
 	Selector  *metav1.LabelSelector
 	// Template counts at no less than the workload's newest pods requested when they were admitted.
 	Template *corev1.PodTemplateSpec
+	// Sized says that the owner sets its pods' requests, so that Template alone says what a new pod asks for.
+	// A running pod may be smaller. It needs no further room where it is, but no node is removed unless
+	// the others hold all the pods at the size of Template.
+	Sized bool
 	// WorkloadKind and WorkloadName, such as Deployment and web, narrow the demand to the pods that
 	// this workload owns. If both are empty, it covers every pod that Selector matches.
 	WorkloadKind, WorkloadName string
@@ -46,6 +50,8 @@ type Claim struct {
 	Pods int
 	// MilliCPU is a whole pod's request. A pod counts at the larger of this and its template's.
 	MilliCPU int64
+	// Memory is the same for memory, in bytes.
+	Memory int64
 	// Release names nodes that the owner gives back. Their room does not count
 	// towards Pods, so replacements are bought if need be. Each goes as its paid hour
 	// ends, however full of spare pods, once Pods fit on the other usable nodes.
@@ -73,6 +79,9 @@ type Reservation struct {
 	// MaySurge says that during a Handover the owner can run a pod more than Pods. A disruption
 	// budget that allows no eviction then does not keep a node, if one more ready pod would lift it.
 	MaySurge bool
+	// SizeOnly holds no room and makes no pod spare, so Pods must be 0. It is for an owner that sizes pods but does not
+	// choose their number. Drains then count each pod at no less than its Template and the Claim's CPU and memory.
+	SizeOnly bool
 	// TTL is how long the reservation lasts unless it is renewed.
 	TTL time.Duration
 }
@@ -86,6 +95,8 @@ type Quote struct {
 	Groups []GroupOffer
 	// TemplateMilliCPU is a whole pod's request in the template, or as admitted if that is more.
 	TemplateMilliCPU int64
+	// TemplateMemory is the same for memory, in bytes. For pods that need more, see [Quote.WithMemory].
+	TemplateMemory int64
 	// Lead is how long nodes have taken from order to usable, or a cautious guess until one has.
 	Lead time.Duration
 	// Held is the owner's present claim, or the zero Claim.
@@ -108,6 +119,8 @@ type Cap struct {
 // On a node that would admit no new pod, it is what the owner's reserved pods have there.
 type Room struct {
 	MilliCPU int64
+	// Memory is in bytes.
+	Memory int64
 	// Pods is how many pods fit by every rule but CPU: memory, ports, affinity and so on.
 	Pods int
 }

@@ -2,6 +2,7 @@ package nodegroup
 
 import (
 	"math"
+	"slices"
 
 	"github.com/trimtab-go/trimtab/internal/scheduling/cover"
 )
@@ -12,6 +13,27 @@ func (r Room) Fits(milliCPU int64) int {
 		return max(r.Pods, 0)
 	}
 	return max(min(r.Pods, int(r.MilliCPU/milliCPU)), 0)
+}
+
+// WithMemory returns the quote for pods that request so many bytes, if that is more than
+// their template does. Each offer then holds only as many of them as its memory allows.
+func (q Quote) WithMemory(memory int64) Quote {
+	if memory <= q.TemplateMemory {
+		return q
+	}
+	fits := func(pods int, free int64) int { return int(max(min(int64(pods), free/memory), 0)) }
+	q.TemplateMemory, q.Nodes, q.Groups = memory, slices.Clone(q.Nodes), slices.Clone(q.Groups)
+	for i := range q.Nodes {
+		room, lent := &q.Nodes[i].Room, &q.Nodes[i].Lent
+		unlent := fits(room.Pods-lent.Pods, room.Memory-lent.Memory)
+		room.Pods = fits(room.Pods, room.Memory)
+		lent.Pods = room.Pods - unlent
+	}
+	for i := range q.Groups {
+		room := &q.Groups[i].Room
+		room.Pods = fits(room.Pods, room.Memory)
+	}
+	return q
 }
 
 // Price is what a number of pods would cost once the nodes under them have settled.

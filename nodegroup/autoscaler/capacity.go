@@ -26,6 +26,20 @@ func (a *Autoscaler) Quote(_ context.Context, demand nodegroup.Demand) (nodegrou
 	return quote, nil
 }
 
+// Bill implements [nodegroup.Biller]. Like Quote, it returns nodegroup.ErrUnavailable before the first scan, and on a standby.
+func (a *Autoscaler) Bill(_ context.Context, demand nodegroup.Demand) (nodegroup.Bill, error) {
+	workload, _, err := a.ledger.lookUp(demand, a.options.Clock.Now())
+	if err != nil {
+		return nodegroup.Bill{}, fmt.Errorf("billing %q: %w", demand.Owner, err)
+	}
+	a.quoting.Lock()
+	defer a.quoting.Unlock()
+	if a.quoter == nil {
+		return nodegroup.Bill{}, nodegroup.ErrUnavailable
+	}
+	return a.quoter.Bill(workload.Selector), nil
+}
+
 // publishQuotes has quotes answered from the decider's last scan.
 func (a *Autoscaler) publishQuotes() {
 	a.quoting.Lock()

@@ -174,7 +174,9 @@ func (l *ledger) lookUp(demand nodegroup.Demand, now time.Time) (workload placem
 	}
 	var parsed *census.Selector
 	if e.live(now) {
-		held = e.reservation.Claim
+		if !e.reservation.SizeOnly {
+			held = e.reservation.Claim
+		}
 		if e.reservation.Selector.Namespace() == demand.Namespace && sameSelector(e.selector, demand.Selector) {
 			parsed = &e.reservation.Selector
 		}
@@ -222,7 +224,7 @@ func (l *ledger) reserve(ctx context.Context, r nodegroup.Reservation, now time.
 		return false, nil
 	}
 	e.reservation, e.selector = reservation, r.Selector.DeepCopy()
-	return old == nil || r.Pods > old.Pods || r.MilliCPU > old.MilliCPU || !slices.Equal(r.Release, old.Release), nil
+	return old == nil || r.Pods > old.Pods || r.MilliCPU > old.MilliCPU || r.Memory > old.Memory || !slices.Equal(r.Release, old.Release), nil
 }
 
 func (l *ledger) write(ctx context.Context, r nodegroup.Reservation, expires time.Time) error {

@@ -22,7 +22,8 @@ import (
 )
 
 const (
-	reservationVersion = 1
+	// reservationVersion 2 added Memory, Sized and SizeOnly. Their zero values mean what version 1 did.
+	reservationVersion = 2
 	reservationLabel   = "trimtab.dev/reservation"
 	reservationKey     = "reservation.json"
 	// maxReservedPods is above what a Kubernetes cluster can hold.
@@ -47,6 +48,9 @@ type storedReservation struct {
 	Name      string                  `json:"workloadName,omitempty"`
 	Pods      int                     `json:"pods"`
 	MilliCPU  int64                   `json:"milliCPU,omitempty"`
+	Memory    int64                   `json:"memory,omitempty"`
+	Sized     bool                    `json:"sized,omitempty"`
+	SizeOnly  bool                    `json:"sizeOnly,omitempty"`
 	Release   []nodegroup.InstanceID  `json:"release,omitempty"`
 	Handover  metav1.Duration         `json:"handover,omitzero"`
 	Priority  float64                 `json:"priority,omitempty"`
@@ -60,12 +64,17 @@ func reservationName(owner string) string {
 	return "trimtab-reservation-" + hex.EncodeToString(sum[:10])
 }
 
+// encodeReservation writes the oldest version that can hold the reservation, so that going back a release loses as few as it can.
 func encodeReservation(r nodegroup.Reservation, expires time.Time) (string, error) {
+	version := 1
+	if r.Memory > 0 || r.Sized || r.SizeOnly {
+		version = reservationVersion
+	}
 	data, err := json.Marshal(storedReservation{
-		storedHeader: storedHeader{reservationVersion, expires.UTC()},
+		storedHeader: storedHeader{version, expires.UTC()},
 		Owner:        r.Owner, Namespace: r.Namespace, Selector: r.Selector, Template: schedulingPart(r.Template),
-		Kind: r.WorkloadKind, Name: r.WorkloadName,
-		Pods: r.Pods, MilliCPU: r.MilliCPU, Release: r.Release, Handover: metav1.Duration{Duration: r.Handover},
+		Kind: r.WorkloadKind, Name: r.WorkloadName, Sized: r.Sized, SizeOnly: r.SizeOnly,
+		Pods: r.Pods, MilliCPU: r.MilliCPU, Memory: r.Memory, Release: r.Release, Handover: metav1.Duration{Duration: r.Handover},
 		Priority: r.Priority, MinPods: r.MinPods, MaySurge: r.MaySurge,
 	})
 	return string(data), err
@@ -78,15 +87,15 @@ func decodeReservation(data string) (nodegroup.Reservation, time.Time, error) {
 	switch {
 	case s.Version > reservationVersion:
 		return nodegroup.Reservation{}, s.Expires, decide.ErrNewerVersion
-	case err == nil && s.Version != reservationVersion:
+	case err == nil && s.Version < 1:
 		err = errors.New("it has no version")
 	case err == nil:
 		err = json.Unmarshal([]byte(data), &s)
 	}
 	return nodegroup.Reservation{
-		Demand:   nodegroup.Demand{Owner: s.Owner, Namespace: s.Namespace, Selector: s.Selector, Template: s.Template, WorkloadKind: s.Kind, WorkloadName: s.Name},
-		Claim:    nodegroup.Claim{Pods: s.Pods, MilliCPU: s.MilliCPU, Release: s.Release, Handover: s.Handover.Duration},
-		Priority: s.Priority, MinPods: s.MinPods, MaySurge: s.MaySurge,
+		Demand:   nodegroup.Demand{Owner: s.Owner, Namespace: s.Namespace, Selector: s.Selector, Template: s.Template, WorkloadKind: s.Kind, WorkloadName: s.Name, Sized: s.Sized},
+		Claim:    nodegroup.Claim{Pods: s.Pods, MilliCPU: s.MilliCPU, Memory: s.Memory, Release: s.Release, Handover: s.Handover.Duration},
+		Priority: s.Priority, MinPods: s.MinPods, MaySurge: s.MaySurge, SizeOnly: s.SizeOnly,
 	}, s.Expires, err
 }
 
@@ -147,7 +156,7 @@ func parseDemand(d nodegroup.Demand, selector *census.Selector, shapes *fit.Shap
 	if !selector.Matches(d.Template.Labels) {
 		return placement.Workload{}, errors.New("the demand's Selector does not match its Template's labels")
 	}
-	workload := placement.Workload{Owner: d.Owner, Selector: selector.OwnedBy(d.WorkloadKind, d.WorkloadName), Template: shapes.OfTemplate(d.Namespace, schedulingPart(d.Template))}
+	workload := placement.Workload{Owner: d.Owner, Sized: d.Sized, Selector: selector.OwnedBy(d.WorkloadKind, d.WorkloadName), Template: shapes.OfTemplate(d.Namespace, schedulingPart(d.Template))}
 	for _, containers := range [][]corev1.Container{d.Template.Spec.InitContainers, d.Template.Spec.Containers} {
 		for i := range containers {
 			workload.Containers = append(workload.Containers, placement.NewContainer(&containers[i]))
@@ -162,13 +171,17 @@ func newReservation(r nodegroup.Reservation, workload placement.Workload) (*plac
 		return nil, fmt.Errorf("it has %d Pods; the range is 0 to %d", r.Pods, maxReservedPods)
 	case r.MinPods < 0 || r.MilliCPU < 0:
 		return nil, fmt.Errorf("it has MinPods %d and MilliCPU %d; neither can be negative", r.MinPods, r.MilliCPU)
+	case r.Memory < 0:
+		return nil, fmt.Errorf("its Memory is %d; it cannot be negative", r.Memory)
+	case r.SizeOnly && (r.Pods > 0 || len(r.Release) > 0):
+		return nil, errors.New("it is SizeOnly, so it can neither hold room for Pods nor Release nodes")
 	case r.Handover < 0 || r.Handover > maxHandover:
 		return nil, fmt.Errorf("its Handover is %v; the range is 0 to %v", r.Handover, maxHandover)
 	case math.IsNaN(r.Priority) || math.IsInf(r.Priority, 0):
 		return nil, fmt.Errorf("its Priority is %v; it must be a finite number", r.Priority)
 	}
 	r.Release = slices.Clone(r.Release)
-	return &placement.ReservationSpec{Workload: workload, Claim: r.Claim, Priority: r.Priority, MinPods: r.MinPods, MaySurge: r.MaySurge}, nil
+	return &placement.ReservationSpec{Workload: workload, Claim: r.Claim, Priority: r.Priority, MinPods: r.MinPods, MaySurge: r.MaySurge, SizeOnly: r.SizeOnly}, nil
 }
 
 func sameSelector(a, b *metav1.LabelSelector) bool {
@@ -181,6 +194,6 @@ func sameSelector(a, b *metav1.LabelSelector) bool {
 // sameTerms compares all but the label selectors.
 func sameTerms(a, b *placement.ReservationSpec) bool {
 	return a.Template == b.Template && a.Selector.SameOwner(b.Selector) &&
-		slices.Equal(a.Containers, b.Containers) && a.Pods == b.Pods && a.MilliCPU == b.MilliCPU &&
+		slices.Equal(a.Containers, b.Containers) && a.Pods == b.Pods && a.MilliCPU == b.MilliCPU && a.Memory == b.Memory && a.Sized == b.Sized && a.SizeOnly == b.SizeOnly &&
 		slices.Equal(a.Release, b.Release) && a.Handover == b.Handover && a.Priority == b.Priority && a.MinPods == b.MinPods && a.MaySurge == b.MaySurge
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/trimtab-go/trimtab/pool"
 )
 
-// The files in testdata/stored are what version 1 of each format looks like. They must stay readable.
+// The files in testdata/stored are what each version of each format looks like. They must stay readable.
 
 const (
 	stateName       = "trimtab-autoscaler-state"
@@ -54,6 +54,23 @@ func TestStoredReservation(t *testing.T) {
 	read.scan()
 	assert.Equal(t, r.Claim, read.quote(r).Held)
 	assert.Len(t, read.cloud.Pools(), 2)
+}
+
+func TestStoredReservationWithMemory(t *testing.T) {
+	r := webReservation()
+	r.Sized, r.Claim = true, nodegroup.Claim{Pods: 2, MilliCPU: 250, Memory: 3 << 30}
+
+	written := smallWorld(t)
+	written.store(webReservedName, "reservation.json", fixture(t, "reservation-v1.json"))
+	written.scan()
+	require.NoError(t, written.scaler.Reserve(written.ctx, r))
+	assert.JSONEq(t, fixture(t, "reservation-v2.json"), written.configMap(webReservedName).Data["reservation.json"], "it replaces version 1")
+
+	read := smallWorld(t)
+	read.store(webReservedName, "reservation.json", fixture(t, "reservation-v2.json"))
+	read.scan()
+	assert.Equal(t, r.Claim, read.quote(r).Held)
+	assert.Len(t, read.cloud.Pools(), 2, "by CPU, one node would do")
 }
 
 func TestHandoverSurvivesARestart(t *testing.T) {
@@ -131,7 +148,7 @@ func TestStatusFormat(t *testing.T) {
 }
 
 func TestDataOfANewerVersionIsReportedAndLeftIntact(t *testing.T) {
-	const newer = `{"version": 2, "expires": "2026-01-01T00:30:00Z", "pods": "many", "backoffs": 7}`
+	const newer = `{"version": 3, "expires": "2026-01-01T00:30:00Z", "pods": "many", "backoffs": 7}`
 	w := smallWorld(t)
 	w.hasty()
 	w.addPool("a", pool.Spec{Type: "g6-standard-2"})
@@ -154,7 +171,7 @@ func TestDataOfANewerVersionIsReportedAndLeftIntact(t *testing.T) {
 
 // FuzzStored gives the same text as the state, a reservation and a drain. Kubernetes keeps each under a megabyte.
 func FuzzStored(f *testing.F) {
-	for _, name := range []string{"state-v1.json", "reservation-v1.json", "drain-v1.json"} {
+	for _, name := range []string{"state-v1.json", "reservation-v1.json", "reservation-v2.json", "drain-v1.json"} {
 		f.Add(fixture(f, name))
 	}
 	for _, odd := range []string{"", "null", "[]", `{"version":1}`, `{"version":-1}`, `{"version":1,"leadSeconds":[-5],"refill":{"g6-standard-2":-1},"consolidation":{"old":["101"],"draining":true}}`} {

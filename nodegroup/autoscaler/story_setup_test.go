@@ -35,6 +35,8 @@ var setups = map[string]func(*story, *line){
 	"cloud":    (*story).changeCloud,
 	"api":      (*story).changeAPI,
 	"reserve":  (*story).reserve,
+	"resize":   (*story).resizePods,
+	"webhook":  (*story).setWebhook,
 	"window":   (*story).addWindow,
 	"at-once":  (*story).limitDrains,
 	"service":  (*story).addService,
@@ -379,6 +381,7 @@ func (s *story) reserve(l *line) {
 		Priority: l.number("priority", 0), MinPods: l.int("min", 0), TTL: l.duration(l.text("ttl", "100h")),
 	}
 	r.Handover, r.MaySurge = l.duration(l.text("handover", "0s")), l.text("surge", "") != ""
+	s.sizeReservation(l, &r)
 	for _, name := range l.list("release") {
 		r.Release = append(r.Release, s.instance(name))
 	}

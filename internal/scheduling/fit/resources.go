@@ -94,3 +94,8 @@ func times(free, request int64) int {
 func (r Resources) ShareOf(size Resources) float64 {
 	return max(float64(r.MilliCPU)/float64(max(size.MilliCPU, 1)), float64(r.Memory)/float64(max(size.Memory, 1)))
 }
+
+// Requests returns so much CPU and memory, within the bounds that keep sums from overflowing.
+func Requests(milliCPU, memory int64) Resources {
+	return Resources{MilliCPU: min(max(milliCPU, 0), largest), Memory: min(max(memory, 0), largest)}
+}

@@ -111,11 +111,13 @@ func (d *Decider) Decide(in *Input) *Decisions {
 	disruptions := cluster.Disruptions{}
 	spare := placement.SpareEvictions(layout, disruptions)
 
+	restore := layout.CountSuccessors()
 	down := scaledown.Decide(scaledown.Input{
 		Layout: layout, NeedsSteering: placed.NeedsSteering, Disruptions: disruptions, UnreadReservation: in.UnreadReservation,
 		Buying: len(up.Purchases) > 0, BoughtFor: up.BoughtFor, Options: up.Options(d.orders, false), Limits: up.Limits(), Lead: lead,
 		Buffer: up.Buffer.Kept(), BufferBought: up.Buffer.Bought, PodsWaitForLimit: up.PodsWaitForLimit,
 	}, d.removals)
+	restore()
 	for _, r := range down.Replacements {
 		up.AddReplacement(r.Group, r.Incoming, r.Why)
 	}

@@ -33,7 +33,7 @@ func Newer(a, b census.Sample) census.Sample {
 // Admitted is the shape that a workload's next pod will have, going by its newest pods. Each request is
 // the larger of the template's and the admitted pods', so what the template already has is not added again.
 func (w Workload) Admitted(shapes *fit.Shapes, newest census.Sample) *fit.Shape {
-	if newest.Class == nil {
+	if newest.Class == nil || w.Sized {
 		return w.Template
 	}
 	shape, spec := w.Template, &newest.Pod.Spec

@@ -17,7 +17,9 @@ func (l *Layout) evacuees() (unplaced []*Unplaced) {
 		}
 		for _, cohort := range n.Cohorts {
 			if class := cohort.Class; cluster.MustLeave(class) && !l.View.Expendable(class) && l.ReservationOf(class) == nil {
-				unplaced = append(unplaced, &Unplaced{PodSet: podsOf(cohort, len(cohort.Pods), nil)})
+				pods := podsOf(cohort, len(cohort.Pods), nil)
+				pods.Shape = l.successorOf(pods)
+				unplaced = append(unplaced, &Unplaced{PodSet: pods})
 			}
 		}
 	}

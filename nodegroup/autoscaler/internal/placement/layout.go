@@ -32,6 +32,8 @@ type Layout struct {
 
 	byRoom  map[*fit.Node]*Node
 	classes []classInfo // by Class.Slot
+	// anySized is true if some class has a successor.
+	anySized bool
 }
 
 // classInfo is what placement finds out about a class of pods.
@@ -39,6 +41,8 @@ type classInfo struct {
 	reservation *Reservation
 	// expectedOn are the nodes where its ordinary pods have room but do not run yet.
 	expectedOn []*Node
+	// successor is what a pod asks for that replaces one of the class, if its owner has said. Otherwise it is zero.
+	successor fit.Resources
 }
 
 // Node is a node and the pods that the layout has on it.
@@ -154,6 +158,13 @@ func (l *Layout) AddPlanned(g *cluster.Group, room *fit.Node) *Node {
 func (l *Layout) place(n *Node, pods PodSet) {
 	l.Snapshot.Place(n.Room, pods.Shape, pods.Count)
 	l.record(n, pods)
+}
+
+// reshape changes what some of a node's placed pods count as, whether or not they then fit.
+func (l *Layout) reshape(n *Node, pods *PodSet, shape *fit.Shape) {
+	l.Snapshot.Remove(n.Room, pods.Shape, pods.Count)
+	pods.Shape = shape
+	l.Snapshot.Place(n.Room, pods.Shape, pods.Count)
 }
 
 // record notes pods that the Snapshot already has on a node.

@@ -56,7 +56,7 @@ func (h *History) Forget() {
 func Place(view *cluster.View, specs []*ReservationSpec, history *History) Result {
 	history.scans++
 	l := newLayout(view)
-	l.addReservations(specs, history)
+	l.addReservations(l.noteSizes(specs), history)
 	l.capNamespaces()
 	l.placeRunning()
 

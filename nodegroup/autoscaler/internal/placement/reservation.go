@@ -17,6 +17,7 @@ type Workload struct {
 	Template *fit.Shape
 	// Containers are the template's, of every kind.
 	Containers []Container
+	Sized      bool
 }
 
 // ReservationSpec is a parsed nodegroup.Reservation.
@@ -26,6 +27,7 @@ type ReservationSpec struct {
 	Priority float64
 	MinPods  int
 	MaySurge bool
+	SizeOnly bool
 }
 
 // Reservation is a reservation in one scan.
@@ -83,13 +85,25 @@ func (r *Reservation) mayUse(n *Node) bool { return n.Open() && !slices.Contains
 
 func (r *Reservation) milliCPU() int64 { return r.Shape.Requests().MilliCPU }
 
-// shapeOf is what the reservation's existing pods count as: their own shape, with no less than the reserved CPU.
-func (r *Reservation) shapeOf(cohort *census.Cohort) *fit.Shape {
-	return withAtLeast(r.shapes, cohort.Class.Shape, r.milliCPU())
+// claimed is the size that the owner gives each pod. Zero leaves a request as it is.
+func (r *ReservationSpec) claimed() fit.Resources { return fit.Requests(r.MilliCPU, r.Memory) }
+
+// least is the size that the reservation's existing pods have, or are about to grow to.
+func (r *Reservation) least() fit.Resources {
+	least := r.claimed()
+	if !r.Sized {
+		least.MilliCPU = r.milliCPU()
+	}
+	return least
 }
 
-func withAtLeast(shapes *fit.Shapes, shape *fit.Shape, milliCPU int64) *fit.Shape {
-	return shapes.WithMilliCPU(shape, max(shape.Requests().MilliCPU, milliCPU))
+// shapeOf is what the reservation's existing pods count as: their own shape, with no less than the reserved size.
+func (r *Reservation) shapeOf(cohort *census.Cohort) *fit.Shape {
+	return withAtLeast(r.shapes, cohort.Class.Shape, r.least())
+}
+
+func withAtLeast(shapes *fit.Shapes, shape *fit.Shape, least fit.Resources) *fit.Shape {
+	return shapes.WithRequests(shape, shape.Requests().Max(least))
 }
 
 // addReservations gives each class of pods to the first reservation that selects it.
@@ -109,7 +123,7 @@ func (l *Layout) addReservations(specs []*ReservationSpec, history *History) {
 				info.reservation, newest = r, Newer(newest, class.Sample())
 			}
 		}
-		r.Shape = withAtLeast(r.shapes, r.Admitted(r.shapes, newest), r.MilliCPU)
+		r.Shape = withAtLeast(r.shapes, r.Admitted(r.shapes, newest), r.claimed())
 		for _, id := range r.Release {
 			if machine := l.View.OfInstance(id); machine != nil {
 				n := l.Nodes[machine.Index]

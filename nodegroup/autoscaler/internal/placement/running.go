@@ -84,7 +84,7 @@ func slowToTerminate(cohort *census.Cohort, reserved bool, now time.Time) (count
 }
 
 // placeRunningReserved grants each reservation the room of its running pods, first on nodes that ordinary pods
-// keep anyway. Pods that need no more CPU than they have go first, so that one workload's growth displaces no other.
+// keep anyway. Pods that need no more than they have go first, so that one workload's growth displaces no other.
 func (l *Layout) placeRunningReserved() {
 	for _, r := range l.Reservations {
 		slices.SortStableFunc(r.running, func(a, b runningPods) int {
@@ -94,8 +94,8 @@ func (l *Layout) placeRunningReserved() {
 	for _, growing := range []bool{false, true} {
 		for _, r := range l.Reservations {
 			for i := range r.running {
-				if pods := &r.running[i]; r.mayUse(pods.node) && growing == (pods.cohort.Class.Shape.Requests().MilliCPU < r.milliCPU()) {
-					l.grantRunning(r, pods, growing)
+				if pods := &r.running[i]; r.mayUse(pods.node) && growing == (r.shapeOf(pods.cohort) != pods.cohort.Class.Shape) {
+					l.grantRunning(r, pods)
 				}
 			}
 		}
@@ -110,10 +110,14 @@ func (l *Layout) placeRunningReserved() {
 	}
 }
 
-func (l *Layout) grantRunning(r *Reservation, pods *runningPods, growing bool) {
+func (l *Layout) grantRunning(r *Reservation, pods *runningPods) {
 	count := min(pods.left, r.Wanted-r.Grant.Pods)
-	if growing {
-		count = min(count, int(pods.node.Room.Free().MilliCPU/r.milliCPU()))
+	own, least, free := pods.cohort.Class.Shape.Requests(), r.least(), pods.node.Room.Free()
+	if own.MilliCPU < least.MilliCPU {
+		count = min(count, int(free.MilliCPU/least.MilliCPU))
+	}
+	if own.Memory < least.Memory {
+		count = min(count, int(free.Memory/least.Memory))
 	}
 	if count > 0 {
 		l.place(pods.node, PodSet{r.shapeOf(pods.cohort), count, pods.cohort, r})
@@ -123,17 +127,16 @@ func (l *Layout) grantRunning(r *Reservation, pods *runningPods, growing bool) {
 
 // applyShrinks counts reserved pods at the size that they are being resized down to. It runs after
 // ordinary waiting pods have been placed, as the scheduler would give them no room that is not yet free.
+// Sized pods count as they are until they have shrunk, since a kubelet may hold a cut back for good.
 func (l *Layout) applyShrinks() {
 	for _, r := range l.Reservations {
-		if r.MilliCPU == 0 {
+		if r.MilliCPU == 0 || r.Sized {
 			continue
 		}
 		for _, n := range r.Nodes {
 			for i := range n.Placed {
 				if pods := &n.Placed[i]; pods.Reservation == r && pods.Bound() && pods.Shape.Requests().MilliCPU > r.milliCPU() {
-					l.Snapshot.Remove(n.Room, pods.Shape, pods.Count)
-					pods.Shape = l.View.Shapes.WithMilliCPU(pods.Shape, r.milliCPU())
-					l.Snapshot.Place(n.Room, pods.Shape, pods.Count)
+					l.reshape(n, pods, l.View.Shapes.WithMilliCPU(pods.Shape, r.milliCPU()))
 				}
 			}
 		}

@@ -15,7 +15,7 @@ func (q *Quoter) room(n *fit.Node, shape *fit.Shape) nodegroup.Room {
 	if cpu < shape.Requests().MilliCPU {
 		return nodegroup.Room{}
 	}
-	return nodegroup.Room{MilliCPU: cpu, Pods: q.layout.Snapshot.RoomIgnoringCPU(n, shape)}
+	return nodegroup.Room{MilliCPU: cpu, Memory: max(n.Free().Memory, 0), Pods: q.layout.Snapshot.RoomIgnoringCPU(n, shape)}
 }
 
 func (q *Quoter) nodeOffer(n *placement.Node, r *request, room nodegroup.Room) nodegroup.NodeOffer {
@@ -54,6 +54,7 @@ func (q *Quoter) lent(n *placement.Node, r *request, room nodegroup.Room) nodegr
 	defer snapshot.Undo(mark)
 	return nodegroup.Room{
 		MilliCPU: room.MilliCPU - max(n.Room.Free().MilliCPU, 0),
+		Memory:   room.Memory - max(n.Room.Free().Memory, 0),
 		Pods:     room.Pods - snapshot.RoomIgnoringCPU(n.Room, r.shape),
 	}
 }

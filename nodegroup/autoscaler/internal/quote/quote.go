@@ -22,6 +22,8 @@ type request struct {
 	classes     []*census.Class
 	shape       *fit.Shape
 	pods        int
+	// sized is true if its pods may run at less than shape.
+	sized bool
 	// displaced are the pods of lower priorities whose room it could take.
 	displaced []displacedPods
 }
@@ -43,7 +45,12 @@ func (r *request) owns(pods placement.PodSet) bool {
 func (r *request) heldOn(n *placement.Node) (room nodegroup.Room) {
 	for _, pods := range n.Placed {
 		if r.reservation != nil && pods.Reservation == r.reservation {
-			room.MilliCPU += pods.Shape.Requests().MilliCPU * int64(pods.Count)
+			each := pods.Shape.Requests()
+			if r.sized {
+				each = each.Max(r.shape.Requests())
+			}
+			room.MilliCPU += each.MilliCPU * int64(pods.Count)
+			room.Memory += each.Memory * int64(pods.Count)
 			room.Pods += pods.Count
 		}
 	}
@@ -73,12 +80,13 @@ func (q *Quoter) Quote(w placement.Workload) nodegroup.Quote {
 	nodes = q.inOrder(append(nodes, q.further(w.Owner, r)...))
 	quote := nodegroup.Quote{
 		Nodes: make([]nodegroup.NodeOffer, 0, len(nodes)), Groups: groups,
-		TemplateMilliCPU: r.shape.Requests().MilliCPU, Lead: q.lead, Cap: q.namespaceCap(w.Selector.Namespace(), r),
+		TemplateMilliCPU: r.shape.Requests().MilliCPU, TemplateMemory: r.shape.Requests().Memory,
+		Lead: q.lead, Cap: q.namespaceCap(w.Selector.Namespace(), r),
 	}
 	for _, n := range nodes {
 		room := q.room(n.Room, r.shape)
-		if room.Pods == 0 {
-			room = r.heldOn(n)
+		if held := r.heldOn(n); room.Pods == 0 || r.sized && room.Fits(quote.TemplateMilliCPU) < held.Pods {
+			room = held
 		}
 		if room.Pods > 0 {
 			quote.Nodes = append(quote.Nodes, q.nodeOffer(n, r, room))
@@ -89,7 +97,7 @@ func (q *Quoter) Quote(w placement.Workload) nodegroup.Quote {
 
 // identify finds a workload's pods, and the nodes where they have or have given up room.
 func (q *Quoter) identify(w placement.Workload) (*request, []*placement.Node) {
-	r := &request{reservation: q.byOwner[w.Owner]}
+	r := &request{reservation: q.byOwner[w.Owner], sized: w.Sized}
 	var nodes []*placement.Node
 	var newest census.Sample
 	for sample := range q.classes.Select(w.Selector) {

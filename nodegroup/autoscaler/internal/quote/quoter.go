@@ -20,6 +20,7 @@ type Quoter struct {
 	classes census.Index
 	supply  []cluster.Supply
 	lead    time.Duration
+	billed  billed
 	// byFreeCPU are the offered nodes, from the most free CPU down.
 	byFreeCPU []*placement.Node
 	terms     []terms // by the index of the node
@@ -56,6 +57,7 @@ type terms struct {
 func New(layout *placement.Layout, leaving []*placement.Node, supply []cluster.Supply, lead time.Duration) *Quoter {
 	q := &Quoter{layout: layout, view: layout.View, classes: layout.View.Pods.Index(), supply: supply, lead: lead}
 	q.setTerms(leaving)
+	q.billed = newBilled(layout.View)
 	return q
 }
 
