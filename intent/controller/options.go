@@ -68,7 +68,8 @@ type Options struct {
 	// Informers lets the controller share caches with the rest of a program. It must
 	// cover the namespaces of the workloads. By default the controller makes its own.
 	Informers informers.SharedInformerFactory
-	// Registerer receives the metrics. By default they are not published.
+	// Registerer receives the metrics. By default they are not published. With WatchNamespace or
+	// Selector they have the labels watch_namespace and selector, so such controllers can share one.
 	Registerer prometheus.Registerer
 	// Recorder receives the Events. By default Start sends them to the cluster.
 	Recorder record.EventRecorder
@@ -91,6 +92,9 @@ func (o Options) withDefaults() Options {
 	}
 	if o.Clock == nil {
 		o.Clock = clock.RealClock{}
+	}
+	if o.Registerer != nil && !o.servesAll() {
+		o.Registerer = prometheus.WrapRegistererWith(prometheus.Labels{"watch_namespace": o.WatchNamespace, "selector": o.Selector.String()}, o.Registerer)
 	}
 	return o
 }
@@ -128,9 +132,11 @@ func (o Options) cluster() cluster.Options {
 	return options
 }
 
+func (o Options) servesAll() bool { return o.WatchNamespace == "" && o.Selector.Empty() }
+
 // leaseName is the same for every controller that serves the same intents.
 func (o Options) leaseName() string {
-	if o.WatchNamespace == "" && o.Selector.Empty() {
+	if o.servesAll() {
 		return component
 	}
 	return component + "-" + names.Digest([]byte(o.WatchNamespace+"/"+o.Selector.String()))
