@@ -1,6 +1,7 @@
 package fake
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/trimtab-go/trimtab/fake/internal/store"
 	"github.com/trimtab-go/trimtab/fake/internal/workload"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
+	"github.com/trimtab-go/trimtab/nodegroup"
 )
 
 const (
@@ -32,7 +34,10 @@ type ClusterOptions struct {
 	Clock *Clock
 	// LKE, if set, gives the cluster a node for each of its machines.
 	LKE *LKE
-	// PodStartup is how long a pod takes from being bound to being ready.
+	// Provider is any other cloud. Each Step refreshes it, and gives each of its running
+	// instances a node like the group's template. It cannot be used with LKE.
+	Provider nodegroup.Provider
+	// PodStartup is how long a pod takes from being bound to being ready. See also [WithStartup].
 	PodStartup time.Duration
 	// PodShutdown is how long a deleted pod takes to end, if its grace period allows.
 	PodShutdown time.Duration
@@ -43,21 +48,24 @@ type ClusterOptions struct {
 // It is safe for concurrent use.
 type Cluster struct {
 	clock     *Clock
-	tracker   machineTracker
+	cloud     machineSource // nil if there is none
 	api       *apiserver.Server
 	client    *clientfake.Clientset
 	informers informers.SharedInformerFactory
 
-	workloads *workload.Controllers
-	scheduler *scheduler.Scheduler
-	kubelet   *kubelet.Kubelet
-	inputs    []*store.Table
-	settled   uint64 // the revision of the inputs when the last Step ended
+	workloads  *workload.Controllers
+	scheduler  *scheduler.Scheduler
+	kubelet    *kubelet.Kubelet
+	inputs     []*store.Table
+	settled    uint64 // the revision of the inputs when the last Step ended
+	registered uint64 // the revision of the cloud then
 }
 
-// NewCluster returns an empty cluster.
+// NewCluster returns an empty cluster. It panics if options has both an LKE and a Provider.
 func NewCluster(options ClusterOptions) *Cluster {
-	c := &Cluster{clock: options.Clock, tracker: machineTracker{lke: options.LKE}, client: clientfake.NewSimpleClientset()}
+	cloud, err := newMachineSource(options.LKE, options.Provider)
+	utilruntime.Must(err)
+	c := &Cluster{clock: options.Clock, cloud: cloud, client: clientfake.NewSimpleClientset()}
 	if c.clock == nil && options.LKE != nil {
 		c.clock, _ = options.LKE.Clock().(*Clock)
 	}
@@ -89,12 +97,22 @@ func (c *Cluster) Client() kubernetes.Interface { return c.client }
 // Step does all that Kubernetes would by the clock's time: it registers and removes nodes,
 // runs the workload controllers, binds pods, and starts, resizes and ends them.
 func (c *Cluster) Step() {
+	var machines []kubelet.Machine
+	var revision uint64
+	if c.cloud != nil {
+		// A provider may use the cluster's client, so it is asked outside the lock.
+		machines, revision = c.cloud.machines(context.Background())
+	}
 	c.api.Do(func() {
-		machines, changed := c.tracker.machines()
-		if !changed && c.revision() == c.settled && !c.kubelet.IsDue() {
+		if revision == c.registered && c.revision() == c.settled && !c.kubelet.IsDue() && !c.workloads.IsDue() {
+			c.api.SyncQuotas() // They also count objects that give Step no other work.
 			return
 		}
-		c.kubelet.Register(machines)
+		// A concurrent Step may have seen the cloud later than this one did.
+		if revision >= c.registered {
+			c.registered = revision
+			c.kubelet.Register(machines)
+		}
 		for range maxRounds {
 			c.settled = c.revision()
 			c.kubelet.SyncPods()
@@ -201,7 +219,8 @@ type Crash struct {
 	Container string
 	// Reason is such as "OOMKilled". The default is "Error".
 	Reason string
-	// For is how long the container stays down before it restarts.
+	// For is how long the container stays down before it restarts. If the pod's restart
+	// policy is Never, the pod fails instead.
 	For time.Duration
 }
 

@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/trimtab-go/trimtab/fake/internal/kubelet"
+	"github.com/trimtab-go/trimtab/nodegroup"
 )
 
 const kubeletInterval = 100 * time.Millisecond
@@ -17,11 +18,12 @@ const kubeletInterval = 100 * time.Millisecond
 // KubeletOptions configures a Kubelet. Its fields are those of [ClusterOptions], in real time.
 type KubeletOptions struct {
 	LKE                     *LKE
+	Provider                nodegroup.Provider
 	PodStartup, PodShutdown time.Duration
 }
 
 // Kubelet stands in for the machines of a real control plane that has none, as Step does
-// in a Cluster. It registers the LKE's nodes, and starts, resizes and ends the pods on
+// in a Cluster. It registers the cloud's nodes, and starts, resizes and ends the pods on
 // them and on nodes made by [Node]. It touches no other node or pod.
 type Kubelet struct {
 	client  kubernetes.Interface
@@ -36,6 +38,10 @@ func NewKubelet(client kubernetes.Interface, options KubeletOptions) *Kubelet {
 
 // Start runs until ctx ends, and then returns nil. It logs failed requests, and tries them again.
 func (k *Kubelet) Start(ctx context.Context) error {
+	source, err := newMachineSource(k.options.LKE, k.options.Provider)
+	if err != nil {
+		return err
+	}
 	factory := informers.NewSharedInformerFactory(k.client, 0)
 	defer factory.Shutdown()
 	api := kubelet.NewRemote(ctx, k.client, factory)
@@ -43,16 +49,16 @@ func (k *Kubelet) Start(ctx context.Context) error {
 	factory.WaitForCacheSyncWithContext(ctx)
 
 	agent := kubelet.New(api, clock.RealClock{}, kubelet.Timing{Startup: k.options.PodStartup, Shutdown: k.options.PodShutdown})
-	tracker := machineTracker{lke: k.options.LKE}
 	wait.NonSlidingUntilWithContext(ctx, func(context.Context) {
 		select {
 		case call := <-k.calls:
 			call(agent)
 		default:
 		}
-		if tracker.lke != nil {
-			machines, _ := tracker.machines()
-			agent.Register(machines)
+		if source != nil {
+			if machines, revision := source.machines(ctx); revision > 0 {
+				agent.Register(machines)
+			}
 		}
 		api.KeepAlive(time.Now())
 		agent.SyncPods()
@@ -69,30 +75,4 @@ func (k *Kubelet) Crash(ctx context.Context, namespace, pod string, crash Crash)
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-}
-
-// machineTracker follows the machines of an LKE, which may be nil.
-type machineTracker struct {
-	lke        *LKE
-	read       bool
-	revision   uint64
-	registered []kubelet.Machine
-}
-
-// machines returns those that have nodes, and whether they may have changed since the last call.
-func (t *machineTracker) machines() (_ []kubelet.Machine, changed bool) {
-	if t.lke == nil {
-		return nil, false
-	}
-	revision := t.lke.Revision()
-	if t.read && revision == t.revision {
-		return t.registered, false
-	}
-	t.read, t.revision, t.registered = true, revision, nil
-	for _, machine := range t.lke.Machines() {
-		if node := machine.Node(); node != nil {
-			t.registered = append(t.registered, kubelet.Machine{Node: node, VolumeLimits: machine.VolumeLimits})
-		}
-	}
-	return t.registered, true
 }

@@ -1,8 +1,10 @@
 package apiserver
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -23,32 +25,42 @@ func (s *Server) evict(t target, eviction *policyv1.Eviction) error {
 		return err
 	}
 	pod := obj.(*corev1.Pod)
-	if err := s.checkBudgets(pod); err != nil || isDry(options.DryRun) {
+	covering := s.budgetsOf(pod)
+	if err := s.checkBudgets(pod, covering); err != nil || isDry(options.DryRun) {
 		return err
 	}
 	s.Delete(s.Pods, pod, options.GracePeriodSeconds)
-	s.SyncBudgets()
+	for _, budget := range covering {
+		s.syncBudget(budget, s.podsOf(budget))
+	}
 	return nil
 }
 
-func (s *Server) checkBudgets(pod *corev1.Pod) error {
-	if !IsActive(pod) || pod.Status.Phase == corev1.PodPending {
-		return nil
+// budgetsOf returns the budgets that select a pod, sorted by name.
+func (s *Server) budgetsOf(pod *corev1.Pod) (budgets []*policyv1.PodDisruptionBudget) {
+	for name := range s.currentBudgets().covering(pod) {
+		budgets = append(budgets, store.Get[*policyv1.PodDisruptionBudget](s.Budgets, name.Namespace, name.Name))
 	}
-	var covering []*policyv1.PodDisruptionBudget
-	for _, budget := range store.List[*policyv1.PodDisruptionBudget](s.Budgets) {
-		if covers(budget)(pod) {
-			covering = append(covering, budget)
-		}
-	}
-	if len(covering) == 0 {
+	slices.SortFunc(budgets, func(a, b *policyv1.PodDisruptionBudget) int { return cmp.Compare(a.Name, b.Name) })
+	return budgets
+}
+
+func (s *Server) podsOf(budget *policyv1.PodDisruptionBudget) []*corev1.Pod {
+	selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+	return slices.DeleteFunc(store.ListIn[*corev1.Pod](s.Pods, budget.Namespace), func(pod *corev1.Pod) bool {
+		return err != nil || !selector.Matches(labels.Set(pod.Labels))
+	})
+}
+
+func (s *Server) checkBudgets(pod *corev1.Pod, covering []*policyv1.PodDisruptionBudget) error {
+	if len(covering) == 0 || !IsActive(pod) || pod.Status.Phase == corev1.PodPending {
 		return nil
 	}
 	if len(covering) > 1 {
 		return apierrors.NewInternalError(errors.New("this pod has more than one PodDisruptionBudget, which the eviction subresource does not support"))
 	}
 	budget := covering[0]
-	status := s.budgetStatus(budget, store.List[*corev1.Pod](s.Pods))
+	status := s.budgetStatus(budget, s.podsOf(budget))
 	unhealthyMayGo := ptr.Deref(budget.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow || status.CurrentHealthy >= status.DesiredHealthy
 	if status.DisruptionsAllowed > 0 || (!IsReady(pod) && unhealthyMayGo) {
 		return nil
@@ -61,38 +73,38 @@ func (s *Server) checkBudgets(pod *corev1.Pod) error {
 	return refusal
 }
 
-func covers(budget *policyv1.PodDisruptionBudget) func(*corev1.Pod) bool {
-	selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
-	return func(pod *corev1.Pod) bool {
-		return err == nil && pod.Namespace == budget.Namespace && selector.Matches(labels.Set(pod.Labels))
-	}
-}
-
 // SyncBudgets brings the status of every disruption budget up to date.
 func (s *Server) SyncBudgets() {
 	if s.Budgets.Len() == 0 {
 		return
 	}
-	pods := store.List[*corev1.Pod](s.Pods)
-	for _, budget := range store.List[*policyv1.PodDisruptionBudget](s.Budgets) {
-		status, old := s.budgetStatus(budget, pods), &budget.Status
-		if status.ObservedGeneration != old.ObservedGeneration || status.ExpectedPods != old.ExpectedPods ||
-			status.CurrentHealthy != old.CurrentHealthy || status.DesiredHealthy != old.DesiredHealthy {
-			next := *budget
-			next.Status = status
-			s.Budgets.Put(&next)
+	index, selected := s.currentBudgets(), make(map[types.NamespacedName][]*corev1.Pod, s.Budgets.Len())
+	for _, pod := range store.List[*corev1.Pod](s.Pods) {
+		for name := range index.covering(pod) {
+			selected[name] = append(selected[name], pod)
 		}
+	}
+	for _, budget := range store.List[*policyv1.PodDisruptionBudget](s.Budgets) {
+		s.syncBudget(budget, selected[store.Key(budget)])
 	}
 }
 
+func (s *Server) syncBudget(budget *policyv1.PodDisruptionBudget, pods []*corev1.Pod) {
+	status, old := s.budgetStatus(budget, pods), &budget.Status
+	if status.ObservedGeneration != old.ObservedGeneration || status.ExpectedPods != old.ExpectedPods ||
+		status.CurrentHealthy != old.CurrentHealthy || status.DesiredHealthy != old.DesiredHealthy {
+		next := *budget
+		next.Status = status
+		s.Budgets.Put(&next)
+	}
+}
+
+// budgetStatus works out a budget's status from the pods that it selects.
 func (s *Server) budgetStatus(budget *policyv1.PodDisruptionBudget, pods []*corev1.Pod) policyv1.PodDisruptionBudgetStatus {
 	status := policyv1.PodDisruptionBudgetStatus{ObservedGeneration: budget.Generation}
 	var wanted int32
-	covered, counted := covers(budget), map[types.UID]bool{}
+	counted := map[types.UID]bool{}
 	for _, pod := range pods {
-		if !covered(pod) {
-			continue
-		}
 		status.ExpectedPods++
 		if pod.DeletionTimestamp == nil && IsReady(pod) {
 			status.CurrentHealthy++

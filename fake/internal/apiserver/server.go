@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
@@ -23,13 +24,17 @@ import (
 // unless they say otherwise.
 type Server struct {
 	*store.Store
-	Pods, Nodes, Budgets, Events                       *store.Table
+	Pods, Nodes, Budgets, Events, Jobs                 *store.Table
 	Deployments, ReplicaSets, StatefulSets, DaemonSets *store.Table
 	// Webhook is nil unless a test has set one.
 	Webhook Webhook
 
 	priorities, limitRanges, quotas *store.Table
 	scheme                          *runtime.Scheme
+
+	// budgetIndex is nil, and usage lacks a namespace, until it is next needed.
+	budgetIndex budgetIndex
+	usage       map[string][]podUsage
 
 	hooksMu sync.Mutex
 	hooks   [2][]*func(Request) error // by Moment
@@ -53,7 +58,7 @@ type Request struct {
 func New(clk clock.PassiveClock, scheme *runtime.Scheme) *Server {
 	s := store.New(clk)
 	core, apps := corev1.SchemeGroupVersion, appsv1.SchemeGroupVersion
-	return &Server{
+	server := &Server{
 		Store:        s,
 		Pods:         s.Table(core.WithResource("pods")),
 		Nodes:        s.Table(core.WithResource("nodes")),
@@ -63,11 +68,15 @@ func New(clk clock.PassiveClock, scheme *runtime.Scheme) *Server {
 		ReplicaSets:  s.Table(apps.WithResource("replicasets")),
 		StatefulSets: s.Table(apps.WithResource("statefulsets")),
 		DaemonSets:   s.Table(apps.WithResource("daemonsets")),
+		Jobs:         s.Table(batchv1.SchemeGroupVersion.WithResource("jobs")),
+		usage:        map[string][]podUsage{},
 		priorities:   s.Table(schedulingv1.SchemeGroupVersion.WithResource("priorityclasses")),
 		limitRanges:  s.Table(core.WithResource("limitranges")),
 		quotas:       s.Table(core.WithResource("resourcequotas")),
 		scheme:       scheme,
 	}
+	server.Pods.OnChange, server.Budgets.OnChange, server.quotas.OnChange = server.podChanged, server.budgetChanged, server.quotaChanged
+	return server
 }
 
 // TableFor returns the table for objects of obj's type.

@@ -75,6 +75,8 @@ func (s *Server) create(t target, obj store.Object, dry bool) (store.Object, err
 		if err := s.admitPod(nil, pod); err != nil {
 			return nil, err
 		}
+	} else if err := s.admitObject(t.table, obj); err != nil {
+		return nil, err
 	}
 	if dry {
 		s.prepare(obj)

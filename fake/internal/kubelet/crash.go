@@ -10,6 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/trimtab-go/trimtab/fake/internal/apiserver"
 )
 
 // Crash is a container's failure.
@@ -39,8 +41,7 @@ func (k *Kubelet) Crash(namespace, name string, c Crash) error {
 	if status == nil {
 		return fmt.Errorf("pod %s/%s has no container %q", namespace, name, c.Container)
 	}
-	k.due = k.clock.Now()
-	k.crashes[pod.UID] = &crash{c, metav1.NewTime(k.due), status.RestartCount}
+	k.crashes[pod.UID] = &crash{c, metav1.NewTime(k.clock.Now()), status.RestartCount}
 	return nil
 }
 
@@ -61,6 +62,9 @@ func (k *Kubelet) applyCrash(pod *corev1.Pod) bool {
 	case status.RestartCount > c.restarts:
 		delete(k.crashes, pod.UID)
 		return false
+	case pod.Spec.RestartPolicy == corev1.RestartPolicyNever:
+		status.State = corev1.ContainerState{Terminated: c.termination(status.State.Running)}
+		k.end(pod, corev1.PodFailed)
 	case status.State.Waiting == nil:
 		status.LastTerminationState = corev1.ContainerState{Terminated: c.termination(status.State.Running)}
 		status.State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}
@@ -90,6 +94,6 @@ func (c *crash) termination(was *corev1.ContainerStateRunning) *corev1.Container
 
 func (k *Kubelet) forgetCrashes(pods []*corev1.Pod) {
 	maps.DeleteFunc(k.crashes, func(uid types.UID, _ *crash) bool {
-		return !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.UID == uid })
+		return !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.UID == uid && !apiserver.IsTerminal(pod) })
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/trimtab-go/trimtab/fake/internal/apiserver"
+	"github.com/trimtab-go/trimtab/fake/internal/store"
 )
 
 // API is what a Kubelet needs of a cluster. A write may fail unnoticed: the next
@@ -47,7 +48,7 @@ type Kubelet struct {
 	applied map[string]*corev1.Node // by name, the machine's node as last registered
 	crashes map[types.UID]*crash
 	now     metav1.Time
-	due     time.Time
+	alarm   store.Alarm
 }
 
 // New returns a kubelet.
@@ -56,18 +57,10 @@ func New(api API, clk clock.PassiveClock, timing Timing) *Kubelet {
 }
 
 // IsDue reports whether SyncPods has work to do although no object has changed.
-func (k *Kubelet) IsDue() bool { return !k.due.IsZero() && !k.clock.Now().Before(k.due) }
+func (k *Kubelet) IsDue() bool { return len(k.crashes) > 0 || k.alarm.IsDue(k.clock.Now()) }
 
 // reached reports whether a time has come, and otherwise remembers to come back for it.
-func (k *Kubelet) reached(t time.Time) bool {
-	if !k.now.Time.Before(t) {
-		return true
-	}
-	if k.due.IsZero() || t.Before(k.due) {
-		k.due = t
-	}
-	return false
-}
+func (k *Kubelet) reached(t time.Time) bool { return k.alarm.Reached(t, k.now.Time) }
 
 // host is a node with its pods.
 type host struct {
@@ -77,7 +70,7 @@ type host struct {
 
 // SyncPods brings every bound pod up to date.
 func (k *Kubelet) SyncPods() {
-	k.now, k.due = metav1.NewTime(k.clock.Now()), time.Time{}
+	k.now, k.alarm = metav1.NewTime(k.clock.Now()), store.Alarm{}
 	nodes, pods := k.api.Nodes(), k.api.Pods()
 	hosts := make([]host, len(nodes))
 	byName := make(map[string]*host, len(nodes))

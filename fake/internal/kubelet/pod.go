@@ -22,6 +22,7 @@ func (k *Kubelet) run(h *host, pod *corev1.Pod) *corev1.Pod {
 	changed = k.applyCrash(&next) || changed
 	changed = k.probe(&next) || changed
 	changed = k.resize(h, &next) || changed
+	changed = k.finish(&next) || changed
 	if !changed {
 		return pod
 	}
@@ -31,7 +32,7 @@ func (k *Kubelet) run(h *host, pod *corev1.Pod) *corev1.Pod {
 
 func (k *Kubelet) isSteady(pod *corev1.Pod) bool {
 	return pod.Status.StartTime != nil && pod.Status.ObservedGeneration == pod.Generation && apiserver.IsReady(pod) &&
-		k.crashes[pod.UID] == nil && apiserver.Condition(pod, corev1.PodResizePending) == nil
+		k.crashes[pod.UID] == nil && !runsToCompletion(pod) && apiserver.Condition(pod, corev1.PodResizePending) == nil
 }
 
 // The steps below work on a shallow copy of a pod, and report whether they changed it.
@@ -82,8 +83,16 @@ func (k *Kubelet) initialised(container *corev1.Container) corev1.ContainerStatu
 
 func (k *Kubelet) probe(pod *corev1.Pod) bool {
 	ready := apiserver.Condition(pod, corev1.PodReady)
-	if ready == nil || ready.Message != notReadyMessage || k.crashes[pod.UID] != nil ||
-		!k.reached(pod.Status.StartTime.Add(k.timing.Startup)) {
+	if ready == nil || ready.Message != notReadyMessage || k.crashes[pod.UID] != nil {
+		return false
+	}
+	startup, err := k.startupOf(pod)
+	if err != nil {
+		malformed := *ready
+		malformed.Message = err.Error()
+		return apiserver.SetCondition(pod, malformed)
+	}
+	if !k.reached(pod.Status.StartTime.Add(startup)) {
 		return false
 	}
 	k.setReady(pod, true)

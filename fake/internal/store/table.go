@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"reflect"
 	"slices"
+	"sort"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -21,6 +22,9 @@ type Table struct {
 	// order is sorted only when read, so that loading a large cluster is not quadratic.
 	order    []*row
 	unsorted bool
+
+	// OnChange, if set, sees each write. Old is nil for a new object, and next for a deleted one.
+	OnChange func(old, next Object)
 
 	informer *informer
 	watchers []*watcher
@@ -59,7 +63,17 @@ func Get[T Object](t *Table, namespace, name string) T {
 }
 
 // List returns a table's objects, sorted by namespace and name.
-func List[T Object](t *Table) []T {
+func List[T Object](t *Table) []T { return objectsOf[T](t.sorted()) }
+
+// ListIn is List for one namespace.
+func ListIn[T Object](t *Table, namespace string) []T {
+	rows := t.sorted()
+	from := sort.Search(len(rows), func(i int) bool { return rows[i].key.Namespace >= namespace })
+	to := sort.Search(len(rows), func(i int) bool { return rows[i].key.Namespace > namespace })
+	return objectsOf[T](rows[from:to])
+}
+
+func (t *Table) sorted() []*row {
 	if t.unsorted {
 		t.compact()
 		slices.SortFunc(t.order, func(a, b *row) int {
@@ -67,8 +81,12 @@ func List[T Object](t *Table) []T {
 		})
 		t.unsorted = false
 	}
-	objects := make([]T, 0, len(t.rows))
-	for _, r := range t.order {
+	return t.order
+}
+
+func objectsOf[T Object](rows []*row) []T {
+	objects := make([]T, 0, len(rows))
+	for _, r := range rows {
 		if r.obj != nil {
 			objects = append(objects, r.obj.(T))
 		}
@@ -115,6 +133,9 @@ func (t *Table) publish(c change) {
 	t.store.revision++
 	t.revision, c.revision = t.store.revision, t.store.revision
 	c.obj.SetResourceVersion(t.store.Version())
+	if t.OnChange != nil {
+		t.OnChange(c.old, t.Get(c.obj.GetNamespace(), c.obj.GetName()))
+	}
 	if t.informer != nil {
 		t.informer.receive(c)
 	}

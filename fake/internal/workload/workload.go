@@ -1,10 +1,11 @@
 // Package workload stands in for the controller manager: it keeps the pods of
-// Deployments, ReplicaSets, StatefulSets and DaemonSets as their specs ask.
+// Deployments, ReplicaSets, StatefulSets, DaemonSets and Jobs as their specs ask.
 package workload
 
 import (
 	"hash/fnv"
 	"maps"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -23,6 +24,8 @@ const maxHashes = 1 << 14
 type Controllers struct {
 	api    *apiserver.Server
 	hashes map[types.UID]templateHash
+	jobs   map[types.UID]*jobRecord
+	alarm  store.Alarm
 }
 
 type templateHash struct {
@@ -35,8 +38,14 @@ func New(api *apiserver.Server) *Controllers {
 	return &Controllers{api: api, hashes: map[types.UID]templateHash{}}
 }
 
+// IsDue reports whether Sync has work to do although no object has changed.
+func (c *Controllers) IsDue() bool { return c.alarm.IsDue(c.api.Now().Time) }
+
+func (c *Controllers) reached(t time.Time) bool { return c.alarm.Reached(t, c.api.Now().Time) }
+
 // Sync takes every workload one move towards its spec. Call it inside Do, until it writes nothing.
 func (c *Controllers) Sync() {
+	c.alarm = store.Alarm{}
 	pods := byOwner[*corev1.Pod](c.api.Pods)
 	sets := byOwner[*appsv1.ReplicaSet](c.api.ReplicaSets)
 	for _, deployment := range store.List[*appsv1.Deployment](c.api.Deployments) {
@@ -51,6 +60,7 @@ func (c *Controllers) Sync() {
 	for _, set := range store.List[*appsv1.DaemonSet](c.api.DaemonSets) {
 		c.syncDaemonSet(set, pods[set.UID])
 	}
+	c.syncJobs(pods)
 	c.api.SyncBudgets()
 	c.api.SyncQuotas()
 }
