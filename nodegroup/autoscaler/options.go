@@ -54,6 +54,8 @@ type Options struct {
 	ScaleDown ScaleDownOptions
 	// Disruption limits when working nodes are drained, and how many at once.
 	Disruption DisruptionOptions
+	// Policy vetoes and ranks removals, and ranks the groups to buy from.
+	Policy Policy
 
 	// DryRun decides and logs, but writes nothing anywhere and takes no Lease.
 	DryRun bool

@@ -89,10 +89,12 @@ func (a *Autoscaler) decide(ctx context.Context, cloudUnreachable, paused bool) 
 		CloudUnreachable:   cloudUnreachable,
 		Paused:             paused,
 		Shapes:             a.shapes,
+		Advise:             a.options.Policy.advisor(ctx),
 	}}
 	in.MaxNodes = a.maxNodes()
 	for i, g := range a.inventory.Groups {
 		in.GroupInfos[i] = groupInfo(g)
+		in.GroupInfos[i].Rank = a.options.Policy.rank(ctx, g)
 	}
 	in.Reservations, in.UnreadReservation = a.ledger.current(in.Now)
 	a.writes.expire(in.Now)

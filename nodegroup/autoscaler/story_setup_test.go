@@ -38,6 +38,7 @@ var setups = map[string]func(*story, *line){
 	"resize":   (*story).resizePods,
 	"webhook":  (*story).setWebhook,
 	"window":   (*story).addWindow,
+	"policy":   (*story).setPolicy,
 	"at-once":  (*story).limitDrains,
 	"service":  (*story).addService,
 	"forbid":   (*story).forbid,

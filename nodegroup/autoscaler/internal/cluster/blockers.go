@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/census"
-	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/marks"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/verdict"
 )
 
@@ -38,8 +37,8 @@ func (v *View) Unevictable(class *census.Class) verdict.Code {
 
 // Undrainable is why a node can never be drained of the pods that it has, or zero.
 func (v *View) Undrainable(n *Node) verdict.Reason {
-	if n.Object != nil && marks.IsKept(n.Object) {
-		return verdict.Reason{Code: verdict.Annotated}
+	if kept := n.Kept(); kept.Code != "" {
+		return kept
 	}
 	for _, cohort := range n.Cohorts {
 		if code := v.Unevictable(cohort.Class); code != "" && MustLeave(cohort.Class) {

@@ -70,6 +70,8 @@ type Input struct {
 	// WasEvicted reports whether a pod has been evicted, although Pods may not show it yet.
 	WasEvicted    func(*corev1.Pod) bool
 	LoadBalancers LoadBalancers
+	// Advise asks the user's policy about a working node. It may be nil.
+	Advise func(*Node) Advice
 }
 
 // GroupInfo is a node group as the provider reports it.
@@ -81,6 +83,8 @@ type GroupInfo struct {
 	// SharedID, if set, is common to the groups that together must keep SharedMin nodes.
 	SharedID  string
 	SharedMin int
+	// Rank is lower for a group that the user's policy would buy from sooner.
+	Rank int
 }
 
 // NodeInfo is a Kubernetes node and the instance that the provider says is behind it, if any.

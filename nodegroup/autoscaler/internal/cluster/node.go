@@ -51,6 +51,7 @@ type Node struct {
 	Reason verdict.Reason
 	// MayBeAlive is why a failed or lost machine that has no node is not yet taken for dead, or empty.
 	MayBeAlive string
+	Advice     Advice
 }
 
 // Staying reports a node that has arrived and is not leaving. One that is on its way may never come.

@@ -18,6 +18,8 @@ import (
 type View struct {
 	*Input
 	Groups []*Group
+	// Ranks are those of the groups, from the lowest up. There is at least one.
+	Ranks []int
 	// Nodes has the unmanaged nodes first, then the others from oldest to newest.
 	Nodes  []*Node
 	Health Health
@@ -123,6 +125,7 @@ func Observe(in *Input, replacing Replacing, history *History) *View {
 	o.forgetRoutes()
 	o.matchBudgets()
 	o.correctTemplates()
+	o.applyPolicy()
 	return o.View
 }
 

@@ -59,20 +59,23 @@ func (q *Quoter) lent(n *placement.Node, r *request, room nodegroup.Room) nodegr
 	}
 }
 
-// groupOffers lists the groups whose nodes can host the pods. It has those of last resort only if no other will do.
+// groupOffers lists the groups whose nodes can host the pods. It has those of last resort only if no other will do,
+// and only those that the policy ranks first, since a planner would choose among them by price.
 func (q *Quoter) groupOffers(r *request) []nodegroup.GroupOffer {
 	offers := make([]nodegroup.GroupOffer, 0, len(q.supply))
 	for _, lastResort := range []bool{false, true} {
-		for _, supply := range q.supply {
-			if supply.LastResort != lastResort {
-				continue
+		for _, rank := range q.layout.View.Ranks {
+			for _, supply := range q.supply {
+				if supply.LastResort != lastResort || supply.Group.Rank != rank {
+					continue
+				}
+				if g, room := supply.Group, q.roomOnNew(supply.Group, r.shape); room.Pods > 0 {
+					offers = append(offers, nodegroup.GroupOffer{Group: g.ID, Room: room, HourlyCost: g.Template.HourlyCost, Available: supply.Available})
+				}
 			}
-			if g, room := supply.Group, q.roomOnNew(supply.Group, r.shape); room.Pods > 0 {
-				offers = append(offers, nodegroup.GroupOffer{Group: g.ID, Room: room, HourlyCost: g.Template.HourlyCost, Available: supply.Available})
+			if len(offers) > 0 {
+				return offers
 			}
-		}
-		if len(offers) > 0 {
-			break
 		}
 	}
 	return offers

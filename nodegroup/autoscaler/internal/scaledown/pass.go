@@ -119,8 +119,8 @@ func (p *pass) held(n *node) verdict.Reason {
 		return p.view.Frozen
 	case p.UnreadReservation != "":
 		return verdict.Reason{Code: verdict.NewerVersion, Subject: "the reservation in " + p.UnreadReservation}
-	case marks.IsKept(n.Object):
-		return verdict.Reason{Code: verdict.Annotated}
+	case n.Kept().Code != "":
+		return n.Kept()
 	case n.Machine.CoolingDown(p.view.Now):
 		return n.Machine.Cooldown
 	}

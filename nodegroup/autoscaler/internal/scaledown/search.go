@@ -106,7 +106,9 @@ func mostWasteful(p *pass, m market, nodes []oldNode) []oldNode {
 		}
 		nodes[i].waste = nodes[i].price - m.worth(used)
 	}
-	slices.SortStableFunc(nodes, func(a, b oldNode) int { return cmp.Compare(b.waste, a.waste) })
+	slices.SortStableFunc(nodes, func(a, b oldNode) int {
+		return cmp.Or(cmp.Compare(a.Advice.Rank, b.Advice.Rank), cmp.Compare(b.waste, a.waste))
+	})
 	taken := make([]int, len(p.view.Groups))
 	nodes = slices.DeleteFunc(nodes, func(n oldNode) bool {
 		taken[n.Group.Floor.Index]++

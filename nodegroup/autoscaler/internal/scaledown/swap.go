@@ -51,8 +51,9 @@ func trySwap(p *pass, m market, how attempt, old []oldNode, best gain, spent int
 	found, lacked := &swap{old: old}, p.bufferLacks(true)
 	var pods []*placement.Unplaced
 	var oldCost float64
+	rank := old[0].Group.Rank
 	for _, n := range old {
-		oldCost += n.price
+		oldCost, rank = oldCost+n.price, min(rank, n.Group.Rank)
 		p.simulateDrain(n.node, n.Placed)
 		for _, set := range n.Placed {
 			pods = append(pods, &placement.Unplaced{PodSet: set})
@@ -77,7 +78,8 @@ func trySwap(p *pass, m market, how attempt, old []oldNode, best gain, spent int
 	for _, batch := range batches {
 		requests = requests.Plus(batch.Shape.Requests(), batch.Count)
 	}
-	options, limits, least := m.options, p.Limits, max(worthwhileShare*oldCost, worthwhileSaving)
+	// A saving must not undo the policy's choice of group.
+	options, limits, least := pack.Without(m.options, p.view.RankedAfter(rank)), p.Limits, max(worthwhileShare*oldCost, worthwhileSaving)
 	if how.merge {
 		options, least = pack.Without(options, m.small), 0
 	}

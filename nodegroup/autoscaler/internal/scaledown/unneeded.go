@@ -98,6 +98,8 @@ func (u unneededNodes) candidates(p *pass) (candidates []candidate) {
 	}
 	slices.SortStableFunc(candidates, func(a, b candidate) int {
 		return cmp.Or(
+			cmp.Compare(min(a.rank(), 2), min(b.rank(), 2)), // The policy cannot put a node before an unready or a released one.
+			cmp.Compare(a.Advice.Rank, b.Advice.Rank),
 			cmp.Compare(a.rank(), b.rank()),
 			cmp.Compare(a.discount, b.discount),
 			cmp.Compare(a.restarts, b.restarts),

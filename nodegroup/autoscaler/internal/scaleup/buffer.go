@@ -45,8 +45,9 @@ func (b *buyer) keepBuffer() {
 	case len(b.withoutFutile([]*placement.Unplaced{lacking})) == 0:
 		buffer.Problem = b.answers[lacking].refusal
 	default:
-		b.buyBuffer(lacking, b.plan.Options(b.history, false))
-		b.buyBuffer(lacking, b.plan.Options(b.history, true))
+		for lastResort, barred := range b.tiers() {
+			b.buyBuffer(lacking, pack.Without(b.plan.Options(b.history, lastResort), barred))
+		}
 	}
 	if buffer.OnItsWay = wanted.Count - buffer.Free - lacking.Count; lacking.Count == 0 && !buffer.givenUp {
 		buffer.Problem = ""

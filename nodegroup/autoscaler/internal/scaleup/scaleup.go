@@ -3,6 +3,7 @@
 package scaleup
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/trimtab-go/trimtab/internal/scheduling/fit"
@@ -75,12 +76,29 @@ func (b *buyer) buy(unplaced []*placement.Unplaced) {
 	}
 	// An owner that releases a node has chosen what is to replace it.
 	chosen := func(u *placement.Unplaced) bool { return !u.HandsOver() || len(u.Reservation.Release) > 0 }
-	if len(unplaced) > 0 && !slices.ContainsFunc(unplaced, chosen) && b.layout.SharedByPlanners() {
-		b.buyCheapest(unplaced, b.goodValue(unplaced))
+	byValue := len(unplaced) > 0 && !slices.ContainsFunc(unplaced, chosen) && b.layout.SharedByPlanners()
+	for lastResort, barred := range b.tiers() {
+		if byValue && !lastResort {
+			b.buyCheapest(unplaced, pack.Without(b.goodValue(unplaced), barred))
+		}
+		b.buyCheapest(unplaced, pack.Without(b.plan.Options(b.history, lastResort), barred))
 	}
-	b.buyCheapest(unplaced, b.plan.Options(b.history, false))
-	if slices.ContainsFunc(b.view.Groups, func(g *cluster.Group) bool { return b.history.lastResort(b.view.Now, g.ID) }) {
-		b.buyCheapest(unplaced, b.plan.Options(b.history, true))
+}
+
+// tiers opens the groups to a purchase step by step: in the policy's order, and then again with
+// those of last resort. It yields whether those are open, and the groups that the policy still bars.
+func (b *buyer) tiers() iter.Seq2[bool, []bool] {
+	return func(yield func(bool, []bool) bool) {
+		for _, lastResort := range []bool{false, true} {
+			if lastResort && !slices.ContainsFunc(b.view.Groups, func(g *cluster.Group) bool { return b.history.lastResort(b.view.Now, g.ID) }) {
+				return
+			}
+			for _, rank := range b.view.Ranks {
+				if !yield(lastResort, b.view.RankedAfter(rank)) {
+					return
+				}
+			}
+		}
 	}
 }
 

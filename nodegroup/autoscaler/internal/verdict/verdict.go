@@ -52,6 +52,7 @@ const (
 	CloudUnreachable  Code = "CloudUnreachable"
 	Paused            Code = "Paused"
 	Annotated         Code = "Annotated"
+	Vetoed            Code = "Vetoed"
 	RemovalFailed     Code = "RemovalFailed"
 	Utilized          Code = "Utilized"
 	MinimumSize       Code = "MinimumSize"
@@ -112,6 +113,8 @@ func (r Reason) String() string {
 		return "Trimtab is paused"
 	case Annotated:
 		return "it has the annotation " + marks.KeepAnnotation
+	case Vetoed:
+		return "the program's policy keeps it: " + subject
 	case RemovalFailed:
 		return "removing it failed (" + subject + "), and is not tried again before " + until
 	case Utilized:
