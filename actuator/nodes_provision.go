@@ -97,7 +97,7 @@ func (p *nodePrices) running(needed intent.Settings, granted int32) Provision {
 // startsSuccessors reports whether replicas are added for pods that must move. That needs
 // a workload that can choose which pod goes afterwards, and the freedom to shrink again.
 func startsSuccessors(state intent.State) bool {
-	return state.Observation().MayShrink && state.Subject().Workload.Kind != intent.StatefulSet
+	return state.Observation().MayShrink && state.Subject().ChoosesPods()
 }
 
 // usableRoom is how many pods can run now without displacing any.

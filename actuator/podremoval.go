@@ -73,6 +73,8 @@ func obstacle(state intent.State) string {
 	switch {
 	case state.Subject().Workload.Kind == intent.StatefulSet:
 		return "a StatefulSet always removes its last pod"
+	case !state.Subject().ChoosesPods():
+		return "only a ReplicaSet heeds a pod's deletion cost"
 	case state.Observation().RollingOut:
 		return "a rollout is under way"
 	}

@@ -2,6 +2,7 @@ package actuator
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
@@ -9,6 +10,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/internal/plumbing/untyped"
 )
 
 // fieldManager names us in the managedFields of what we write.
@@ -25,23 +27,30 @@ type scale struct {
 	read   *autoscalingv1.Scale
 }
 
-func readScale(ctx context.Context, client kubernetes.Interface, workload intent.Workload) (scale, error) {
-	var s scale
-	switch workload.Kind {
-	case intent.Deployment:
-		s.client = client.AppsV1().Deployments(workload.Namespace)
-	case intent.ReplicaSet:
-		s.client = client.AppsV1().ReplicaSets(workload.Namespace)
-	case intent.StatefulSet:
-		s.client = client.AppsV1().StatefulSets(workload.Namespace)
-	default:
-		return s, fmt.Errorf("cannot scale %s: the kind is not Deployment, ReplicaSet or StatefulSet", workload)
+func readScale(ctx context.Context, client kubernetes.Interface, workload intent.Workload) (s scale, err error) {
+	if s.client, err = scalesOf(ctx, client, workload); err != nil {
+		return s, fmt.Errorf("cannot scale %s: %w", workload, err)
 	}
-	var err error
 	if s.read, err = s.client.GetScale(ctx, workload.Name, metav1.GetOptions{}); err != nil {
 		return s, fmt.Errorf("read the scale of %s: %w", workload, err)
 	}
 	return s, nil
+}
+
+func scalesOf(ctx context.Context, client kubernetes.Interface, workload intent.Workload) (scaleClient, error) {
+	if workload.Custom() {
+		resource, err := untyped.FindScalable(ctx, client, workload.APIVersion, string(workload.Kind))
+		return resource.Scales(workload.Namespace), err
+	}
+	switch workload.Kind {
+	case intent.Deployment:
+		return client.AppsV1().Deployments(workload.Namespace), nil
+	case intent.ReplicaSet:
+		return client.AppsV1().ReplicaSets(workload.Namespace), nil
+	case intent.StatefulSet:
+		return client.AppsV1().StatefulSets(workload.Namespace), nil
+	}
+	return nil, errors.New("the kind is not Deployment, ReplicaSet or StatefulSet, and has no API version")
 }
 
 func (s scale) replicas() int32 { return s.read.Spec.Replicas }

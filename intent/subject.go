@@ -1,6 +1,8 @@
 package intent
 
 import (
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -9,7 +11,7 @@ import (
 // Kind is the kind of a workload.
 type Kind string
 
-// The kinds that an intent may target.
+// The kinds that an intent may target without an API version.
 const (
 	Deployment  Kind = "Deployment"
 	ReplicaSet  Kind = "ReplicaSet"
@@ -21,10 +23,29 @@ type Workload struct {
 	Kind      Kind
 	Namespace string
 	Name      string
+	// APIVersion is empty for a Deployment, ReplicaSet or StatefulSet of Kubernetes itself.
+	APIVersion string
 }
 
-// String returns the workload as "Deployment shop/web".
-func (w Workload) String() string { return string(w.Kind) + " " + w.Namespace + "/" + w.Name }
+// Custom reports whether the workload is of another kind than those three, whatever its Kind is called.
+func (w Workload) Custom() bool { return w.APIVersion != "" }
+
+// String returns the workload as "Deployment shop/web" or "Rollout.argoproj.io shop/web".
+// It is the same for every version of a kind.
+func (w Workload) String() string {
+	if group, _, named := strings.Cut(w.APIVersion, "/"); named {
+		return string(w.Kind) + "." + group + " " + w.Namespace + "/" + w.Name
+	}
+	return string(w.Kind) + " " + w.Namespace + "/" + w.Name
+}
+
+// Ownership says how a workload of a custom kind comes by its pods.
+type Ownership struct {
+	// Through are the objects between it and its pods, such as a Rollout's ReplicaSets, in order of name.
+	Through []Workload
+	// ByReplicaSets is true if ReplicaSets make its pods.
+	ByReplicaSets bool
+}
 
 // Limits are the inclusive bounds of a plan. The controller has already applied
 // the operator's bounds, the workload's disruption budget, and what quotas and
@@ -47,4 +68,16 @@ type Subject struct {
 	// that admission gives its pods. Both are shared with a cache: never modify them.
 	Selector *metav1.LabelSelector
 	Template *corev1.PodTemplateSpec
+	// Ownership is nil unless the workload is of a custom kind. Its Template then comes from what
+	// it owns, and its Selector from its scale subresource, which may state none. Never modify it.
+	Ownership *Ownership
+}
+
+// ChoosesPods reports whether there is a say in which pod goes when the replicas are lowered.
+// A ReplicaSet heeds the pods' deletion cost, but a StatefulSet always removes its last.
+func (s Subject) ChoosesPods() bool {
+	if s.Ownership != nil {
+		return s.Ownership.ByReplicaSets
+	}
+	return s.Workload.Kind != StatefulSet
 }

@@ -321,13 +321,18 @@ spec:
               targetRef:
                 description: TargetRef names the workload.
                 properties:
+                  apiVersion:
+                    description: |-
+                      APIVersion, such as argoproj.io/v1alpha1, selects any kind that has a scale subresource.
+                      A Deployment, ReplicaSet or StatefulSet needs none.
+                    maxLength: 317
+                    pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/[a-z0-9]([-a-z0-9]*[a-z0-9])?|v1)$
+                    type: string
                   kind:
                     default: Deployment
                     description: Kind is the workload's kind.
-                    enum:
-                    - Deployment
-                    - ReplicaSet
-                    - StatefulSet
+                    maxLength: 63
+                    pattern: ^[A-Za-z][-A-Za-z0-9]*$
                     type: string
                   name:
                     description: Name is "namespace/name", or a bare name in the intent's
@@ -338,6 +343,12 @@ spec:
                 required:
                 - name
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .kind
+                  message: a kind other than Deployment, ReplicaSet or StatefulSet
+                    needs an apiVersion
+                  rule: has(self.apiVersion) || self.kind in ['Deployment', 'ReplicaSet',
+                    'StatefulSet']
             required:
             - targetRef
             type: object
@@ -718,13 +729,18 @@ spec:
                     description: TargetRef is the workload, which is woken if the
                       intent comes to name another.
                     properties:
+                      apiVersion:
+                        description: |-
+                          APIVersion, such as argoproj.io/v1alpha1, selects any kind that has a scale subresource.
+                          A Deployment, ReplicaSet or StatefulSet needs none.
+                        maxLength: 317
+                        pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/[a-z0-9]([-a-z0-9]*[a-z0-9])?|v1)$
+                        type: string
                       kind:
                         default: Deployment
                         description: Kind is the workload's kind.
-                        enum:
-                        - Deployment
-                        - ReplicaSet
-                        - StatefulSet
+                        maxLength: 63
+                        pattern: ^[A-Za-z][-A-Za-z0-9]*$
                         type: string
                       name:
                         description: Name is "namespace/name", or a bare name in the
@@ -735,6 +751,12 @@ spec:
                     required:
                     - name
                     type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .kind
+                      message: a kind other than Deployment, ReplicaSet or StatefulSet
+                        needs an apiVersion
+                      rule: has(self.apiVersion) || self.kind in ['Deployment', 'ReplicaSet',
+                        'StatefulSet']
                   targetUID:
                     description: TargetUID tells the workload from a later one of
                       its name.

@@ -112,11 +112,10 @@ func (m monitors) replicaSetChanged(before, after *appsv1.ReplicaSet) {
 	if before == nil || after == nil || workload.CreateFailure(before) != "" || workload.CreateFailure(after) == "" {
 		return
 	}
-	target := intent.Workload{Kind: intent.ReplicaSet, Namespace: after.Namespace, Name: after.Name}
-	if owner := metav1.GetControllerOfNoCopy(after); owner != nil {
-		target.Kind, target.Name = intent.Kind(owner.Kind), owner.Name
+	m.passForWorkload(intent.Workload{Kind: intent.ReplicaSet, Namespace: after.Namespace, Name: after.Name})
+	for _, owner := range m.caches.WorkloadsOf(after) {
+		m.passForWorkload(owner)
 	}
-	m.passForWorkload(target)
 }
 
 // passForWorkload queues a pass at once for each served intent that targets the workload.

@@ -88,9 +88,18 @@ type IntentSpec struct {
 }
 
 // TargetRef names the workload.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.apiVersion) || self.kind in ['Deployment', 'ReplicaSet', 'StatefulSet']",message="a kind other than Deployment, ReplicaSet or StatefulSet needs an apiVersion",fieldPath=".kind"
 type TargetRef struct {
+	// APIVersion, such as argoproj.io/v1alpha1, selects any kind that has a scale subresource.
+	// A Deployment, ReplicaSet or StatefulSet needs none.
+	// +kubebuilder:validation:MaxLength=317
+	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/[a-z0-9]([-a-z0-9]*[a-z0-9])?|v1)$`
+	APIVersion string `json:"apiVersion,omitempty"`
+
 	// Kind is the workload's kind.
-	// +kubebuilder:validation:Enum=Deployment;ReplicaSet;StatefulSet
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[A-Za-z][-A-Za-z0-9]*$`
 	// +kubebuilder:default=Deployment
 	Kind string `json:"kind,omitempty"`
 

@@ -63,8 +63,14 @@ const (
 const (
 	// ReasonInvalid means that the intent's spec cannot be used.
 	ReasonInvalid = "Invalid"
-	// ReasonTargetNotFound means that the workload does not exist.
+	// ReasonTargetNotFound means that the workload, or its kind, does not exist.
 	ReasonTargetNotFound = "TargetNotFound"
+	// ReasonTargetNotScalable means that its kind has no scale subresource, or that it owns no pods.
+	ReasonTargetNotScalable = "TargetNotScalable"
+	// ReasonTargetUnreadable means that the API server has failed for a while to give its scale.
+	ReasonTargetUnreadable = "TargetUnreadable"
+	// ReasonForbidden means that the controller may not read it. The message has the rule to add.
+	ReasonForbidden = "Forbidden"
 )
 
 // IntentStatus is what the controller last saw and did. It is written when

@@ -119,5 +119,5 @@ func (p *pass) resizeLasts(to intent.Settings) bool {
 func (p *pass) mayEnlargeToSave(need int32) bool {
 	return need > 0 && p.sample.Settings.Replicas <= need+need/2+2 &&
 		p.known.Capacity.Mature(p.sample.Settings.CPU) && p.sample.Since(p.known.disturbed) >= quietFor &&
-		(p.prices == nil || len(p.prices.CPUSizes()) > 0 && p.current.Subject().Workload.Kind != intent.StatefulSet)
+		(p.prices == nil || len(p.prices.CPUSizes()) > 0 && p.current.Subject().ChoosesPods())
 }

@@ -52,13 +52,15 @@ type Caches struct {
 	// pauseReadable is true once namespaces have been asked for, unless that is forbidden.
 	pauseAsked, pauseReadable atomic.Bool
 
+	customs customs
+
 	mu       sync.Mutex
 	handlers []handler
 }
 
 // New registers the informers and their indexes. It does no I/O.
 func New(client kubernetes.Interface, intents v1alpha1.Interface, options Options) (*Caches, error) {
-	c := &Caches{client: client, options: options, factory: options.Factory}
+	c := &Caches{client: client, options: options, factory: options.Factory, customs: customs{byName: map[string]*custom{}}}
 	if c.factory == nil {
 		c.factory = kube.NewInformers(client, informers.WithNamespace(options.WorkloadNamespace))
 	}
@@ -76,6 +78,8 @@ func New(client kubernetes.Interface, intents v1alpha1.Interface, options Option
 		addIndex(c.intents, byProfile, profileKeys),
 		addIndex(c.pods, byOwner, ownerKeys[*corev1.Pod]),
 		addIndex(c.replicaSets, byOwner, ownerKeys[*appsv1.ReplicaSet]),
+		addIndex(c.deployments, byOwner, ownerKeys[*appsv1.Deployment]),
+		addIndex(c.statefulSets, byOwner, ownerKeys[*appsv1.StatefulSet]),
 		addIndex(c.budgets, byLabel, budgetKeys),
 		addIndex(c.horizontals, byWorkload, func(object *autoscalingv2.HorizontalPodAutoscaler) []string {
 			return []string{ScaledBy(object).String()}

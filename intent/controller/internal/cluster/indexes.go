@@ -42,7 +42,7 @@ func indexFunc[T metav1.Object](keys func(T) []string) cache.IndexFunc {
 }
 
 func ownerKeys[T metav1.Object](object T) []string {
-	if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
+	if owner := ownerOf(object); owner != nil {
 		return []string{string(owner.UID)}
 	}
 	return nil
@@ -75,7 +75,7 @@ func labelKey(namespace, name, value string) string { return namespace + "/" + n
 // ScaledBy returns the workload that a HorizontalPodAutoscaler targets.
 func ScaledBy(object *autoscalingv2.HorizontalPodAutoscaler) intent.Workload {
 	target := object.Spec.ScaleTargetRef
-	return intent.Workload{Kind: intent.Kind(target.Kind), Namespace: object.Namespace, Name: target.Name}
+	return names.Workload(target.APIVersion, target.Kind, object.Namespace, target.Name)
 }
 
 func get[T metav1.Object](informer cache.SharedIndexInformer, name types.NamespacedName) (T, bool) {
@@ -116,8 +116,6 @@ func verticalKeys(object *unstructured.Unstructured) []string {
 	if field("spec", "updatePolicy", "updateMode") == "Off" {
 		return nil
 	}
-	target := intent.Workload{
-		Kind: intent.Kind(field("spec", "targetRef", "kind")), Namespace: object.GetNamespace(), Name: field("spec", "targetRef", "name"),
-	}
+	target := names.Workload(field("spec", "targetRef", "apiVersion"), field("spec", "targetRef", "kind"), object.GetNamespace(), field("spec", "targetRef", "name"))
 	return []string{target.String()}
 }

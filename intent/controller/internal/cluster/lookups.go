@@ -6,11 +6,9 @@ import (
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
-	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -18,7 +16,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/trimtab-go/trimtab/intent"
-	"github.com/trimtab-go/trimtab/intent/controller/internal/mode"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/names"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/workload"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
@@ -76,6 +73,9 @@ func byName[T metav1.Object](a, b T) int { return names.Compare(names.Of(a), nam
 // Workload finds a workload that exists and is not being deleted. Its pods are found by
 // ownership, so another workload's pod with the same labels is never counted or touched.
 func (c *Caches) Workload(target intent.Workload) (workload.Workload, bool) {
+	if target.Custom() {
+		return c.customWorkload(target)
+	}
 	name, w := types.NamespacedName{Namespace: target.Namespace, Name: target.Name}, workload.Workload{Workload: target}
 	switch target.Kind {
 	case intent.Deployment:
@@ -97,7 +97,8 @@ func (c *Caches) Workload(target intent.Workload) (workload.Workload, bool) {
 	for _, set := range w.ReplicaSets {
 		c.addPods(&w, set.UID)
 	}
-	slices.SortFunc(w.Pods, func(a, b *corev1.Pod) int { return cmp.Compare(a.Name, b.Name) })
+	w.Source = w.Object
+	w.SortPods()
 	return w, w.Object != nil && w.Object.GetDeletionTimestamp() == nil
 }
 
@@ -106,32 +107,8 @@ func (c *Caches) addPods(w *workload.Workload, owner types.UID) {
 	owned, _ := c.pods.GetIndexer().ByIndex(byOwner, string(owner))
 	w.Pods = slices.Grow(w.Pods, len(owned))
 	for _, object := range owned {
-		switch pod := object.(*corev1.Pod); {
-		case pod.Namespace != w.Namespace || workload.IsFinished(pod):
-		case pod.DeletionTimestamp != nil:
-			w.Terminating++
-		default:
-			w.Pods = append(w.Pods, pod)
-		}
+		w.AddPod(object.(*corev1.Pod))
 	}
-}
-
-// WorkloadsOf returns a pod's owner, and the owner's own if it is a ReplicaSet that has one.
-func (c *Caches) WorkloadsOf(pod *corev1.Pod) []intent.Workload {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	if owner == nil {
-		return nil
-	}
-	workloads := []intent.Workload{{Kind: intent.Kind(owner.Kind), Namespace: pod.Namespace, Name: owner.Name}}
-	if workloads[0].Kind != intent.ReplicaSet {
-		return workloads
-	}
-	if set, ok := get[*appsv1.ReplicaSet](c.replicaSets, types.NamespacedName{Namespace: pod.Namespace, Name: owner.Name}); ok {
-		if owner = metav1.GetControllerOfNoCopy(set); owner != nil {
-			workloads = append(workloads, intent.Workload{Kind: intent.Kind(owner.Kind), Namespace: pod.Namespace, Name: owner.Name})
-		}
-	}
-	return workloads
 }
 
 // Budgets returns the disruption budgets that may select a workload's pods.
@@ -141,26 +118,6 @@ func (c *Caches) Budgets(w workload.Workload) []*policyv1.PodDisruptionBudget {
 		budgets = append(budgets, indexed[*policyv1.PodDisruptionBudget](c.budgets, byLabel, labelKey(w.Namespace, name, value))...)
 	}
 	return budgets
-}
-
-// Scalers returns all that targets a workload.
-func (c *Caches) Scalers(target intent.Workload) mode.Scalers {
-	key := target.String()
-	scalers := mode.Scalers{
-		Horizontal: firstName(indexed[*autoscalingv2.HorizontalPodAutoscaler](c.horizontals, byWorkload, key)),
-		Intents:    indexed[*v1alpha1.Intent](c.intents, byWorkload, key),
-	}
-	if informer := c.verticals.get(); informer != nil {
-		scalers.Vertical, scalers.VerticalsWatched = firstName(indexed[*unstructured.Unstructured](informer, byWorkload, key)), true
-	}
-	return scalers
-}
-
-func firstName[T metav1.Object](objects []T) string {
-	if len(objects) == 0 {
-		return ""
-	}
-	return slices.MinFunc(objects, byName).GetName()
 }
 
 // Quotas returns a namespace's ResourceQuotas in order of name, or none if they may not be listed.

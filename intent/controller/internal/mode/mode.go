@@ -58,10 +58,15 @@ func Decide(facts Facts) Mode {
 	return Mode{v1alpha1.ReasonActive, "plans are performed"}
 }
 
+// Scaler is an autoscaler, and what it targets. The zero Scaler is none.
+type Scaler struct {
+	Name   string
+	Target intent.Workload
+}
+
 // Scalers are the things that target one workload.
 type Scalers struct {
-	// Horizontal and Vertical name an autoscaler of each kind, or are empty.
-	Horizontal, Vertical string
+	Horizontal, Vertical Scaler
 	// VerticalsWatched is false if VerticalPodAutoscalers cannot be listed. VerticalPod,
 	// a pod that one has changed, is then the only sign of them.
 	VerticalsWatched bool
@@ -77,14 +82,14 @@ func Conflict(ours *v1alpha1.Intent, w workload.Workload, scalers Scalers, polic
 	switch manager, owner := metav1.GetControllerOfNoCopy(w.Object), owningIntent(ours, scalers.Intents, policy); {
 	case manager != nil && w.Kind == intent.ReplicaSet:
 		return fmt.Sprintf("%s %s manages %s", manager.Kind, manager.Name, w.Workload)
-	case scalers.Horizontal != "":
-		return fmt.Sprintf("HorizontalPodAutoscaler %s scales %s", scalers.Horizontal, w.Workload)
-	case scalers.Vertical != "":
-		return fmt.Sprintf("VerticalPodAutoscaler %s resizes %s", scalers.Vertical, w.Workload)
+	case scalers.Horizontal.Name != "":
+		return fmt.Sprintf("HorizontalPodAutoscaler %s scales %s", scalers.Horizontal.Name, scalers.Horizontal.Target)
+	case scalers.Vertical.Name != "":
+		return fmt.Sprintf("VerticalPodAutoscaler %s resizes %s", scalers.Vertical.Name, scalers.Vertical.Target)
 	case !scalers.VerticalsWatched && scalers.VerticalPod != "":
 		return "a VerticalPodAutoscaler has resized pod " + scalers.VerticalPod
 	case owner != ours:
-		return fmt.Sprintf("Intent %s was first to target %s", names.Of(owner), w.Workload)
+		return fmt.Sprintf("Intent %s was first to target %s", names.Of(owner), spec.Target(owner))
 	case scalers.RevertedTo != nil:
 		return fmt.Sprintf("another writer keeps setting the replicas of %s back to %d", w.Workload, *scalers.RevertedTo)
 	}

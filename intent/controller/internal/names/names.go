@@ -9,6 +9,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/trimtab-go/trimtab/intent"
 )
 
 // Of returns an object's namespace and name.
@@ -29,6 +31,21 @@ func Parse(reference, namespace string) types.NamespacedName {
 		namespace, name = before, after
 	}
 	return types.NamespacedName{Namespace: strings.TrimSpace(namespace), Name: strings.TrimSpace(name)}
+}
+
+// Workload names the object that a reference points to. Kubernetes' own three kinds get no API
+// version, so that they are the same workload however the reference spells it.
+func Workload(apiVersion, kind, namespace, name string) intent.Workload {
+	target := intent.Workload{APIVersion: apiVersion, Kind: intent.Kind(kind), Namespace: namespace, Name: name}
+	if group, _, named := strings.Cut(apiVersion, "/"); IsBuiltIn(target.Kind) && (!named || group == "apps" || group == "extensions") {
+		target.APIVersion = ""
+	}
+	return target
+}
+
+// IsBuiltIn is true for the kinds that need no API version.
+func IsBuiltIn(kind intent.Kind) bool {
+	return kind == intent.Deployment || kind == intent.ReplicaSet || kind == intent.StatefulSet
 }
 
 // Digest returns a short hash of data, which is valid in an object's name.

@@ -25,13 +25,13 @@ func (p *pass) observe(ctx context.Context) bool {
 		result.Mode = mode.Mode{Reason: v1alpha1.ReasonInvalid, Message: p.invalid.Error()}
 		return false
 	}
-	w, found := p.parts.Caches.Workload(p.spec.Workload)
-	if !found {
-		result.Mode = mode.Mode{Reason: v1alpha1.ReasonTargetNotFound, Message: p.spec.Workload.String() + " does not exist"}
+	w, problem := p.parts.Caches.Read(ctx, p.spec.Workload, now)
+	if problem != nil {
+		result.Mode = *problem
 		p.target.lastUnknown = now
 		return false
 	}
-	container, err := workload.PlannedContainer(w.Template, p.spec.Container)
+	container, err := w.ChooseContainer(p.spec.Container, p.status.Current.CPU)
 	if err != nil {
 		result.Mode = mode.Mode{Reason: v1alpha1.ReasonInvalid, Message: err.Error()}
 		return false
@@ -41,7 +41,7 @@ func (p *pass) observe(ctx context.Context) bool {
 	p.workload, p.pods, p.specReplicas = w, workload.Summarize(w.Pods, container.Name), p.target.writes.Replicas(w, now)
 	p.container = sizing.Container{
 		Workload: w.Workload, Name: container.Name,
-		InTemplate: admission.Request(container), Admitted: admitted.Request(), Observed: admitted.Observed(),
+		InTemplate: w.StatedRequest(container), Admitted: admitted.Request(), Observed: admitted.Observed(),
 	}
 	p.target.podStart = cmp.Or(p.pods.PodStart, p.target.podStart)
 
@@ -55,7 +55,7 @@ func (p *pass) observe(ctx context.Context) bool {
 		Subject: intent.Subject{
 			Intent: p.name, Workload: w.Workload, Priority: p.spec.Priority,
 			Limits:    workload.WithBudgets(result.Bounds.Limits, p.parts.Caches.Budgets(w), w.Template.Labels, result.Bounds.Settings.Replicas),
-			Container: container.Name, Selector: w.Selector, Template: admitted.Pod(),
+			Container: container.Name, Selector: w.Selector, Template: admitted.Pod(), Ownership: w.Ownership,
 		},
 		Pods: p.podStates(w.Pods, now),
 		Observation: intent.Observation{
@@ -92,12 +92,12 @@ func (p *pass) sizeInForce() (size intent.MilliCPU) {
 
 // createFailure says why the workload's controller cannot create pods, or returns "".
 func (p *pass) createFailure(ctx context.Context) string {
-	if p.workload.Kind != intent.StatefulSet {
+	if p.workload.ByReplicaSets() {
 		return workload.CreateFailure(p.workload.ReplicaSets...)
 	}
 	stall := &p.target.stall
 	if stall.Observe(p.workload, p.specReplicas, p.pods.Ready, p.result.Time, p.parts.Settle) {
-		stall.Explain(p.workload, p.parts.Caches.FailedCreateEvents(ctx, p.workload.Workload), p.result.Time)
+		stall.Explain(p.workload, p.parts.Caches.FailedCreateEvents(ctx, p.workload.PodCreator()), p.result.Time)
 	}
 	return stall.Failure
 }

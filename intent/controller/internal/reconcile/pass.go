@@ -71,7 +71,7 @@ func stopped(ctx context.Context) bool { return fence.Check(ctx) != nil || ctx.E
 func (p *pass) chooseMode() mode.Mode {
 	facts := mode.Facts{NewerStatus: status.CheckVersion(p.object), Active: p.spec.Active, DryRun: p.parts.DryRun, Bounds: &p.result.Bounds, PausedBy: p.pausedBy}
 	if facts.Active {
-		scalers := p.parts.Caches.Scalers(p.spec.Workload)
+		scalers := p.parts.Caches.Scalers(p.workload)
 		scalers.VerticalPod, scalers.RevertedTo = p.pods.VerticalPod, p.target.writes.RevertedTo(p.result.Time)
 		facts.Conflict = mode.Conflict(p.object, p.workload, scalers, p.parts.Policy)
 	}

@@ -93,7 +93,8 @@ func Same(a, b metav1.Object) bool {
 // Target returns the workload that an intent names, which need not be a valid one.
 func Target(object *v1alpha1.Intent) intent.Workload {
 	name := names.Parse(object.Spec.TargetRef.Name, object.Namespace)
-	return intent.Workload{Kind: cmp.Or(intent.Kind(object.Spec.TargetRef.Kind), intent.Deployment), Namespace: name.Namespace, Name: name.Name}
+	kind := cmp.Or(strings.TrimSpace(object.Spec.TargetRef.Kind), string(intent.Deployment))
+	return names.Workload(strings.TrimSpace(object.Spec.TargetRef.APIVersion), kind, name.Namespace, name.Name)
 }
 
 func validName(name types.NamespacedName) bool {
@@ -110,8 +111,7 @@ func (p *problems) require(ok bool, format string, args ...any) {
 
 func (p *problems) checkTarget(object *v1alpha1.Intent, allowCrossNamespace bool) {
 	target := Target(object)
-	p.require(slices.Contains([]intent.Kind{intent.Deployment, intent.ReplicaSet, intent.StatefulSet}, target.Kind),
-		"spec.targetRef.kind is %.64q, not Deployment, ReplicaSet or StatefulSet", target.Kind)
+	p.checkKind(strings.TrimSpace(object.Spec.TargetRef.APIVersion), target.Kind)
 	named := validName(types.NamespacedName{Namespace: target.Namespace, Name: target.Name})
 	p.require(named, "spec.targetRef.name is %.64q, not a name or namespace/name", object.Spec.TargetRef.Name)
 	p.require(!named || allowCrossNamespace || target.Namespace == object.Namespace,

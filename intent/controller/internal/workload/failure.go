@@ -38,7 +38,7 @@ var podNamePrefix = regexp.MustCompile(`^.*?pods "[^"]*" is forbidden: `)
 // withoutPodName keeps a message the same from one try to the next, in which the pod has another name.
 func withoutPodName(message string) string { return podNamePrefix.ReplaceAllString(message, "") }
 
-// Stall follows a StatefulSet that does not create its next pod. It has no condition that would say so.
+// Stall follows a StatefulSet, or an operator, that does not create its next pod. It has no condition that would say so.
 type Stall struct {
 	pods             int
 	since, explained time.Time
@@ -49,15 +49,19 @@ type Stall struct {
 // Observe reports whether Explain should be called: a pod has been due for longer than the
 // StatefulSet's controller could need, and its Events have not been read lately.
 func (s *Stall) Observe(w Workload, replicas, ready int32, now time.Time, settle time.Duration) (explain bool) {
-	set, live := w.Object.(*appsv1.StatefulSet), len(w.Pods)
-	waitsForAPod := w.Terminating > 0 || int(ready) != live && set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
+	var spec appsv1.StatefulSetSpec
+	if set, ok := w.Source.(*appsv1.StatefulSet); ok {
+		spec, replicas = set.Spec, min(replicas, ptr.Deref(set.Spec.Replicas, 1))
+	}
+	live := len(w.Pods)
+	waitsForAPod := w.Terminating > 0 || int(ready) != live && spec.PodManagementPolicy != appsv1.ParallelPodManagement
 	switch {
 	case live >= int(replicas) || waitsForAPod:
 		*s = Stall{}
 	case s.since.IsZero() || s.pods != live:
 		*s = Stall{pods: live, since: now}
 	default:
-		return now.Sub(s.since) >= settle/4+time.Duration(set.Spec.MinReadySeconds)*time.Second && now.Sub(s.explained) >= 5*settle
+		return now.Sub(s.since) >= settle/4+time.Duration(spec.MinReadySeconds)*time.Second && now.Sub(s.explained) >= 5*settle
 	}
 	return false
 }
@@ -68,5 +72,9 @@ func (s *Stall) Explain(w Workload, events []corev1.Event, now time.Time) {
 	if len(events) > 0 {
 		latest = slices.MaxFunc(events, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
 	}
-	s.explained, s.Failure = now, cmp.Or(withoutPodName(latest.Message), s.Failure, "see the Events of StatefulSet "+w.Name)
+	s.explained, s.Failure = now, cmp.Or(withoutPodName(latest.Message), s.Failure)
+	// An operator may only be slow, but a StatefulSet's controller never is.
+	if s.Failure == "" && w.Source != nil {
+		s.Failure = "see the Events of StatefulSet " + w.Source.GetName()
+	}
 }

@@ -7,12 +7,12 @@ import (
 	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/admission"
 )
 
 const (
@@ -49,7 +49,7 @@ func Summarize(pods []*corev1.Pod, container string) Summary {
 	// A constant capacity keeps the slice on the stack for most workloads.
 	starts := make([]time.Duration, 0, 128)
 	for _, pod := range pods {
-		summary.RollingOut = summary.RollingOut || !sameRevision(pod, pods[0])
+		summary.RollingOut = summary.RollingOut || !sameRevision(pod, pods[0], container)
 		if _, changed := pod.Annotations[verticalAnnotation]; changed {
 			summary.VerticalPod = pod.Name
 		}
@@ -105,12 +105,22 @@ func whyUnschedulable(pod *corev1.Pod) string {
 }
 
 // sameRevision goes by the ReplicaSet for a Deployment's pods, and by a label for a StatefulSet's.
-func sameRevision(a, b *corev1.Pod) bool {
-	owner := metav1.GetControllerOfNoCopy(a)
-	if owner.Kind == string(intent.StatefulSet) {
-		return a.Labels[appsv1.StatefulSetRevisionLabel] == b.Labels[appsv1.StatefulSetRevisionLabel]
+// Other owners may set no such label, and then the planned container's image is the only sign.
+func sameRevision(a, b *corev1.Pod, container string) bool {
+	if owner := metav1.GetControllerOfNoCopy(a); owner.Kind == string(intent.ReplicaSet) {
+		return owner.UID == metav1.GetControllerOfNoCopy(b).UID
 	}
-	return owner.UID == metav1.GetControllerOfNoCopy(b).UID
+	if label := revisionLabel(a.Labels); label != "" {
+		return label == revisionLabel(b.Labels)
+	}
+	return imageOf(a, container) == imageOf(b, container)
+}
+
+func imageOf(pod *corev1.Pod, container string) string {
+	if found := admission.Container(&pod.Spec, container); found != nil {
+		return found.Image
+	}
+	return ""
 }
 
 // reportsResources applies the API server's own test of whether a kubelet can resize.

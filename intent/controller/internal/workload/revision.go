@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/names"
 )
 
@@ -28,14 +27,15 @@ type Revision struct {
 
 // Update takes in the workload, and reports whether its template has changed since the last call.
 func (r *Revision) Update(w Workload, now time.Time) (changed bool) {
-	if uid, generation := w.Object.GetUID(), w.Object.GetGeneration(); r.Name == "" || r.uid != uid || r.generation != generation {
-		name := hash(w.Template)
-		if changed = r.Name != "" && r.Name != name; changed {
-			r.since = now
-		}
-		r.Name, r.uid, r.generation, r.set = name, uid, generation, ""
+	if w.Source == nil {
+		r.uid = ""
+		return r.rename(revisionOf(w.Template.Labels, &w.Template.Spec), now)
 	}
-	if r.set == "" && w.Kind == intent.Deployment {
+	if uid, generation := w.Source.GetUID(), w.Source.GetGeneration(); r.Name == "" || r.uid != uid || r.generation != generation {
+		changed = r.rename(hash(w.Template), now)
+		r.uid, r.generation, r.set = uid, generation, ""
+	}
+	if _, isDeployment := w.Source.(*appsv1.Deployment); r.set == "" && isDeployment {
 		for _, set := range w.ReplicaSets {
 			if hashOfSet(set.Spec.Template) == r.Name {
 				r.set = set.UID
@@ -45,13 +45,27 @@ func (r *Revision) Update(w Workload, now time.Time) (changed bool) {
 	return changed
 }
 
+func (r *Revision) rename(name string, now time.Time) (changed bool) {
+	if changed = r.Name != "" && r.Name != name; changed {
+		r.since = now
+	}
+	r.Name = name
+	return changed
+}
+
 // Made reports whether a pod of the workload was made from its present template.
 func (r *Revision) Made(w Workload, pod *corev1.Pod) bool {
-	switch object := w.Object.(type) {
+	switch object := w.Source.(type) {
+	case nil:
+		return revisionOf(pod.Labels, &pod.Spec) == r.Name
 	case *appsv1.Deployment:
 		return metav1.GetControllerOfNoCopy(pod).UID == r.set
 	case *appsv1.StatefulSet:
 		return object.Status.ObservedGeneration >= object.Generation && pod.Labels[appsv1.StatefulSetRevisionLabel] == object.Status.UpdateRevision
+	}
+	if w.Custom() {
+		// Its owner makes another ReplicaSet for each template.
+		return metav1.GetControllerOfNoCopy(pod).UID == r.uid
 	}
 	// A ReplicaSet neither labels its pods by template nor replaces them.
 	return pod.CreationTimestamp.After(r.since)
