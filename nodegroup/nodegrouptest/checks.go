@@ -27,6 +27,9 @@ var checks = []struct {
 	{"PartialSuccessIsKept", partialSuccessIsKept},
 	{"AnOutageIsAnError", anOutageIsAnError},
 	{"StaleListsUndoNothing", staleListsUndoNothing},
+	{"MemoryRestoresWhatItSaves", memoryRestoresWhatItSaves},
+	{"TheClusterLimitIsSound", theClusterLimitIsSound},
+	{"SharedLimitsCoverTheGroups", sharedLimitsCoverTheGroups},
 }
 
 func inventoryIsWellFormed(r *checker) {

@@ -93,6 +93,9 @@ const (
 	dropsPartial         defect = "forgets a partial success"
 	hidesOutage          defect = "reports an outage as an empty cluster"
 	trustsLists          defect = "believes a stale list"
+	trustsMemory         defect = "restores damaged data"
+	lowClusterLimit      defect = "states a limit that the cluster has passed"
+	ownSharedLimits      defect = "shares a minimum below its own"
 )
 
 // brokenProvider is a correct provider with one defect added.
@@ -101,6 +104,25 @@ type brokenProvider struct {
 	defect defect
 	frozen []nodegroup.Instance
 }
+
+func (p *brokenProvider) Unwrap() nodegroup.Provider {
+	if p.defect == trustsMemory {
+		return trustingMemory{p.Provider}
+	}
+	return p.Provider
+}
+
+func (p *brokenProvider) MaxNodes() int {
+	if p.defect == lowClusterLimit {
+		return -1
+	}
+	return 0
+}
+
+type trustingMemory struct{ nodegroup.Provider }
+
+func (trustingMemory) Save() ([]byte, error) { return nil, nil }
+func (trustingMemory) Restore([]byte) error  { return nil }
 
 func (p *brokenProvider) Refresh(ctx context.Context) (nodegroup.Inventory, error) {
 	inventory, err := p.Provider.Refresh(ctx)
@@ -133,6 +155,13 @@ func (g brokenGroup) Limits() nodegroup.Limits {
 		limits.Max--
 	}
 	return limits
+}
+
+func (g brokenGroup) SharedLimits() (string, nodegroup.Limits) {
+	if g.p.defect == ownSharedLimits {
+		return g.ID(), nodegroup.Limits{Min: -1}
+	}
+	return g.ID(), g.Limits()
 }
 
 func (g brokenGroup) Template() nodegroup.Template {
@@ -225,6 +254,9 @@ func TestEveryCheckCatchesABrokenProvider(t *testing.T) {
 		dropsPartial:         {"PartialSuccessIsKept"},
 		hidesOutage:          {"AnOutageIsAnError"},
 		trustsLists:          {"StaleListsUndoNothing"},
+		trustsMemory:         {"MemoryRestoresWhatItSaves"},
+		lowClusterLimit:      {"TheClusterLimitIsSound"},
+		ownSharedLimits:      {"SharedLimitsCoverTheGroups"},
 	}
 	var proven []string
 	for f, want := range caughtBy {

@@ -62,7 +62,7 @@ func (h *harness) pass(ctx context.Context, snapshot intent.Snapshot) (settings 
 	if settings, err = h.perform(plan, snapshot); err != nil {
 		return settings, fmt.Errorf("the plan %q %w", plan.Reason, err)
 	}
-	if reviewer, ok := h.planner.(planner.Reviewer); ok {
+	if reviewer, ok := planner.As[planner.Reviewer](h.planner); ok {
 		reviewer.Review(ctx, current, planner.Outcome{Plan: plan, Performed: len(plan.Actions)})
 	}
 	return settings, nil

@@ -22,17 +22,21 @@ type Factory func(actuators []actuator.Actuator) planner.Planner
 
 // Run takes the planner through a subtest for each thing that every planner must do.
 // Each plans for a simple service in a closed loop, and checks every plan on the way.
-// Run it with the race detector too.
+// A check that does not apply is reported as skipped. Run it with the race detector too.
 func Run(t *testing.T, newPlanner Factory) {
 	t.Helper()
 	for _, each := range checks() {
 		t.Run(each.name, func(t *testing.T) {
-			if err := each.run(t.Context(), newHarness(newPlanner)); err != nil {
+			if err := each.run(t.Context(), newHarness(newPlanner)); errors.Is(err, errSkipped) {
+				t.Skip(err)
+			} else if err != nil {
 				t.Error(err)
 			}
 		})
 	}
 }
+
+var errSkipped = errors.New("not checked")
 
 type check struct {
 	name string
@@ -50,6 +54,7 @@ func checks() []check {
 		{"LeavesPlaceholdersAlone", leavesPlaceholdersAlone},
 		{"SurvivesOddStates", survivesOddStates},
 		{"KeepsIntentsApart", keepsIntentsApart},
+		{"NodesFollowTheReplicas", nodesFollowTheReplicas},
 		{"Remembers", remembers},
 	}
 }
@@ -154,17 +159,20 @@ func keepsIntentsApart(ctx context.Context, h *harness) error {
 
 // remembers applies only to a planner.Memory.
 func remembers(ctx context.Context, h *harness) error {
-	memory, ok := h.planner.(planner.Memory)
+	memory, ok := planner.As[planner.Memory](h.planner)
 	if !ok {
-		return nil
+		return fmt.Errorf("%w: the planner is no Memory; a wrapper of one needs an Unwrap method", errSkipped)
 	}
 	w := h.workload("web", 2, 300)
 	if err := w.converge(ctx); err != nil {
 		return err
 	}
 	saved, err := memory.Save(w.subject)
-	if err != nil || saved == nil {
+	if err != nil {
 		return err
+	}
+	if saved == nil {
+		return fmt.Errorf("%w: the planner saved nothing", errSkipped)
 	}
 	memory.Forget(w.subject)
 	if left, err := memory.Save(w.subject); err != nil || left != nil {
@@ -172,7 +180,7 @@ func remembers(ctx context.Context, h *harness) error {
 	}
 
 	h.restart()
-	memory, _ = h.planner.(planner.Memory)
+	memory, _ = planner.As[planner.Memory](h.planner)
 	if memory.Restore(w.subject, []byte("\x00not what Save wrote")) == nil {
 		return errors.New("damaged data was restored without an error")
 	}

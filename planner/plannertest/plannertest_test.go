@@ -12,6 +12,7 @@ import (
 
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/nodegroup"
 	"github.com/trimtab-go/trimtab/planner"
 	"github.com/trimtab-go/trimtab/planner/astar"
 	"github.com/trimtab-go/trimtab/planner/proportional"
@@ -56,6 +57,60 @@ func replicas(change func(int32) int32) Factory {
 
 func editing(edit func(*planner.Plan)) Factory {
 	return damaged(func(plan *planner.Plan, _ intent.State, _ []actuator.Actuator) { edit(plan) })
+}
+
+// claiming always reserves room for so many pods, whatever the replicas.
+func claiming(pods int) Factory {
+	return damaged(func(plan *planner.Plan, current intent.State, _ []actuator.Actuator) {
+		claim := actuator.Action{Actuator: actuator.NodesName, Settings: current.Settings(), Claim: &nodegroup.Claim{Pods: pods}}
+		plan.Actions = slices.Insert(plan.Actions, 0, claim)
+	})
+}
+
+// edited is the default planner with something done to the actions of each plan.
+type edited struct {
+	planner.Planner
+	edit func([]actuator.Action, intent.Settings) []actuator.Action
+}
+
+func (e edited) Unwrap() planner.Planner { return e.Planner }
+
+func (e edited) Plan(ctx context.Context, current, desired intent.State) (planner.Plan, error) {
+	plan, err := e.Planner.Plan(ctx, current, desired)
+	plan.Actions = e.edit(plan.Actions, current.Settings())
+	return plan, err
+}
+
+func TestNodesFollowEveryKindOfEdit(t *testing.T) {
+	dropping := func(drop func(actuator.Action, intent.Settings) bool) func([]actuator.Action, intent.Settings) []actuator.Action {
+		return func(actions []actuator.Action, now intent.Settings) []actuator.Action {
+			return slices.DeleteFunc(actions, func(action actuator.Action) bool { return drop(action, now) })
+		}
+	}
+	bounding := func(least, most int32) func([]actuator.Action, intent.Settings) []actuator.Action {
+		return func(actions []actuator.Action, now intent.Settings) []actuator.Action {
+			last := append([]actuator.Action{{Settings: now}}, actions...)[len(actions)].Settings
+			last.Replicas = min(max(last.Replicas, least), most)
+			return append(actions, actuator.Action{Actuator: actuator.ReplicasName, Settings: last})
+		}
+	}
+	for name, edit := range map[string]func([]actuator.Action, intent.Settings) []actuator.Action{
+		"no reservation":    dropping(func(a actuator.Action, _ intent.Settings) bool { return a.Claim != nil }),
+		"reservations only": dropping(func(a actuator.Action, _ intent.Settings) bool { return a.Claim == nil }),
+		"no shrinking":      dropping(func(a actuator.Action, now intent.Settings) bool { return a.Settings.Replicas < now.Replicas }),
+		"a floor":           bounding(30, 40),
+		"a ceiling":         bounding(1, 3),
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := newHarness(func(a []actuator.Actuator) planner.Planner { return edited{newAStar(a), edit} })
+			assert.NoError(t, nodesFollowTheReplicas(t.Context(), h))
+		})
+	}
+}
+
+func TestAWrapperKeepsItsPlannersMemory(t *testing.T) {
+	unchanged := func(actions []actuator.Action, _ intent.Settings) []actuator.Action { return actions }
+	assert.NoError(t, remembers(t.Context(), newHarness(func(a []actuator.Actuator) planner.Planner { return edited{newAStar(a), unchanged} })))
 }
 
 // hoarder is a planner.Memory that never forgets.
@@ -106,6 +161,9 @@ func TestBrokenPlannersFail(t *testing.T) {
 				return planner.Plan{}, errors.New("no idea")
 			})
 		}},
+		{"NodesFollowTheReplicas", "for a node", claiming(2)},
+		{"NodesFollowTheReplicas", "were kept", claiming(40)},
+		{"Remembers", "the planner is no Memory", func(a []actuator.Actuator) planner.Planner { return struct{ planner.Planner }{newAStar(a)} }},
 		{"Remembers", "after Forget", func(a []actuator.Actuator) planner.Planner { return hoarder{newProportional(a)} }},
 	} {
 		t.Run(tc.check+"/"+tc.want, func(t *testing.T) {
