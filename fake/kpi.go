@@ -19,6 +19,7 @@ import (
 type KPISource struct {
 	mu      sync.RWMutex
 	answers map[string]kpi.SourceFunc
+	history UseFunc
 	outage  error
 	queries atomic.Int64
 }

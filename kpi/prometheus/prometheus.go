@@ -108,39 +108,52 @@ func (s *Source) DefaultEndpoint() string { return s.options.Endpoint }
 func (s *Source) Query(ctx context.Context, query kpi.Query) ([]kpi.Series, error) {
 	endpoint := cmp.Or(query.Endpoint, s.options.Endpoint)
 	return s.replies.get(ctx, question{endpoint, query.Expr}, func() ([]kpi.Series, error) {
-		return s.ask(ctx, endpoint, query)
+		var series []kpi.Series
+		err := s.ask(ctx, endpoint, query.Name, func(ctx context.Context, api promv1.API, timeout promv1.Option) error {
+			// No time is sent: the server's own clock is the one that stamped its samples.
+			value, warnings, _, err := api.Query(ctx, query.Expr, time.Time{}, timeout)
+			if err = cmp.Or(err, incomplete(warnings)); err == nil {
+				series, err = seriesOf(value)
+			}
+			return err
+		})
+		return series, err
 	})
 }
 
-func (s *Source) ask(ctx context.Context, endpoint string, query kpi.Query) ([]kpi.Series, error) {
+// request makes one call of the query API, and keeps its result.
+type request func(ctx context.Context, api promv1.API, timeout promv1.Option) error
+
+// ask sends a request once the queries of its name have a turn.
+func (s *Source) ask(ctx context.Context, endpoint, name string, send request) error {
 	endpoint, err := promql.Endpoint(endpoint)
 	if err != nil {
-		return nil, fmt.Errorf("the Prometheus endpoint: %w", err)
+		return fmt.Errorf("the Prometheus endpoint: %w", err)
 	}
 	server, err := s.serverAt(endpoint)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	var token string
 	if endpoint == s.options.Endpoint {
 		if token, err = readToken(s.options.TokenFile); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	timed, cancel := context.WithTimeout(withToken(ctx, token), s.options.Timeout)
 	defer cancel()
-	series, err := server.query(timed, query, s.options.Timeout)
+	err = server.query(timed, name, send, s.options.Timeout)
 	switch {
 	case err == nil:
-		return series, nil
+		return nil
 	case ctx.Err() != nil:
-		return nil, ctx.Err()
+		return ctx.Err()
 	case timed.Err() != nil:
-		return nil, fmt.Errorf("%s: no reply within %s", endpoint, s.options.Timeout)
+		return fmt.Errorf("%s: no reply within %s", endpoint, s.options.Timeout)
 	case isQueryAtFault(err):
-		return nil, fmt.Errorf("%w: %s: %s", kpi.ErrInvalidQuery, endpoint, describe(err, token))
+		return fmt.Errorf("%w: %s: %s", kpi.ErrInvalidQuery, endpoint, describe(err, token))
 	}
-	return nil, fmt.Errorf("%s: %s", endpoint, describe(err, token))
+	return fmt.Errorf("%s: %s", endpoint, describe(err, token))
 }
 
 func (s *Source) serverAt(endpoint string) (*server, error) {
@@ -163,19 +176,11 @@ func (s *Source) serverAt(endpoint string) (*server, error) {
 	return s.servers[endpoint], nil
 }
 
-func (s *server) query(ctx context.Context, query kpi.Query, timeout time.Duration) ([]kpi.Series, error) {
-	release, err := s.turns.take(ctx, query.Name)
+func (s *server) query(ctx context.Context, name string, send request, timeout time.Duration) error {
+	release, err := s.turns.take(ctx, name)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer release()
-	// No time is sent: the server's own clock is the one that stamped its samples.
-	value, warnings, _, err := s.api.Query(ctx, query.Expr, time.Time{}, promv1.WithTimeout(timeout.Truncate(time.Millisecond)))
-	if err != nil {
-		return nil, err
-	}
-	if err := incomplete(warnings); err != nil {
-		return nil, err
-	}
-	return seriesOf(value)
+	return send(ctx, s.api, promv1.WithTimeout(timeout.Truncate(time.Millisecond)))
 }
