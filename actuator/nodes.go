@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/nodegroup"
 )
@@ -105,7 +107,7 @@ func (n *nodes) reserve(ctx context.Context, state intent.State, claim nodegroup
 }
 
 func demandOf(subject intent.Subject) nodegroup.Demand {
-	return nodegroup.Demand{
+	demand := nodegroup.Demand{
 		Owner:     subject.Intent.String(),
 		Namespace: subject.Workload.Namespace,
 		Selector:  subject.Selector,
@@ -114,4 +116,12 @@ func demandOf(subject intent.Subject) nodegroup.Demand {
 		WorkloadKind: string(subject.Workload.Kind),
 		WorkloadName: subject.Workload.Name,
 	}
+	if subject.Ownership != nil {
+		through := make(nodegroup.Owners, len(subject.Ownership.Through))
+		for i, each := range subject.Ownership.Through {
+			through[i] = nodegroup.Owner{Kind: string(each.Kind), Name: each.Name}
+		}
+		demand.Through, demand.Selector = &through, cmp.Or(subject.Selector, &metav1.LabelSelector{})
+	}
+	return demand
 }

@@ -40,6 +40,18 @@ type Demand struct {
 	// WorkloadKind and WorkloadName, such as Deployment and web, narrow the demand to the pods that
 	// this workload owns. If both are empty, it covers every pod that Selector matches.
 	WorkloadKind, WorkloadName string
+	// Through names the objects that make the pods of a workload of a custom kind, such as a Rollout's
+	// ReplicaSets, since the autoscaler sees only the pods. If it is set, Selector may be empty.
+	Through *Owners
+}
+
+// Owners are objects in a Demand's namespace.
+type Owners []Owner
+
+// Owner is a Deployment, or any object that is the controller of pods.
+type Owner struct {
+	Kind string `json:"kind"`
+	Name string `json:"name"`
 }
 
 // Claim is the room that a reservation holds.

@@ -13,6 +13,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/trimtab-go/trimtab/internal/scheduling/fit"
 	"github.com/trimtab-go/trimtab/nodegroup"
@@ -22,7 +23,7 @@ import (
 )
 
 const (
-	// reservationVersion 2 added Memory, Sized and SizeOnly. Their zero values mean what version 1 did.
+	// reservationVersion 2 added Memory, Sized, SizeOnly and Through. Their zero values mean what version 1 did.
 	reservationVersion = 2
 	reservationLabel   = "trimtab.dev/reservation"
 	reservationKey     = "reservation.json"
@@ -46,6 +47,7 @@ type storedReservation struct {
 	Template  *corev1.PodTemplateSpec `json:"template"`
 	Kind      string                  `json:"workloadKind,omitempty"`
 	Name      string                  `json:"workloadName,omitempty"`
+	Through   *nodegroup.Owners       `json:"through,omitempty"`
 	Pods      int                     `json:"pods"`
 	MilliCPU  int64                   `json:"milliCPU,omitempty"`
 	Memory    int64                   `json:"memory,omitempty"`
@@ -67,13 +69,13 @@ func reservationName(owner string) string {
 // encodeReservation writes the oldest version that can hold the reservation, so that going back a release loses as few as it can.
 func encodeReservation(r nodegroup.Reservation, expires time.Time) (string, error) {
 	version := 1
-	if r.Memory > 0 || r.Sized || r.SizeOnly {
+	if r.Memory > 0 || r.Sized || r.SizeOnly || r.Through != nil {
 		version = reservationVersion
 	}
 	data, err := json.Marshal(storedReservation{
 		storedHeader: storedHeader{version, expires.UTC()},
 		Owner:        r.Owner, Namespace: r.Namespace, Selector: r.Selector, Template: schedulingPart(r.Template),
-		Kind: r.WorkloadKind, Name: r.WorkloadName, Sized: r.Sized, SizeOnly: r.SizeOnly,
+		Kind: r.WorkloadKind, Name: r.WorkloadName, Through: r.Through, Sized: r.Sized, SizeOnly: r.SizeOnly,
 		Pods: r.Pods, MilliCPU: r.MilliCPU, Memory: r.Memory, Release: r.Release, Handover: metav1.Duration{Duration: r.Handover},
 		Priority: r.Priority, MinPods: r.MinPods, MaySurge: r.MaySurge,
 	})
@@ -93,7 +95,7 @@ func decodeReservation(data string) (nodegroup.Reservation, time.Time, error) {
 		err = json.Unmarshal([]byte(data), &s)
 	}
 	return nodegroup.Reservation{
-		Demand:   nodegroup.Demand{Owner: s.Owner, Namespace: s.Namespace, Selector: s.Selector, Template: s.Template, WorkloadKind: s.Kind, WorkloadName: s.Name, Sized: s.Sized},
+		Demand:   nodegroup.Demand{Owner: s.Owner, Namespace: s.Namespace, Selector: s.Selector, Template: s.Template, WorkloadKind: s.Kind, WorkloadName: s.Name, Through: s.Through, Sized: s.Sized},
 		Claim:    nodegroup.Claim{Pods: s.Pods, MilliCPU: s.MilliCPU, Memory: s.Memory, Release: s.Release, Handover: s.Handover.Duration},
 		Priority: s.Priority, MinPods: s.MinPods, MaySurge: s.MaySurge, SizeOnly: s.SizeOnly,
 	}, s.Expires, err
@@ -135,9 +137,11 @@ func checkDemand(d nodegroup.Demand) error {
 		return errors.New("the demand needs an Owner and a Namespace")
 	case (d.WorkloadKind == "") != (d.WorkloadName == ""):
 		return errors.New("the demand needs both a WorkloadKind and a WorkloadName, or neither")
+	case d.Through != nil && d.WorkloadKind == "":
+		return errors.New("the demand needs a WorkloadKind and a WorkloadName to go with Through")
 	case d.Template == nil:
 		return errors.New("the demand needs a Template")
-	case d.Selector == nil || len(d.Selector.MatchLabels)+len(d.Selector.MatchExpressions) == 0:
+	case d.Selector == nil || d.Through == nil && len(d.Selector.MatchLabels)+len(d.Selector.MatchExpressions) == 0:
 		return errors.New("the demand needs a Selector; an empty one would make every pod in the namespace spare")
 	}
 	return nil
@@ -156,7 +160,7 @@ func parseDemand(d nodegroup.Demand, selector *census.Selector, shapes *fit.Shap
 	if !selector.Matches(d.Template.Labels) {
 		return placement.Workload{}, errors.New("the demand's Selector does not match its Template's labels")
 	}
-	workload := placement.Workload{Owner: d.Owner, Sized: d.Sized, Selector: selector.OwnedBy(d.WorkloadKind, d.WorkloadName), Template: shapes.OfTemplate(d.Namespace, schedulingPart(d.Template))}
+	workload := placement.Workload{Owner: d.Owner, Sized: d.Sized, Selector: selector.OwnedBy(d.WorkloadKind, d.WorkloadName, ptr.Deref(d.Through, nil)...), Template: shapes.OfTemplate(d.Namespace, schedulingPart(d.Template))}
 	for _, containers := range [][]corev1.Container{d.Template.Spec.InitContainers, d.Template.Spec.Containers} {
 		for i := range containers {
 			workload.Containers = append(workload.Containers, placement.NewContainer(&containers[i]))

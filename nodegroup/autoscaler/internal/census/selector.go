@@ -2,12 +2,15 @@ package census
 
 import (
 	"iter"
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/trimtab-go/trimtab/nodegroup"
 )
 
 // label indexes classes. With no key it stands for the whole namespace.
@@ -31,8 +34,8 @@ type Selector struct {
 	namespace string
 	required  []label
 	match     labels.Selector
-	// kind and name are empty unless only one workload's pods are picked.
-	kind, name string
+	// owners are empty unless only one workload's pods are picked.
+	owners []nodegroup.Owner
 }
 
 // NewSelector parses a label selector. A nil one picks no pods, and an empty one all.
@@ -51,25 +54,32 @@ func NewSelector(namespace string, selector *metav1.LabelSelector) (Selector, er
 	return parsed, nil
 }
 
-// OwnedBy narrows a selector to the pods of one workload. With an empty kind it picks any owner's.
-func (s Selector) OwnedBy(kind, name string) Selector {
-	s.kind, s.name = kind, name
+// OwnedBy narrows a selector to the pods of one workload, and of the objects through which it
+// owns some. With an empty kind it picks any owner's.
+func (s Selector) OwnedBy(kind, name string, through ...nodegroup.Owner) Selector {
+	if s.owners = nil; kind != "" {
+		s.owners = append([]nodegroup.Owner{{Kind: kind, Name: name}}, through...)
+	}
 	return s
 }
 
 // SameOwner reports whether two selectors are narrowed alike.
-func (s Selector) SameOwner(other Selector) bool { return s.kind == other.kind && s.name == other.name }
+func (s Selector) SameOwner(other Selector) bool { return slices.Equal(s.owners, other.owners) }
 
-// owns knows a Deployment's ReplicaSets by their names, which are its own and then the pods' template hash.
-// So "web-canary-5d4f" with the hash 5d4f is not one of web's. A name that would be too long is cut short.
 func (s Selector) owns(class *Class) bool {
-	if s.kind != "Deployment" {
-		return s.kind == "" || class.controllerKind == s.kind && class.controllerName == s.name
+	return len(s.owners) == 0 || slices.ContainsFunc(s.owners, class.isOwnedBy)
+}
+
+// isOwnedBy knows a Deployment's ReplicaSets by their names, which are its own and then the pods' template hash.
+// So "web-canary-5d4f" with the hash 5d4f is not one of web's. A name that would be too long is cut short.
+func (c *Class) isOwnedBy(owner nodegroup.Owner) bool {
+	if owner.Kind != "Deployment" || c.controllerKind != "ReplicaSet" {
+		return c.controllerKind == owner.Kind && c.controllerName == owner.Name
 	}
-	hash := class.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
-	name := s.name[:min(len(s.name), max(validation.DNS1123SubdomainMaxLength-len(hash)-1, 0))]
-	rest, named := strings.CutPrefix(class.controllerName, name)
-	return class.controllerKind == "ReplicaSet" && named && strings.HasPrefix(rest, "-") && rest[1:] == hash
+	hash := c.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
+	name := owner.Name[:min(len(owner.Name), max(validation.DNS1123SubdomainMaxLength-len(hash)-1, 0))]
+	rest, named := strings.CutPrefix(c.controllerName, name)
+	return named && strings.HasPrefix(rest, "-") && rest[1:] == hash
 }
 
 // Namespace is where the selector looks.
