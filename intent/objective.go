@@ -11,6 +11,8 @@ type Objective struct {
 	Tolerance float64
 	// Value is measured in a current State, and equals Target in a desired one.
 	Value kpi.Value
+	// MeasuredBy is the namespace/name of the KPIProfile, or a built-in KPI as in "builtin:p95".
+	MeasuredBy string
 }
 
 // Bound is the worst value that still meets the objective.

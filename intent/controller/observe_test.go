@@ -49,8 +49,8 @@ func TestPlannerIsGivenTheWorkloadAsItStands(t *testing.T) {
 		Revision: w.seen().Revision, Settled: true, SettleTime: settle, PodStart: podStartup, MayShrink: true, Resizable: true,
 	}, w.seen())
 	assert.Equal(t, map[string]intent.Objective{
-		"latency": {Type: kpi.Latency, Minimize: true, Target: 200, Tolerance: 0.1, Value: kpi.Known(100)},
-		"load":    {Type: kpi.Throughput, Value: kpi.Known(50)},
+		"latency": {Type: kpi.Latency, Minimize: true, Target: 200, Tolerance: 0.1, Value: kpi.Known(100), MeasuredBy: "default/p95"},
+		"load":    {Type: kpi.Throughput, Value: kpi.Known(50), MeasuredBy: "default/rps"},
 	}, maps.Collect(current.Objectives()))
 	assert.Equal(t, kpi.Known(200), maps.Collect(w.last().Desired.Objectives())["latency"].Value)
 	assert.Equal(t, kpi.Known(50), current.Load())

@@ -54,11 +54,12 @@ type Learner interface {
 
 // Planner plans for any number of intents. It is a [planner.Memory].
 type Planner struct {
-	options   Options
-	actuators []actuator.Actuator
-	effectors []actuator.Effector
-	costers   []actuator.Coster
-	pricer    actuator.Pricer
+	options    Options
+	actuators  []actuator.Actuator
+	effectors  []actuator.Effector
+	estimators []actuator.Estimator
+	costers    []actuator.Coster
+	pricer     actuator.Pricer
 	// invalid is what is wrong with the arguments of New.
 	invalid error
 
@@ -91,6 +92,9 @@ func New(actuators []actuator.Actuator, options Options) *Planner {
 	for _, each := range actuators {
 		if effector, ok := actuator.As[actuator.Effector](each); ok {
 			p.effectors = append(p.effectors, effector)
+		}
+		if estimator, ok := actuator.As[actuator.Estimator](each); ok {
+			p.estimators = append(p.estimators, estimator)
 		}
 		if coster, ok := actuator.As[actuator.Coster](each); ok {
 			p.costers = append(p.costers, coster)

@@ -42,6 +42,8 @@ type knowledge struct {
 	startCost    float64
 	// planned is the replicas that the last plan needed.
 	planned int32
+	// expected is the effect of the last plan's custom settings.
+	expected expectedEffect
 	// awaitedSince is when a larger size last made progress.
 	awaitedSince time.Time
 	// departures counts the pods that have gone while a larger size was awaited.

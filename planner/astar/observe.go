@@ -47,6 +47,7 @@ func (p *pass) observe() {
 		known.Capacity.Scale(capacity.Gain(effect / known.Effect))
 	}
 	known.Effect = effect
+	p.adoptEffect()
 	known.Capacity.Learn(&p.sample)
 	if learner, ok := p.options.Predictor.(Learner); ok && p.sample.Settled && p.sample.Doubt == "" {
 		learner.Learn(p.current)

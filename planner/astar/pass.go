@@ -49,6 +49,7 @@ func (p *pass) plan(ctx context.Context) (planner.Plan, error) {
 	decision := p.known.Envelope.Apply(p.current, &p.sample, &p.known.Capacity, proposal)
 	p.known.planned = decision.Settings.Replicas
 	provision := p.provide(decision.Settings)
+	p.expectEffect(provision.Settings)
 	surcharge := p.surcharge(provision.Settings)
 	provision.HourlyCost += surcharge
 	provision.HourlyChange += surcharge - p.surcharge(p.sample.Settings)

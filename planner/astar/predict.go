@@ -48,7 +48,7 @@ func (p *pass) effect(settings intent.Settings, objective intent.Objective) floa
 func (p *pass) ratio(objective *tracked, settings intent.Settings, assume assumption) (ratio float64, modelled bool) {
 	demand, forecast := p.demand.Get()
 	demand *= assume.demand
-	effect := p.effect(settings, objective.Objective)
+	effect := p.effect(settings, objective.Objective) * p.estimate(settings, objective.name)
 	if p.options.Predictor != nil {
 		load := p.current.Load()
 		if forecast {

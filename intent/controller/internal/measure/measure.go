@@ -80,9 +80,10 @@ func isIdle(objective intent.Objective, observation intent.Observation) bool {
 }
 
 func (m *Measurer) objective(ctx context.Context, snapshot *intent.Snapshot, wanted spec.Objective, profile *Profile) intent.Objective {
-	measured := intent.Objective{Target: wanted.Value, Tolerance: wanted.Tolerance}
+	measured := intent.Objective{Target: wanted.Value, Tolerance: wanted.Tolerance, MeasuredBy: wanted.Profile.String()}
 	switch {
 	case wanted.Builtin != spec.Builtin{}:
+		measured.MeasuredBy = "builtin:" + wanted.Builtin.Name
 		measured.Type, measured.Minimize = wanted.Builtin.Type, kpitype.Of(wanted.Builtin.Type).LowerIsBetter
 		measured.Value = m.builtin(ctx, snapshot, wanted)
 		return measured
