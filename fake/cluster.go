@@ -52,6 +52,9 @@ type Cluster struct {
 	api       *apiserver.Server
 	client    *clientfake.Clientset
 	informers informers.SharedInformerFactory
+	// extended is the client with the extensions.
+	extended   *extendedClient
+	extensions *apiserver.Extensions
 
 	workloads  *workload.Controllers
 	scheduler  *scheduler.Scheduler
@@ -77,6 +80,8 @@ func NewCluster(options ClusterOptions) *Cluster {
 	utilruntime.Must(v1alpha1.AddToScheme(scheme))
 	c.api = apiserver.New(c.clock, scheme)
 	c.api.Serve(&c.client.Fake)
+	c.extensions = apiserver.NewExtensions(c.api)
+	c.extended = extend(c.client, c.extensions)
 	c.ResetInformers()
 	c.workloads = workload.New(c.api)
 	c.kubelet = kubelet.New(kubelet.Local(c.api), c.clock, kubelet.Timing{Startup: options.PodStartup, Shutdown: options.PodShutdown})
@@ -92,7 +97,7 @@ func (c *Cluster) Clock() *Clock { return c.clock }
 // Client returns a client with the API server's rules: resource versions, generations,
 // patches, graceful deletion, LimitRanges and ResourceQuotas for pods, and the status,
 // scale, resize and eviction subresources.
-func (c *Cluster) Client() kubernetes.Interface { return c.client }
+func (c *Cluster) Client() kubernetes.Interface { return c.extended }
 
 // Step does all that Kubernetes would by the clock's time: it registers and removes nodes,
 // runs the workload controllers, binds pods, and starts, resizes and ends them.
