@@ -8,8 +8,8 @@ type Change func(*overlay)
 // WithSettings replaces the settings.
 func WithSettings(settings Settings) Change { return func(o *overlay) { o.settings = settings } }
 
-// WithLoad replaces the load, usually with a forecast.
-func WithLoad(load kpi.Value) Change { return func(o *overlay) { o.load = load } }
+// WithLoad replaces the load with a forecast. [Measured] still gives the load that was measured.
+func WithLoad(load kpi.Value) Change { return func(o *overlay) { o.load, o.forecast = load, true } }
 
 // WithLimits replaces the subject's limits, so that a planner can bound one step.
 func WithLimits(limits Limits) Change { return func(o *overlay) { o.limits = &limits } }
@@ -29,10 +29,25 @@ func Derive(from State, changes ...Change) State {
 	return &derived
 }
 
+// Measured returns the state with the load that was measured in the place of any forecast,
+// which is the state to learn from. It also returns that forecast, or an unknown value.
+// A load that was laid over an unknown one counts as measured.
+func Measured(state State) (_ State, forecast kpi.Value) {
+	derived, ok := state.(*overlay)
+	if !ok || !derived.forecast || derived.State.Load().Err() != nil {
+		return state, kpi.Value{}
+	}
+	measured := *derived
+	measured.load, measured.forecast = derived.State.Load(), false
+	return &measured, derived.load
+}
+
 type overlay struct {
 	State
 	settings Settings
 	load     kpi.Value
+	// forecast is true once the load has been replaced.
+	forecast bool
 	limits   *Limits
 }
 

@@ -23,11 +23,12 @@ const (
 	warmUpCost = 0.002
 )
 
-// cacheSizes lists the annotation's values, with what each does to latency. Without it there is no cache.
+// cacheSizes lists the annotation's values, with what each does to latency, and what its memory costs for each pod.
+// Without it there is no cache.
 var cacheSizes = []struct {
-	name    string
-	latency float64
-}{{"small", 0.8}, {"large", 0.5}}
+	name                string
+	latency, hourlyCost float64
+}{{"small", 0.8, 0.002}, {"large", 0.5, 0.03}}
 
 // cacheActuator sizes the cache of a service whose pods read it from their own annotation.
 type cacheActuator struct{ client kubernetes.Interface }
@@ -35,6 +36,7 @@ type cacheActuator struct{ client kubernetes.Interface }
 var (
 	_ actuator.Observer   = cacheActuator{}
 	_ actuator.Effector   = cacheActuator{}
+	_ actuator.Coster     = cacheActuator{}
 	_ actuator.Maintainer = cacheActuator{}
 )
 
@@ -54,7 +56,7 @@ func (cacheActuator) Observe(_ context.Context, state intent.State) (intent.Sett
 	return state.Settings().With(cacheSetting, oldest.Annotations[cacheAnnotation]), nil
 }
 
-// Next offers every other size. The planner judges them by their Effect.
+// Next offers every other size. The planner judges them by their Effect and their HourlyCost.
 func (a cacheActuator) Next(_ context.Context, from intent.State, _ actuator.Goal) ([]actuator.Step, error) {
 	var steps []actuator.Step
 	for _, size := range cacheSizes {
@@ -72,6 +74,15 @@ func (cacheActuator) Effect(settings intent.Settings, objective intent.Objective
 		}
 	}
 	return 1
+}
+
+func (cacheActuator) HourlyCost(_ intent.Subject, settings intent.Settings) float64 {
+	for _, size := range cacheSizes {
+		if size.name == settings.Get(cacheSetting) {
+			return size.hourlyCost * float64(settings.Replicas)
+		}
+	}
+	return 0
 }
 
 func (a cacheActuator) Perform(ctx context.Context, state intent.State, action actuator.Action) error {

@@ -18,11 +18,16 @@ func TestConformance(t *testing.T) {
 	actuatortest.Run(t, func(cluster *fake.Cluster) actuator.Actuator { return cacheActuator{cluster.Client()} }, actuatortest.Options{})
 }
 
-// The objective takes 10 pods with no cache, and 5 with the large one. Only 8 are allowed.
+// The objective takes 10 pods with no cache, 8 with the small one and 5 with the large one, whose memory costs more than the pods that it saves.
 func TestPlannerCombinesTheCacheWithReplicas(t *testing.T) {
+	t.Run("where only the large cache will do", func(t *testing.T) { requireCache(t, 7, "large") })
+	t.Run("where the small one is cheaper", func(t *testing.T) { requireCache(t, 20, "small") })
+}
+
+func requireCache(t *testing.T, maxReplicas int32, want string) {
 	cluster, source := fake.NewCluster(fake.ClusterOptions{}), fake.NewKPISource()
 	web := fake.Intent("web", map[string]float64{"p95": 200})
-	web.Spec.Limits.MaxReplicas = new(int32(8))
+	web.Spec.Limits.MaxReplicas = &maxReplicas
 	cluster.Add(fake.Node("node", "16", "16Gi"), fake.Deployment("web", 2, "", ""), fake.Profile("p95", kpi.Latency), web)
 	p95 := func(kpi.Workload) float64 {
 		var speed float64
@@ -40,6 +45,6 @@ func TestPlannerCombinesTheCacheWithReplicas(t *testing.T) {
 	cluster.Advance(15*time.Minute, func() { require.NoError(t, loop.Step(t.Context())) })
 	require.LessOrEqual(t, p95(kpi.Workload{}), 200.0)
 	for _, pod := range cluster.Pods() {
-		require.Equal(t, "large", pod.Annotations[cacheAnnotation], pod.Name)
+		require.Equal(t, want, pod.Annotations[cacheAnnotation], pod.Name)
 	}
 }

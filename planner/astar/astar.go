@@ -32,6 +32,8 @@ type Options struct {
 	CoreHourlyCost float64
 	// Predictor, if set, is asked before the planner's own model.
 	Predictor Predictor
+	// Forecaster, if set, is asked before the planner's own forecast.
+	Forecaster Forecaster
 	// MaxStates and Timeout bound one search, which then gives the best state so far. The defaults are 10,000 and 1s.
 	MaxStates int
 	Timeout   time.Duration
@@ -118,7 +120,8 @@ func (p *Planner) Plan(ctx context.Context, current, desired intent.State) (plan
 	if err := ctx.Err(); err != nil {
 		return planner.Plan{}, err
 	}
-	this := &pass{Planner: p, current: current, desired: desired, known: p.knowledgeOf(current.Subject())}
+	current, derivedLoad := intent.Measured(current)
+	this := &pass{Planner: p, derivedLoad: derivedLoad, current: current, desired: desired, known: p.knowledgeOf(current.Subject())}
 	if p.pricer != nil {
 		if this.prices, this.unpriced = p.pricer.Prices(ctx, current); this.unpriced != nil {
 			this.prices = nil

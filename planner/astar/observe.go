@@ -3,6 +3,7 @@ package astar
 import (
 	"time"
 
+	"github.com/trimtab-go/trimtab/internal/plumbing/unwrap"
 	"github.com/trimtab-go/trimtab/kpi"
 	"github.com/trimtab-go/trimtab/planner/internal/capacity"
 	"github.com/trimtab-go/trimtab/planner/internal/forecast"
@@ -49,7 +50,7 @@ func (p *pass) observe() {
 	known.Effect = effect
 	p.adoptEffect()
 	known.Capacity.Learn(&p.sample)
-	if learner, ok := p.options.Predictor.(Learner); ok && p.sample.Settled && p.sample.Doubt == "" {
+	if learner, ok := unwrap.As[Learner](p.options.Predictor); ok && p.sample.Settled && p.sample.Doubt == "" {
 		learner.Learn(p.current)
 	}
 	if demand, measured := p.sample.Demand.Get(); measured {
@@ -105,6 +106,9 @@ func (p *pass) forecast(demand float64) float64 {
 	}
 	explained := known.Capacity.Explains(s)
 	predicted := known.Forecaster.Observe(forecast.Measurement{Time: s.Time, Value: demand, LowerBound: s.Provisional || explained && s.Latency > overload}, horizon, unit)
+	if peak, given := p.usersForecast(horizon); given {
+		predicted = forecast.Forecast{Peak: peak}
+	}
 	bound := known.Budget.Bound(predicted, p.options.ViolationBudget)
 	if explained && s.Since(known.missedSince) >= believeAfter {
 		return max(bound, demand)

@@ -22,6 +22,8 @@ type pass struct {
 	objectives       []tracked
 	// podAvailability is the mean of the ready pods, or 0 if there are none.
 	podAvailability float64
+	// derivedLoad is a forecast that a wrapper has laid over the measured load.
+	derivedLoad kpi.Value
 	// demand is the forecast with its headroom.
 	demand kpi.Value
 	// prices is nil without a Pricer, or if it failed with unpriced.

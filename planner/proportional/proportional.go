@@ -58,6 +58,7 @@ func (p *Planner) Plan(ctx context.Context, current, _ intent.State) (planner.Pl
 	if err := ctx.Err(); err != nil {
 		return planner.Plan{}, err
 	}
+	current, _ = intent.Measured(current)
 	past := p.historyOf(current.Subject())
 	seen := past.vetter.Vet(current)
 	seen.Resizable = false
