@@ -45,7 +45,7 @@ type billedPeriod struct {
 }
 
 func (l *LKE) usage(p *nodePool, m *machine, now time.Time) billedPeriod {
-	return billedPeriod{from: m.created, to: now, price: l.plans[p.spec.Type].PriceIn(l.opts.Region)}
+	return billedPeriod{from: m.created, to: now, price: l.plans[p.spec.Type].PriceIn(p.cluster.region)}
 }
 
 // between is the charge for the billed hours that start in a span. The first is billed however soon the machine is deleted.
@@ -57,7 +57,7 @@ func (r billedPeriod) between(from, to time.Time) float64 {
 }
 
 // Bill returns the dollars owed so far: every started hour of every machine, up to
-// its plan's monthly price in each calendar month, in UTC.
+// its plan's monthly price in each calendar month, in UTC. Control planes are not billed.
 func (l *LKE) Bill() float64 {
 	return l.BillBetween(time.Time{}, l.opts.Clock.Now().Add(time.Hour))
 }

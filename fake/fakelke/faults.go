@@ -6,42 +6,6 @@ import (
 	"time"
 )
 
-// Op names a kind of API call.
-type Op string
-
-// The calls that the fake serves.
-const (
-	// AnyCall matches every call, in Fail and Requests.
-	AnyCall     Op = ""
-	GetCluster  Op = "GetCluster"
-	ListPlans   Op = "ListPlans"
-	ListPools   Op = "ListPools"
-	GetPool     Op = "GetPool"
-	CreatePool  Op = "CreatePool"
-	UpdatePool  Op = "UpdatePool"
-	DeletePool  Op = "DeletePool"
-	RecyclePool Op = "RecyclePool"
-	GetNode     Op = "GetNode"
-	DeleteNode  Op = "DeleteNode"
-	RecycleNode Op = "RecycleNode"
-	ListLinodes Op = "ListLinodes"
-	GetLinode   Op = "GetLinode"
-)
-
-// Call is an API call that is about to be served.
-type Call struct {
-	Op Op
-	// PoolID is set for a call on one pool, or on one of its nodes.
-	PoolID int
-	// NodeID is set for a call on one node.
-	NodeID string
-	// Count is what CreatePool or UpdatePool asks for, or 0 if it sends none.
-	Count int
-	// Type and Tags are those of the pool that CreatePool orders.
-	Type string
-	Tags []string
-}
-
 // Fault is a way for one call to go wrong. The zero value is no fault.
 type Fault struct {
 	kind        faultKind
@@ -151,7 +115,7 @@ func (l *LKE) SetSoldOut(linodeType string, soldOut bool) {
 	l.edit(func(s *faultScript) { s.soldOut[linodeType] = soldOut })
 }
 
-// SetAccountLimit refuses orders that would pass this many machines. A negative limit is none.
+// SetAccountLimit refuses orders that would give the account more than this many machines. A negative limit is none.
 func (l *LKE) SetAccountLimit(machines int) {
 	l.edit(func(s *faultScript) { s.accountLimit = machines })
 }

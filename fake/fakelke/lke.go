@@ -14,7 +14,7 @@ import (
 	"github.com/trimtab-go/trimtab/pool"
 )
 
-// Options describes a fake LKE cluster. The zero value works.
+// Options describes a fake Linode account and its first cluster. The zero value works.
 type Options struct {
 	// Clock defaults to a new virtual one, which stands still until it is stepped.
 	Clock clock.PassiveClock
@@ -34,23 +34,33 @@ type Options struct {
 	// Enterprise makes the cluster LKE Enterprise: a new pool needs a Kubernetes
 	// version, and lists no nodes until they have machines.
 	Enterprise bool
+	// Versions are the Kubernetes versions on offer, such as "1.34". The first cluster runs the
+	// first of them. By default it runs 1.34, and 1.29 to 1.35 are on offer.
+	Versions []string
+	// ControlPlaneStartup is how long a cluster that is created through the API answers 503 for
+	// its kubeconfig and endpoints. The default is no time at all. Linode takes two to five minutes.
+	ControlPlaneStartup time.Duration
 }
 
-// LKE is one Linode Kubernetes Engine cluster in memory. It serves Linode's API as an
-// http.Handler, and in process through Client and Provider. Its other methods inspect
-// or change the cluster directly, without a request. It is safe for concurrent use.
+// LKE is a Linode account in memory, which begins with one Kubernetes cluster. It serves Linode's
+// API as an http.Handler, and in process through Client and Provider. Its other methods inspect
+// or change it directly, without a request. It is safe for concurrent use.
+//
+// The API can create more clusters. Client, Provider, CloudConfig, AddPool, Pools and Machines
+// concern the first one alone. Faults, limits and the bill concern the whole account.
 //
 // It starts no goroutine: each call first advances the machines to the clock's time.
 type LKE struct {
-	opts    Options
-	plans   map[string]pool.Plan
-	created time.Time
+	opts  Options
+	plans map[string]pool.Plan
+	first *cluster
 
 	mu     sync.Mutex
 	random *rand.Rand
-	// pools is in order of ID.
-	pools                    []*nodePool
-	lastPoolID, lastLinodeID int
+	// clusters and pools are in order of ID.
+	clusters                                []*cluster
+	pools                                   []*nodePool
+	lastClusterID, lastPoolID, lastLinodeID int
 	// deletedUsage is the billing record of deleted machines.
 	deletedUsage []billedPeriod
 	// revision counts changes. machines and listing are cached for the present one.
@@ -64,14 +74,18 @@ type LKE struct {
 }
 
 type nodePool struct {
-	id         int
-	spec       pool.Spec
+	id      int
+	cluster *cluster
+	label   string
+	spec    pool.Spec
+	// version is what new nodes run on Enterprise. On the standard tier they follow the cluster.
+	version    string
 	autoscaler autoscalerJSON
 	locked     bool
 	machines   []*machine
 }
 
-// New returns a cluster with no pools.
+// New returns an account whose one cluster has no pools.
 func New(opts Options) *LKE {
 	if opts.Clock == nil {
 		opts.Clock = NewClock()
@@ -79,21 +93,33 @@ func New(opts Options) *LKE {
 	if opts.Plans == nil {
 		opts.Plans = Plans()
 	}
+	version := defaultVersion
+	if len(opts.Versions) > 0 {
+		version = opts.Versions[0]
+	} else {
+		opts.Versions = defaultVersions()
+	}
 	opts.BootTime = max(cmp.Or(opts.BootTime, 3*time.Minute), 0)
 	opts.ClusterID = cmp.Or(opts.ClusterID, 1000)
 	opts.Region = cmp.Or(opts.Region, "us-east")
 	opts.Token = cmp.Or(opts.Token, "fake-linode-token")
 	opts.PageSize = max(cmp.Or(opts.PageSize, maxPageSize), 1)
 	l := &LKE{
-		opts:         opts,
-		plans:        map[string]pool.Plan{},
-		created:      opts.Clock.Now(),
-		random:       rand.New(rand.NewPCG(opts.Seed, 0)),
-		lastPoolID:   100,
-		lastLinodeID: 5000,
-		revision:     1,
-		script:       newFaultScript(),
+		opts:          opts,
+		plans:         map[string]pool.Plan{},
+		lastClusterID: opts.ClusterID,
+		random:        rand.New(rand.NewPCG(opts.Seed, 0)),
+		lastPoolID:    100,
+		lastLinodeID:  5000,
+		revision:      1,
+		script:        newFaultScript(),
 	}
+	now := opts.Clock.Now()
+	l.first = &cluster{id: opts.ClusterID, label: "fake", region: opts.Region, version: version, created: now, updated: now}
+	if opts.Enterprise {
+		l.first.enterprise, l.first.highAvailability, l.first.version = true, true, enterpriseBuild(version)
+	}
+	l.clusters = []*cluster{l.first}
 	for _, plan := range opts.Plans {
 		l.plans[plan.ID] = plan
 	}
@@ -127,24 +153,36 @@ func (l *LKE) changed(now time.Time) {
 }
 
 // AddPool adds a pool whose nodes are usable at once and billed from now. A Count of
-// 0 means 1. It panics on a type that is not in the catalogue.
+// 0 means 1. It panics on a type that is not in the catalogue, or if the cluster has been deleted.
 func (l *LKE) AddPool(spec pool.Spec) pool.Pool {
 	if _, ok := l.plans[spec.Type]; !ok {
 		panic(fmt.Sprintf("fakelke: no plan %q in the catalogue", spec.Type))
 	}
 	now := l.lock()
 	defer l.mu.Unlock()
-	spec.Count = cmp.Or(spec.Count, 1)
-	return l.describe(l.addPool(spec, now, machineAlreadyUp))
+	if l.findCluster(l.first.id) == nil {
+		panic("fakelke: the cluster has been deleted")
+	}
+	p := l.addPool(l.first, spec)
+	l.resize(p, cmp.Or(spec.Count, 1), now, machineAlreadyUp)
+	return l.describe(p)
 }
 
-func (l *LKE) addPool(spec pool.Spec, now time.Time, bootTime time.Duration) *nodePool {
+// addPool returns a new pool, which has no machines until it is resized.
+func (l *LKE) addPool(c *cluster, spec pool.Spec) *nodePool {
 	l.lastPoolID++
-	p := &nodePool{id: l.lastPoolID, spec: cloneSpec(spec), autoscaler: autoscalerJSON{Min: spec.Count, Max: spec.Count}}
+	count := cmp.Or(spec.Count, 1)
+	p := &nodePool{id: l.lastPoolID, cluster: c, spec: cloneSpec(spec), autoscaler: autoscalerJSON{Min: count, Max: count}}
 	p.spec.DiskEncryption = cmp.Or(spec.DiskEncryption, "enabled")
+	if c.enterprise {
+		p.version = cmp.Or(spec.KubernetesVersion, c.version)
+	}
 	l.pools = append(l.pools, p)
-	l.resize(p, spec.Count, now, bootTime)
 	return p
+}
+
+func (l *LKE) poolsOf(c *cluster) []*nodePool {
+	return slices.DeleteFunc(slices.Clone(l.pools), func(p *nodePool) bool { return p.cluster != c })
 }
 
 // resize removes nodes at random, as LKE does.
@@ -210,12 +248,12 @@ func (l *LKE) deletePool(p *nodePool, now time.Time) {
 
 // RecyclePool replaces all of a pool's machines with new ones, which have new names
 // and must boot. It reports whether the pool exists.
-func (l *LKE) RecyclePool(id int) bool {
-	return l.withPool(id, func(p *nodePool, now time.Time) {
-		for i := range p.machines {
-			l.recycle(p, i, now)
-		}
-	})
+func (l *LKE) RecyclePool(id int) bool { return l.withPool(id, l.recyclePool) }
+
+func (l *LKE) recyclePool(p *nodePool, now time.Time) {
+	for i := range p.machines {
+		l.recycle(p, i, now)
+	}
 }
 
 func (l *LKE) recycle(p *nodePool, index int, now time.Time) {
@@ -228,17 +266,13 @@ func (l *LKE) recycle(p *nodePool, index int, now time.Time) {
 func (l *LKE) Pools() []pool.Pool {
 	l.lock()
 	defer l.mu.Unlock()
-	pools := make([]pool.Pool, len(l.pools))
-	for i, p := range l.pools {
-		pools[i] = l.describe(p)
-	}
-	return pools
+	return mapAll(l.poolsOf(l.first), l.describe)
 }
 
 func (l *LKE) describe(p *nodePool) pool.Pool {
 	described := pool.Pool{ID: p.id, Spec: cloneSpec(p.spec), Autoscaled: p.autoscaler.Enabled, Locked: p.locked}
 	for _, m := range p.machines {
-		if m.stage > MachineOrdered || !l.opts.Enterprise {
+		if m.stage > MachineOrdered || !p.cluster.enterprise {
 			described.Nodes = append(described.Nodes, m.describe())
 		}
 	}

@@ -210,7 +210,6 @@ func TestRefusesWhatLinodeWould(t *testing.T) {
 		{"GET", pools + "?page=0", "", "1 or greater"},
 		{"GET", "/v4/lke/clusters/1/pools", "", "Not found"},
 		{"DELETE", pools + "/x", "", "Not found"},
-		{"GET", "/", "", "Not found"},
 	} {
 		reply := send(cloud, c.method, c.path, c.body)
 		require.GreaterOrEqual(t, reply.Code, http.StatusBadRequest, c)

@@ -1,6 +1,7 @@
 package fakelke
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -55,28 +56,34 @@ type Machine struct {
 	// VolumeLimits is how many volumes it can attach, by CSI driver.
 	VolumeLimits map[string]int
 
-	plan   pool.Plan
-	spec   pool.Spec
-	region string
+	plan    pool.Plan
+	spec    pool.Spec
+	region  string
+	version string
 }
 
 // machineAlreadyUp is the boot time of a machine from AddPool, which is usable at once.
 const machineAlreadyUp time.Duration = -1
 
 type machine struct {
-	nodeID   string
-	linodeID int
-	created  time.Time
-	bootTime time.Duration
-	stage    MachineStage
+	nodeID string
+	// name and version are fixed when it is ordered.
+	name, version string
+	linodeID      int
+	created       time.Time
+	bootTime      time.Duration
+	stage         MachineStage
 	// final is the stage at which it stops.
 	final MachineStage
 }
 
 func (l *LKE) newMachine(p *nodePool, now time.Time, bootTime time.Duration) *machine {
 	l.lastLinodeID++
+	hash := fmt.Sprintf("%08x0000", l.random.Uint32())
 	m := &machine{
-		nodeID:   fmt.Sprintf("%d-%08x0000", p.id, l.random.Uint32()),
+		nodeID:   fmt.Sprintf("%d-%s", p.id, hash),
+		name:     fmt.Sprintf("lke%d-%s-%s", p.cluster.id, cmp.Or(p.label, strconv.Itoa(p.id)), hash),
+		version:  cmp.Or(p.version, "v"+p.cluster.version+".0"),
 		linodeID: l.lastLinodeID,
 		created:  now,
 		bootTime: bootTime,
@@ -107,10 +114,6 @@ func (m *machine) describe() pool.Node {
 	return node
 }
 
-func (l *LKE) machineName(m *machine) string {
-	return fmt.Sprintf("lke%d-%s", l.opts.ClusterID, m.nodeID)
-}
-
 // Revision changes whenever the result of Machines or Pools may have.
 func (l *LKE) Revision() uint64 {
 	l.lock()
@@ -125,14 +128,14 @@ func (l *LKE) Machines() []Machine {
 	if l.machines != nil {
 		return l.machines
 	}
-	for _, p := range l.pools {
+	for _, p := range l.poolsOf(l.first) {
 		plan := l.plans[p.spec.Type]
 		// The Linode's own disks take some of its device slots.
 		volumes := map[string]int{"linodebs.csi.linode.com": min(max(plan.MemoryMiB/1024, 8), 64) - 1 - len(p.spec.Disks)}
 		for _, m := range p.machines {
 			l.machines = append(l.machines, Machine{
-				Name: l.machineName(m), PoolID: p.id, LinodeID: m.describe().LinodeID, Type: plan.ID, Stage: m.stage,
-				Created: m.created, VolumeLimits: volumes, plan: plan, spec: p.spec, region: l.opts.Region,
+				Name: m.name, PoolID: p.id, LinodeID: m.describe().LinodeID, Type: plan.ID, Stage: m.stage,
+				Created: m.created, VolumeLimits: volumes, plan: plan, spec: p.spec, region: p.cluster.region, version: m.version,
 			})
 		}
 	}
@@ -152,6 +155,7 @@ func (m Machine) Node() *corev1.Node {
 		"beta.kubernetes.io/os":   "linux",
 	}}}
 	node.Status.Capacity, node.Status.Allocatable = m.resources()
+	node.Status.NodeInfo.KubeletVersion = m.version
 	if m.Stage == MachineRegistered {
 		node.Spec.Taints = []corev1.Taint{{Key: "node.cloudprovider.kubernetes.io/uninitialized", Value: "true", Effect: corev1.TaintEffectNoSchedule}}
 		node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionFalse, Reason: "KubeletNotReady"}}
