@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -25,6 +26,12 @@ type Options struct {
 	// TokenFile holds a bearer token, which goes to Endpoint and nowhere else.
 	// It is read for each query, so the token can be rotated.
 	TokenFile string
+	// Username and PasswordFile are for basic auth, in place of a token. They too go only
+	// to Endpoint, and the file is read for each query.
+	Username     string
+	PasswordFile string
+	// Tenant goes only to Endpoint, as the header X-Scope-OrgID that Mimir and Cortex read.
+	Tenant string
 	// CAFile holds PEM certificates to trust beside the system's.
 	CAFile string
 	// Timeout bounds one query, with its wait for a turn. The default is 10 s.
@@ -73,12 +80,11 @@ func New(options Options) (*Source, error) {
 	switch {
 	case options.Timeout < 0 || options.MaxReplyBytes < 0 || options.MaxConcurrent < 0:
 		return nil, errors.New("the timeout, reply size and concurrency of Prometheus queries cannot be negative")
-	case options.TokenFile != "" && options.Endpoint == "":
-		return nil, errors.New("a Prometheus token needs the endpoint that it is for")
 	case options.Transport != nil && options.CAFile != "":
 		return nil, errors.New("a CA file cannot be used with a transport of your own")
 	}
-	if _, err := readToken(options.TokenFile); err != nil {
+	options.Username, options.Tenant = strings.TrimSpace(options.Username), strings.TrimSpace(options.Tenant)
+	if err := options.checkCredentials(); err != nil {
 		return nil, err
 	}
 	if options.Transport == nil {
@@ -134,13 +140,13 @@ func (s *Source) ask(ctx context.Context, endpoint, name string, send request) e
 	if err != nil {
 		return err
 	}
-	var token string
+	var sent credentials
 	if endpoint == s.options.Endpoint {
-		if token, err = readToken(s.options.TokenFile); err != nil {
+		if sent, err = s.options.readCredentials(); err != nil {
 			return err
 		}
 	}
-	timed, cancel := context.WithTimeout(withToken(ctx, token), s.options.Timeout)
+	timed, cancel := context.WithTimeout(withCredentials(ctx, sent), s.options.Timeout)
 	defer cancel()
 	err = server.query(timed, name, send, s.options.Timeout)
 	switch {
@@ -151,9 +157,9 @@ func (s *Source) ask(ctx context.Context, endpoint, name string, send request) e
 	case timed.Err() != nil:
 		return fmt.Errorf("%s: no reply within %s", endpoint, s.options.Timeout)
 	case isQueryAtFault(err):
-		return fmt.Errorf("%w: %s: %s", kpi.ErrInvalidQuery, endpoint, describe(err, token))
+		return fmt.Errorf("%w: %s: %s", kpi.ErrInvalidQuery, endpoint, describe(err, sent))
 	}
-	return fmt.Errorf("%s: %s", endpoint, describe(err, token))
+	return fmt.Errorf("%s: %s", endpoint, describe(err, sent))
 }
 
 func (s *Source) serverAt(endpoint string) (*server, error) {

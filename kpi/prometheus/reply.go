@@ -94,10 +94,10 @@ func valueOf(sample *model.Sample) kpi.Value {
 	return kpi.Known(float64(sample.Value))
 }
 
-// describe returns an error as one short line without the token, which a server
-// may echo. It leaves out the local port, so that a lasting fault keeps one text
+// describe returns an error as one short line without the secrets.
+// It leaves out the local port, so that a lasting fault keeps one text
 // and does not rewrite a status on every pass.
-func describe(err error, token string) string {
+func describe(err error, sent credentials) string {
 	var (
 		dns     *net.DNSError
 		network *net.OpError
@@ -113,10 +113,7 @@ func describe(err error, token string) string {
 	case errors.As(err, &request):
 		err = request.Err
 	}
-	text := err.Error()
-	if token != "" {
-		text = strings.ReplaceAll(text, token, "[token]")
-	}
+	text := sent.redact(err.Error())
 	line := []rune(strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " "))
 	if len(line) > maxErrorRunes {
 		line = append(line[:maxErrorRunes], '…')

@@ -1,23 +1,19 @@
 package prometheus
 
 import (
-	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/trimtab-go/trimtab/internal/input/textfile"
 )
 
-const (
-	maxTokenBytes = 64 << 10
-	maxCABytes    = 4 << 20
-)
+const maxCABytes = 4 << 20
 
 func newTransport(caFile string) (http.RoundTripper, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
@@ -44,50 +40,24 @@ func newTransport(caFile string) (http.RoundTripper, error) {
 	}, nil
 }
 
-// proxyFor obeys the environment, unless the proxy would see the token.
+// proxyFor obeys the environment, unless the proxy would see the credentials.
 func proxyFor(request *http.Request) (*url.URL, error) {
-	if request.URL.Scheme == "http" && request.Header.Get("Authorization") != "" {
+	if request.URL.Scheme == "http" && credentialsOf(request) != (credentials{}) {
 		return nil, nil
 	}
 	return http.ProxyFromEnvironment(request)
 }
 
-func readToken(file string) (string, error) {
-	if file == "" {
-		return "", nil
-	}
-	text, err := textfile.Read(file, maxTokenBytes)
-	if err != nil {
-		return "", fmt.Errorf("the Prometheus token: %w", err)
-	}
-	if err := textfile.Check(string(text)); err != nil {
-		return "", fmt.Errorf("the Prometheus token: %s %w", file, err)
-	}
-	token := strings.TrimSpace(string(text))
-	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return "", fmt.Errorf("the Prometheus token: %s must hold the token and nothing else", file)
-	}
-	return token, nil
-}
-
-type tokenKey struct{}
-
-// withToken passes one query's token to guard. The caller reads the file only once, so the
-// token that it removes from an error's text is the one that was sent, even after a rotation.
-func withToken(ctx context.Context, token string) context.Context {
-	return context.WithValue(ctx, tokenKey{}, token)
-}
-
-// guard adds the token, refuses redirects and bounds the size of replies.
+// guard adds the credentials, refuses redirects and bounds the size of replies.
 type guard struct {
 	next     http.RoundTripper
 	maxBytes int64
 }
 
 func (g guard) RoundTrip(request *http.Request) (*http.Response, error) {
-	if token, _ := request.Context().Value(tokenKey{}).(string); token != "" {
+	if c := credentialsOf(request); c != (credentials{}) {
 		request = request.Clone(request.Context())
-		request.Header.Set("Authorization", "Bearer "+token)
+		c.addTo(request)
 	}
 	response, err := g.next.RoundTrip(request)
 	if err != nil {
@@ -96,6 +66,10 @@ func (g guard) RoundTrip(request *http.Request) (*http.Response, error) {
 	if response.StatusCode/100 == 3 {
 		response.Body.Close()
 		return nil, fmt.Errorf("the reply is a redirect (%d), which is never followed", response.StatusCode)
+	}
+	if response.StatusCode == http.StatusUnauthorized {
+		response.Body.Close()
+		return nil, errors.New("the reply is 401: check the token, or the user name, password and tenant")
 	}
 	response.Body = &limitedBody{ReadCloser: response.Body, limit: g.maxBytes}
 	return response, nil
