@@ -32,6 +32,8 @@ type nodes struct {
 	// provided holds what each intent's last price list has provided, until its plan is followed.
 	provided  perIntent[*[]provided]
 	ownClaims perIntent[ownClaim]
+	// sizesStated has the intents that may have a reservation of sizes alone.
+	sizesStated perIntent[struct{}]
 }
 
 func (*nodes) Name() string { return NodesName }
@@ -72,9 +74,10 @@ func (n *nodes) Maintain(ctx context.Context, state intent.State) error {
 	case err != nil:
 		return fmt.Errorf("read the reservation: %w", err)
 	case quote.Held.Pods == 0:
-		return nil
+		return n.stateSize(ctx, state)
 	}
 	claim := quote.Held
+	claim.Memory = cmp.Or(sizedPodOf(state.Subject()).memory, claim.Memory)
 	if !state.Observation().MayShrink {
 		pods := placePods(state, quote, 0, quote.TemplateMilliCPU)
 		claim.Pods = max(claim.Pods, len(pods.names)-int(pods.moving))
@@ -87,6 +90,7 @@ func (n *nodes) Forget(ctx context.Context, subject intent.Subject) error {
 	n.leftOver.take(subject)
 	n.provided.take(subject)
 	n.ownClaims.take(subject)
+	n.sizesStated.take(subject)
 	return n.capacity.Cancel(ctx, demandOf(subject).Owner)
 }
 
@@ -112,6 +116,7 @@ func demandOf(subject intent.Subject) nodegroup.Demand {
 		Namespace: subject.Workload.Namespace,
 		Selector:  subject.Selector,
 		Template:  subject.Template,
+		Sized:     subject.Sized != nil,
 
 		WorkloadKind: string(subject.Workload.Kind),
 		WorkloadName: subject.Workload.Name,

@@ -95,7 +95,8 @@ func undersized(state intent.State, pod intent.PodState, size intent.MilliCPU) b
 		return true
 	}
 	seen := state.Observation()
-	return seen.Resizable && !seen.RollingOut && pod.Pod != nil && PodCPU(pod.Pod, state.Subject().Container) < size
+	return seen.Resizable && !seen.RollingOut && pod.Pod != nil &&
+		(PodCPU(pod.Pod, state.Subject().Container) < size || lacksMemory(pod.Pod, state.Subject().Sized))
 }
 
 // offersByName has an entry for "" if a usable node has no name, as any pod might be on it.

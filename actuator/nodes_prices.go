@@ -19,6 +19,8 @@ type nodePrices struct {
 	quote nodegroup.Quote
 	// otherCPU is what a pod requests beside the planned container.
 	otherCPU int64
+	// memory is what a whole pod is given, or 0 if its memory is not sized.
+	memory int64
 	// bursts is true if that container has no CPU limit.
 	bursts bool
 	// freeSize is a larger size that takes nothing from anyone, or 0.
@@ -42,7 +44,9 @@ type podCount struct {
 }
 
 func newNodePrices(state intent.State, quote nodegroup.Quote) *nodePrices {
-	prices := &nodePrices{state: state, quote: quote, otherCPU: quote.TemplateMilliCPU, costs: map[podCount]float64{}, provided: new([]provided)}
+	sized := sizedPodOf(state.Subject())
+	quote = quote.WithMemory(sized.memory)
+	prices := &nodePrices{state: state, quote: quote, memory: sized.memory, otherCPU: quote.TemplateMilliCPU, costs: map[podCount]float64{}, provided: new([]provided)}
 	if subject := state.Subject(); subject.Template != nil {
 		for i := range subject.Template.Spec.Containers {
 			if container := &subject.Template.Spec.Containers[i]; container.Name == subject.Container {
@@ -51,8 +55,12 @@ func newNodePrices(state intent.State, quote nodegroup.Quote) *nodePrices {
 			}
 		}
 	}
+	if state.Subject().Sized != nil {
+		prices.otherCPU = sized.otherCPU
+	}
 	positions := map[offerClass]int{}
 	add := func(room nodegroup.Room, cost float64, count int) {
+		room.Memory = 0 // Pods already allows for it.
 		class := offerClass{room: room, cost: cost}
 		at, seen := positions[class]
 		if !seen {
@@ -71,7 +79,7 @@ func newNodePrices(state intent.State, quote nodegroup.Quote) *nodePrices {
 	return prices
 }
 
-// podCPU is the room that a pod takes. It starts at its template's size, so it never counts as less.
+// podCPU is the room that a pod takes. It never counts as less than it starts with.
 func (p *nodePrices) podCPU(cpu intent.MilliCPU) int64 {
 	return max(int64(cpu)+p.otherCPU, p.quote.TemplateMilliCPU)
 }

@@ -24,7 +24,7 @@ func (p *nodePrices) Provide(needed intent.Settings) Provision {
 		needed.CPU = max(needed.CPU, p.freeSize)
 	}
 	claim := nodegroup.Claim{
-		Pods: int(needed.Replicas), MilliCPU: int64(needed.CPU) + p.otherCPU,
+		Pods: int(needed.Replicas), MilliCPU: int64(needed.CPU) + p.otherCPU, Memory: p.memory,
 		Handover: (seen.PodStart + handoverPasses).Round(handoverPasses / 2),
 	}
 	if !seen.MayShrink {
@@ -42,7 +42,7 @@ func (p *nodePrices) Provide(needed intent.Settings) Provision {
 		provision.ShortBecause = p.quote.Cap.Reason
 	}
 	offer := provided{replicas: provision.Settings.Replicas, cpu: provision.Settings.CPU}
-	if claim.Pods != held.Pods || claim.MilliCPU != held.MilliCPU || claim.Handover != held.Handover || !slices.Equal(claim.Release, held.Release) {
+	if claim.Pods != held.Pods || claim.MilliCPU != held.MilliCPU || claim.Memory != held.Memory || claim.Handover != held.Handover || !slices.Equal(claim.Release, held.Release) {
 		provision.Actions = []Action{{Actuator: NodesName, Settings: p.state.Settings(), Claim: &claim}}
 		offer.claim = new(claim)
 		provision.Notes, provision.HourlyChange = chosen.notes(), chosen.hourlyChange

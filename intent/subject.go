@@ -68,6 +68,10 @@ type Subject struct {
 	// that admission gives its pods. Both are shared with a cache: never modify them.
 	Selector *metav1.LabelSelector
 	Template *corev1.PodTemplateSpec
+	// Sized is nil unless the intent has spec.sizing. It is the template with the requests that running pods
+	// are given, but for the planned CPU, which is in the Settings. Template has the chosen sizes too while
+	// the webhook gives them to new pods. Never modify it.
+	Sized *corev1.PodTemplateSpec
 	// Ownership is nil unless the workload is of a custom kind. Its Template then comes from what
 	// it owns, and its Selector from its scale subresource, which may state none. Never modify it.
 	Ownership *Ownership

@@ -29,6 +29,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Acting")].reason
       name: Mode
       type: string
+    - jsonPath: .status.cost.hourly
+      name: Share/h
+      type: number
     - jsonPath: .status.conditions[?(@.type=="Met")].message
       name: Why
       type: string
@@ -411,7 +414,7 @@ spec:
                 - minReplicas
                 type: object
               conditions:
-                description: Conditions are Met, Acting and at times Limited.
+                description: Conditions are Met, Acting and at times Limited and NewPodsSized.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -470,6 +473,39 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              cost:
+                description: Cost is present where the controller runs with the node
+                  autoscaler.
+                properties:
+                  cluster:
+                    description: Cluster is the whole bill, of which Hourly is a part.
+                    properties:
+                      hourly:
+                        description: Hourly is the sum of the other three.
+                        type: number
+                      idle:
+                        description: Idle is the share that no pod requests.
+                        type: number
+                      intents:
+                        description: Intents is the sum of the intents' shares.
+                        type: number
+                      other:
+                        description: Other is the share of the pods that no intent
+                          covers, such as those of DaemonSets.
+                        type: number
+                    required:
+                    - hourly
+                    - idle
+                    - intents
+                    - other
+                    type: object
+                  hourly:
+                    description: Hourly is that share, in dollars an hour.
+                    type: number
+                required:
+                - cluster
+                - hourly
+                type: object
               cpu:
                 description: |-
                   CPUStatus is the CPU request that a plan chose. The pod template is never
@@ -531,6 +567,49 @@ spec:
                     type: string
                 required:
                 - time
+                type: object
+              memoryKills:
+                description: MemoryKills is present while a container has been killed
+                  for memory within a day.
+                properties:
+                  count:
+                    description: Count is how many kills have been seen since this
+                      record began.
+                    format: int32
+                    type: integer
+                  latest:
+                    description: Latest are the last ten at most, oldest first.
+                    items:
+                      description: MemoryKill is one kill of one container.
+                      properties:
+                        container:
+                          type: string
+                        limit:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: Limit is the container's memory limit. It is
+                            absent if there was none, and so the node ran out.
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        pod:
+                          type: string
+                        time:
+                          format: date-time
+                          type: string
+                      required:
+                      - container
+                      - pod
+                      - time
+                      type: object
+                    type: array
+                  workload:
+                    description: Workload is the target whose containers they were,
+                      as "Deployment shop/web".
+                    type: string
+                required:
+                - count
+                - workload
                 type: object
               objectives:
                 description: Objectives holds each objective's measurement.

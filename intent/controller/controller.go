@@ -13,6 +13,7 @@ import (
 
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/cluster"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/cost"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/events"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/measure"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/memorystore"
@@ -23,6 +24,7 @@ import (
 	"github.com/trimtab-go/trimtab/intent/controller/internal/schedule"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/spec"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/status"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/webhook"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
 	"github.com/trimtab-go/trimtab/internal/objective/availability"
 	"github.com/trimtab-go/trimtab/kpi"
@@ -48,6 +50,9 @@ type Controller struct {
 	events     *events.Sender
 	metrics    *metrics.Metrics
 	guard      plugin.Guard
+	admitter   webhook.Admitter
+	// server is nil unless the controller serves its webhook itself.
+	server *webhook.Server
 
 	started, detached atomic.Bool
 	stepped           sync.Once
@@ -77,11 +82,14 @@ func New(client kubernetes.Interface, intents v1alpha1.Interface, source kpi.Sou
 		queue: schedule.New(options.Interval), profiles: measure.NewProfiles(meter),
 		events: &events.Sender{Recorder: options.Recorder, DryRun: options.DryRun},
 	}
-	c.metrics = metrics.New(c.queue.Len)
+	ledger := &cost.Ledger{}
+	c.metrics = metrics.New(c.queue.Len, ledger)
 	c.guard = plugin.Guard{OnPanic: c.metrics.CountPanic}
 	if c.caches, err = cluster.New(client, intents, options.cluster()); err != nil {
 		return nil, err
 	}
+	c.admitter = webhook.Admitter{Caches: c.caches, Policy: spec.Policy{Planners: planners.Names(), Limits: options.Limits, MaxMemory: options.MaxMemory, AllowCrossNamespace: options.AllowCrossNamespace}}
+	c.server = c.newServer()
 	health := &availability.Tracker{}
 	c.reconciler = reconcile.New(reconcile.Parts{
 		Caches: c.caches, Health: health, Planners: planners, Actuators: plugin.NewActuators(actuators, c.guard),
@@ -94,7 +102,7 @@ func New(client kubernetes.Interface, intents v1alpha1.Interface, source kpi.Sou
 		},
 		Statuses: status.Writer{Client: intents, FieldManager: component},
 		Events:   c.events, Metrics: c.metrics, Queue: c.queue, Trace: c.trace, Guard: c.guard, Clock: options.Clock,
-		Policy: spec.Policy{Planners: planners.Names(), Limits: options.Limits, MaxMemory: options.MaxMemory, AllowCrossNamespace: options.AllowCrossNamespace},
+		Policy: c.admitter.Policy, Costs: ledger, Webhook: c.reachesWebhook,
 		Settle: options.Settle, DryRun: options.DryRun,
 	})
 	if options.Registerer != nil {

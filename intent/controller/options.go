@@ -48,6 +48,9 @@ type Options struct {
 	WatchNamespace string
 	Selector       labels.Selector
 
+	// Webhook has new pods start at the sizes that spec.sizing has chosen. By default there is none.
+	Webhook Webhook
+
 	// DryRun measures, plans, logs and traces, but writes nothing and takes no Lease.
 	DryRun bool
 	// DisableLeaderElection makes Start act without holding the Lease.
@@ -117,6 +120,10 @@ func (o Options) validate() error {
 		"the minimum of %d replicas is above the maximum of %d", limits.MinReplicas, limits.MaxReplicas)
 	require(limits.MinCPU <= limits.MaxCPU, "the minimum CPU of %v is above the maximum of %v", limits.MinCPU, limits.MaxCPU)
 	require(o.MaxMemory >= 4<<20, "the maximum memory of %d bytes is less than 4Mi", o.MaxMemory)
+	require(o.Webhook.Address == "" || o.Webhook.Check == nil, "the webhook has both an Address and a Check; it takes only one")
+	require(o.Webhook.Configuration == "" || o.Webhook.Address != "", "the webhook has a configuration but no address")
+	require(o.Webhook.Configuration == "" || len(validation.IsValidLabelValue(o.Webhook.Configuration)) == 0,
+		"%.70q cannot name the webhook's configuration, as it is not also a label's value", o.Webhook.Configuration)
 	for _, namespace := range []string{o.Namespace, o.WatchNamespace} {
 		faults := validation.IsDNS1123Label(namespace)
 		require(namespace == "" || len(faults) == 0, "%q is not a namespace: %s", namespace, strings.Join(faults, "; "))

@@ -22,6 +22,11 @@ func (c *Controller) Start(ctx context.Context) error {
 		return errors.New("the intent controller has already been started")
 	}
 	defer c.caches.Start(ctx)()
+	stopWebhook, err := c.startWebhook(ctx)
+	if err != nil {
+		return errors.Join(err, c.detach())
+	}
+	defer stopWebhook()
 	if c.events.Recorder == nil && !c.options.DryRun {
 		recorder, stop := kube.NewRecorder(ctx, c.client, component)
 		defer stop()
@@ -30,7 +35,7 @@ func (c *Controller) Start(ctx context.Context) error {
 	if c.options.DryRun || c.options.DisableLeaderElection {
 		return c.lead(ctx)
 	}
-	err := kube.Lead(ctx, c.client, kube.Lease{Namespace: c.options.Namespace, Name: c.options.leaseName()}, c.lead)
+	err = kube.Lead(ctx, c.client, kube.Lease{Namespace: c.options.Namespace, Name: c.options.leaseName()}, c.lead)
 	return errors.Join(err, c.detach())
 }
 

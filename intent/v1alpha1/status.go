@@ -99,7 +99,12 @@ type IntentStatus struct {
 	// Sleep is present while the controller holds the workload at zero.
 	Sleep *SleepStatus `json:"sleep,omitempty"`
 
-	// Conditions are Met, Acting and at times Limited.
+	// MemoryKills is present while a container has been killed for memory within a day.
+	MemoryKills *MemoryKillsStatus `json:"memoryKills,omitempty"`
+	// Cost is present where the controller runs with the node autoscaler.
+	Cost *CostStatus `json:"cost,omitempty"`
+
+	// Conditions are Met, Acting and at times Limited and NewPodsSized.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`

@@ -75,6 +75,8 @@ func addFlags(set *flag.FlagSet) *flags {
 		o.Selector, err = labels.Parse(text)
 		return err
 	})
+	set.StringVar(&o.Webhook.Address, "webhook-address", "", "where to serve the webhook that sizes new pods, such as :9443; by default it is not served")
+	set.StringVar(&o.Webhook.Configuration, "webhook-configuration", "", "the `name` of its MutatingWebhookConfiguration; by default, trimtab-sizing")
 	*limits = intent.Limits{MinReplicas: 1, MaxReplicas: 128, MinCPU: 100, MaxCPU: 4000}
 	set.Var((*replicasFlag)(&limits.MinReplicas), "min-replicas", "the default and the least of an intent's minReplicas, a `number`")
 	set.Var((*replicasFlag)(&limits.MaxReplicas), "max-replicas", "the default and the most of an intent's maxReplicas, a `number`")

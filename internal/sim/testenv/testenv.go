@@ -84,6 +84,8 @@ type Config struct {
 	Autoscaler autoscaler.Options
 	Controller controller.Options
 	NewPlanner func([]actuator.Actuator) planner.Planner
+	// Webhook has the controller size new pods, with no network. It takes the place of the cluster's other admission.
+	Webhook bool
 }
 
 // Process is Trimtab, from one start until it stops.
@@ -106,9 +108,15 @@ func (e *Env) Launch(config Config) (*Process, error) {
 	}
 	actuators := append(actuator.Defaults(client), actuator.NewNodes(p.Autoscaler))
 	config.Controller.Clock, config.Controller.Informers = e.Clock, e.Cluster.Informers()
+	if config.Webhook {
+		config.Controller.Webhook.Check = func() error { return nil }
+	}
 	p.Controller, err = controller.New(client, e.Cluster.Intents(), e.KPIs, config.NewPlanner(actuators), actuators, config.Controller)
 	if err != nil {
 		return nil, err
+	}
+	if config.Webhook {
+		e.Cluster.SetAdmission(p.Controller.AdmitPod)
 	}
 	return p, nil
 }

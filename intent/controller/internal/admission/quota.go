@@ -35,8 +35,8 @@ func newHeadroom(template *Template, workload Workload) headroom {
 	if len(workload.Quotas) == 0 {
 		return headroom{}
 	}
-	spec, container := &template.Pod().Spec, template.last.Container
-	room := headroom{live: int32(len(workload.Pods)), start: template.Request()}
+	spec, container := &template.Start().Spec, template.last.Container
+	room := headroom{live: int32(len(workload.Pods)), start: Request(Container(spec, container))}
 	room.existing = room.live + workload.Terminating
 	for _, pod := range workload.Pods {
 		room.requested += Request(Container(&pod.Spec, container))
@@ -63,7 +63,7 @@ func newHeadroom(template *Template, workload Workload) headroom {
 // exceeded returns a resource that cannot hold so many pods of the size, or nil.
 func (h headroom) exceeded(replicas int32, size intent.MilliCPU) *quotaResource {
 	newPods := float64(max(replicas-h.existing, 0))
-	// A new pod starts at the template's size, so a smaller size saves nothing until it runs.
+	// A size below the one at which a new pod starts saves nothing until it runs.
 	growth := float64(max(intent.MilliCPU(h.live)*size-h.requested, 0)) + newPods*float64(max(size-h.start, 0))
 	for i := range h.resources {
 		if each := &h.resources[i]; newPods*each.perPod+growth*each.perMilliCPU > each.free {

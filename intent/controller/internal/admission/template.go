@@ -57,6 +57,8 @@ type Template struct {
 	// admitted is nil while admission changes nothing that planning reads.
 	admitted *corev1.PodTemplateSpec
 	sizes    sizeRange
+	// start and sized are those of SetSizes.
+	start, sized *corev1.PodTemplateSpec
 }
 
 // Update takes in the latest evidence, and reports whether the admitted template has changed.
@@ -87,7 +89,7 @@ func (t *Template) Update(next Evidence) (changed bool) {
 	return changed
 }
 
-// Pod returns the template as admitted. Never modify it.
+// Pod returns the template as admitted, but without what our own webhook does. Never modify it.
 func (t *Template) Pod() *corev1.PodTemplateSpec {
 	if t.admitted == nil {
 		return t.last.Template
@@ -95,15 +97,34 @@ func (t *Template) Pod() *corev1.PodTemplateSpec {
 	return t.admitted
 }
 
-// Request returns the CPU request with which the planned container starts, or 0 if it has none.
+// SetSizes takes the spec with which new pods start, or nil if our webhook does not
+// size them, and the one that running pods are given, or nil if they are not sized.
+func (t *Template) SetSizes(start, sized *corev1.PodSpec) {
+	template := func(spec *corev1.PodSpec) *corev1.PodTemplateSpec {
+		if spec == nil {
+			return nil
+		}
+		return &corev1.PodTemplateSpec{ObjectMeta: t.Pod().ObjectMeta, Spec: *spec}
+	}
+	t.start, t.sized = template(start), template(sized)
+}
+
+// Start returns the template with the sizes that a new pod really has. Never modify it.
+func (t *Template) Start() *corev1.PodTemplateSpec { return cmp.Or(t.start, t.Pod()) }
+
+// Sized returns the template with the sizes that running pods are given, or nil if they are not sized. Never modify it.
+func (t *Template) Sized() *corev1.PodTemplateSpec { return t.sized }
+
+// Request returns the planned container's CPU request in Pod, or 0 if it has none.
 func (t *Template) Request() intent.MilliCPU {
 	return Request(Container(&t.Pod().Spec, t.last.Container))
 }
 
 // SizeIn returns the planned container's share of a whole pod's CPU request.
 func (t *Template) SizeIn(podMilliCPU int64) intent.MilliCPU {
-	whole := podpolicy.Resources(&t.Pod().Spec)
-	return intent.MilliCPU(podMilliCPU-whole.Requests.Cpu().MilliValue()) + t.Request()
+	spec := &cmp.Or(t.sized, t.Pod()).Spec
+	whole := podpolicy.Resources(spec)
+	return intent.MilliCPU(podMilliCPU-whole.Requests.Cpu().MilliValue()) + Request(Container(spec, t.last.Container))
 }
 
 // Observed reports whether a pod has shown how the template is admitted.
@@ -118,8 +139,9 @@ func admit(evidence Evidence) *corev1.PodTemplateSpec {
 	podpolicy.ApplyDefaults(spec, evidence.LimitRanges)
 	if pod := evidence.Pod; pod != nil {
 		expected := Container(spec, evidence.Container).Resources
-		spec.InitContainers = admitContainers(spec.InitContainers, pod.Spec.InitContainers)
-		spec.Containers = admitContainers(spec.Containers, pod.Spec.Containers)
+		inPod := WithoutWebhook(pod)
+		spec.InitContainers = admitContainers(spec.InitContainers, inPod.InitContainers)
+		spec.Containers = admitContainers(spec.Containers, inPod.Containers)
 		spec.Resources, spec.Overhead, spec.PriorityClassName = pod.Spec.Resources, pod.Spec.Overhead, pod.Spec.PriorityClassName
 		spec.NodeSelector, spec.Tolerations = pod.Spec.NodeSelector, pod.Spec.Tolerations
 		if Resized(pod) {

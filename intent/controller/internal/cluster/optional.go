@@ -68,15 +68,27 @@ type optionalKind struct {
 // WatchOptional returns once each optional cache is filled, or is known to be unavailable for
 // now. It keeps trying in the background, at the interval after an error that may pass.
 func (c *Caches) WatchOptional(ctx context.Context, timer clock.Clock, interval time.Duration, running *sync.WaitGroup) {
-	core, namespace := c.client.CoreV1(), c.options.WorkloadNamespace
-	kinds := []optionalKind{
-		c.namespaceKind(ctx),
-		{"Cannot list ResourceQuotas; learning of them from refusals", asObjects(core.ResourceQuotas(namespace).List), func() { c.useQuotas(ctx) }},
-		{"Cannot list LimitRanges; learning of them from refusals", asObjects(core.LimitRanges(namespace).List), func() { c.useLimitRanges(ctx) }},
-	}
+	kinds := append([]optionalKind{c.namespaceKind(ctx)}, c.policyKinds(ctx)...)
 	if c.options.Dynamic != nil {
 		kinds = append(kinds, c.verticalKind(ctx, running))
 	}
+	watchKinds(ctx, kinds, timer, interval, running)
+}
+
+// WatchPolicies is WatchOptional for ResourceQuotas and LimitRanges alone, which the webhook needs on a standby too.
+func (c *Caches) WatchPolicies(ctx context.Context, timer clock.Clock, interval time.Duration, running *sync.WaitGroup) {
+	watchKinds(ctx, c.policyKinds(ctx), timer, interval, running)
+}
+
+func (c *Caches) policyKinds(ctx context.Context) []optionalKind {
+	core, namespace := c.client.CoreV1(), c.options.WorkloadNamespace
+	return []optionalKind{
+		{"Cannot list ResourceQuotas; learning of them from refusals", asObjects(core.ResourceQuotas(namespace).List), func() { c.useQuotas(ctx) }},
+		{"Cannot list LimitRanges; learning of them from refusals", asObjects(core.LimitRanges(namespace).List), func() { c.useLimitRanges(ctx) }},
+	}
+}
+
+func watchKinds(ctx context.Context, kinds []optionalKind, timer clock.Clock, interval time.Duration, running *sync.WaitGroup) {
 	for _, kind := range kinds {
 		wait := kind.try(ctx, interval)
 		running.Go(func() {

@@ -53,12 +53,14 @@ type History struct {
 	// met and acting are the reasons of the conditions that were reported last.
 	met, acting string
 	proposal    string
-	sent        map[string]time.Time
+	// kills is how many of the status's have been reported.
+	kills int32
+	sent  map[string]time.Time
 }
 
 // Resume returns the history that an earlier leader's status implies, so that a new leader repeats no Event.
 func Resume(stored v1alpha1.IntentStatus) History {
-	h := History{acting: v1alpha1.ReasonActive, sent: map[string]time.Time{}}
+	h := History{acting: v1alpha1.ReasonActive, kills: status.KillCount(stored.MemoryKills), sent: map[string]time.Time{}}
 	for _, condition := range stored.Conditions {
 		if last := h.lastReason(condition.Type); last != nil {
 			*last = condition.Reason

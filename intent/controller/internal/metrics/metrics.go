@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/cost"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/safety"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/status"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
@@ -30,6 +31,7 @@ type Metrics struct {
 	panics          prometheus.Counter
 	paused          prometheus.Gauge
 	duration        prometheus.Histogram
+	costs           costs
 
 	queued, condition, value, target, replicas, cpu, cost *prometheus.Desc
 }
@@ -43,12 +45,13 @@ type summary struct {
 }
 
 // New returns metrics that have yet to be registered.
-func New(queueDepth func() int) *Metrics {
+func New(queueDepth func() int, ledger *cost.Ledger) *Metrics {
 	perIntent := func(name, help string, labels ...string) *prometheus.Desc {
 		return prometheus.NewDesc(prefix+name, help, append([]string{"namespace", "intent"}, labels...), nil)
 	}
 	return &Metrics{
 		queueDepth: queueDepth,
+		costs:      newCosts(ledger),
 		passes: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: prefix + "passes_total", Help: "Passes, by the reason of the Acting condition.",
 		}, []string{"mode"}),
@@ -107,7 +110,7 @@ func (m *Metrics) CountAction(actuator string, err error) {
 }
 
 func (m *Metrics) counters() []prometheus.Collector {
-	return []prometheus.Collector{m.passes, m.actions, m.panics, m.paused, m.duration}
+	return []prometheus.Collector{m.passes, m.actions, m.panics, m.paused, m.duration, m.costs}
 }
 
 // Describe implements prometheus.Collector.

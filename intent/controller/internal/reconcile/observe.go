@@ -45,7 +45,9 @@ func (p *pass) observe(ctx context.Context) bool {
 	}
 	p.target.podStart = cmp.Or(p.pods.PodStart, p.target.podStart)
 
-	result.Spec, result.Unschedulable = p.spec, p.pods.Unschedulable
+	p.observeNewPods()
+
+	result.Spec, result.Unschedulable, result.Kills = p.spec, p.pods.Unschedulable, workload.Kills(w.Pods)
 	result.NotResizable = p.pods.Resizable(admitted.Pod(), container.Name)
 	result.Bounds = admission.Narrow(admission.Workload{
 		Limits: p.spec.Limits, Settings: intent.Settings{Replicas: p.specReplicas, CPU: p.sizeInForce()}, Resizable: result.NotResizable == nil,
@@ -55,7 +57,7 @@ func (p *pass) observe(ctx context.Context) bool {
 		Subject: intent.Subject{
 			Intent: p.name, Workload: w.Workload, Priority: p.spec.Priority,
 			Limits:    workload.WithBudgets(result.Bounds.Limits, p.parts.Caches.Budgets(w), w.Template.Labels, result.Bounds.Settings.Replicas),
-			Container: container.Name, Selector: w.Selector, Template: admitted.Pod(), Ownership: w.Ownership,
+			Container: container.Name, Selector: w.Selector, Template: admitted.Start(), Sized: admitted.Sized(), Ownership: w.Ownership,
 		},
 		Pods: p.podStates(w.Pods, now),
 		Observation: intent.Observation{

@@ -147,6 +147,7 @@ func (p *pass) report(ctx context.Context) {
 	if status.IsRoutine(result, stored.Current.LastPlan) {
 		result.Steps, result.Outcome.Performed = nil, 0
 	}
+	result.Cost = p.observeCost(ctx)
 	stored.Current = status.Next(stored.Current, p.object.Generation, result)
 	logger := klog.FromContext(ctx)
 	if verbose := logger.V(3); verbose.Enabled() {
@@ -154,6 +155,7 @@ func (p *pass) report(ctx context.Context) {
 			"met", meta.FindStatusCondition(stored.Current.Conditions, v1alpha1.ConditionMet).Message, "plan", result.Outcome.Plan.Reason)
 	}
 	p.parts.Events.Send(ctx, p.object, p.events.AfterPass(result, stored.Current.Conditions, p.parts.DryRun)...)
+	p.parts.Events.Send(ctx, p.object, p.events.OfPods(&stored.Current, result.Time)...)
 	if p.parts.DryRun || status.CheckVersion(p.object) != nil || !stored.Due(p.object, result.Time) {
 		return
 	}

@@ -13,12 +13,14 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/cluster"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/cost"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/events"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/measure"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/memorystore"
@@ -53,6 +55,9 @@ type Parts struct {
 	Events    *events.Sender
 	Metrics   *metrics.Metrics
 	Queue     *schedule.Queue
+	Costs     *cost.Ledger
+	// Webhook says why a namespace's new pods with these labels would not be sized, or returns nil.
+	Webhook func(namespace string, pod labels.Set) error
 	// Trace is given each pass that measured a workload.
 	Trace func(ctx context.Context, current, desired intent.State, result *status.Result)
 	Guard plugin.Guard

@@ -17,6 +17,7 @@ import (
 	"github.com/trimtab-go/trimtab/intent/controller/internal/memorystore"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/mode"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/names"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/newpods"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/plugin"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/spec"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/status"
@@ -65,6 +66,7 @@ type target struct {
 	settling workload.Settling
 	stall    workload.Stall
 	admitted admission.Template
+	reach    newpods.Reach
 	resizes  admission.Resizes
 	writes   mode.ReplicaWrites
 	checks   measure.Checks
@@ -143,6 +145,7 @@ func (t *tracked) cleanUp(ctx context.Context, handedOver bool) (done bool) {
 	if t.removedAt.IsZero() || waits {
 		t.removedAt = now
 	}
+	t.parts.Costs.Forget(t.name)
 	if t.parts.Metrics.Forget(t.name); waits && !handedOver {
 		return false
 	}

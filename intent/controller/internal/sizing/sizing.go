@@ -81,8 +81,9 @@ func Inherited(c Container, pods []*corev1.Pod) *v1alpha1.CPUStatus {
 			continue
 		}
 		own := actuator.PodCPU(pod, c.Name)
-		// A pod that was never resized has the size of its template, which may be an older one.
-		if !admission.Resized(pod) || (size != 0 && own != size) {
+		// A pod that was never given a size has that of its template, which may be an older one.
+		started := admission.Request(admission.Container(admission.WithoutWebhook(pod), c.Name))
+		if !admission.Resized(pod) && started == own || (size != 0 && own != size) {
 			return nil
 		}
 		size = own

@@ -31,7 +31,9 @@ func Next(previous v1alpha1.IntentStatus, generation int64, result *Result) v1al
 		CPU: previous.CPU, Sizing: previous.Sizing, LastPlan: lastPlan(previous.LastPlan, result), Conditions: slices.Clone(previous.Conditions),
 	}
 	status.PlanReason = Clip(result.Outcome.Plan.Reason)
-	for _, condition := range [...]metav1.Condition{metCondition(result, limits), actingCondition(result), limits.condition} {
+	status.MemoryKills, status.Cost = nextKills(previous.MemoryKills, result), nextCost(previous.Cost, result.Cost)
+	met := withKills(metCondition(result, limits), status.MemoryKills, result.Time)
+	for _, condition := range [...]metav1.Condition{met, actingCondition(result), limits.condition, newPodsCondition(result)} {
 		if condition.Status == "" {
 			status.Conditions = slices.DeleteFunc(status.Conditions, func(each metav1.Condition) bool { return each.Type == condition.Type })
 			continue

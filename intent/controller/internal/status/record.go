@@ -127,6 +127,9 @@ func drifted(a, b v1alpha1.IntentStatus) bool {
 			return true
 		}
 	}
+	if KillCount(a.MemoryKills) != KillCount(b.MemoryKills) || costDrifted(a.Cost, b.Cost) {
+		return true
+	}
 	return a.PlanReason != b.PlanReason || a.LastPlan != nil && (!samePlan(a.LastPlan, b.LastPlan) || apart(a.LastPlan.HourlyCost, b.LastPlan.HourlyCost))
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/trimtab-go/trimtab/intent/controller/internal/measure"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/mode"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/spec"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/workload"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
 	"github.com/trimtab-go/trimtab/planner"
 )
@@ -34,6 +35,11 @@ type Result struct {
 	NotResizable error
 	// Unschedulable is why a pod fits no node, or "".
 	Unschedulable string
+	// Kills are all that the pods show, new or not.
+	Kills []workload.Kill
+	// NewPods is nil unless the intent sizes its pods.
+	NewPods *NewPods
+	Cost    Cost
 
 	// PlanErr is why there is no plan.
 	PlanErr error

@@ -40,7 +40,7 @@ func (s *Shape) update(pods []*corev1.Pod) *corev1.PodTemplateSpec {
 
 // templateOf leaves out what ties a pod to its node, since the next will go elsewhere.
 func templateOf(pod *corev1.Pod) *corev1.PodTemplateSpec {
-	template := &corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels}, Spec: pod.Spec}
+	template := &corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels}, Spec: *admission.WithoutWebhook(pod)}
 	if container, ok := pod.Annotations[defaultContainerAnnotation]; ok {
 		template.Annotations = map[string]string{defaultContainerAnnotation: container}
 	}
