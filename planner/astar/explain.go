@@ -18,7 +18,7 @@ func (p *pass) explain(plan planner.Plan, decision envelope.Decision, found solu
 	var caveats []string
 	if len(decision.Unreachable) > 0 {
 		caveats = append(caveats, "more capacity does not help "+strings.Join(decision.Unreachable, ", "))
-	} else if !found.met && !p.sample.Missed() {
+	} else if !found.met && !p.sample.Missed() && !p.sample.Queue.Missed() {
 		caveats = append(caveats, "no state within the limits meets every objective, so this is the closest")
 	}
 	if found.cut {
@@ -77,7 +77,9 @@ func (p *pass) cause() string {
 		}
 	}
 	switch demand, forecast := p.demand.Get(); {
-	case !forecast:
+	case p.arrivals > 0:
+		return strings.TrimPrefix(fmt.Sprintf("%s, forecast %.3g items/s", measured, p.arrivals), ", ")
+	case !forecast || p.sample.Queue.Pursued:
 		return measured
 	case p.sample.InCores:
 		return fmt.Sprintf("forecast %.3g cores", demand)

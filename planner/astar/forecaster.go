@@ -24,13 +24,17 @@ func (f ForecasterFunc) Forecast(state intent.State, horizon time.Duration) kpi.
 	return f(state, horizon)
 }
 
+// usersLoad returns the peak load that the user expects, if any. The Forecaster is asked once for each plan.
+func (p *pass) usersLoad(horizon time.Duration) kpi.Value {
+	if _, given := p.derivedLoad.Get(); !given && p.options.Forecaster != nil && !p.askedForecaster {
+		p.derivedLoad, p.askedForecaster = p.options.Forecaster.Forecast(p.current, horizon), true
+	}
+	return p.derivedLoad
+}
+
 // usersForecast returns the peak demand that the user expects, if any. Nothing is ever learned from it.
 func (p *pass) usersForecast(horizon time.Duration) (demand float64, given bool) {
-	load := p.derivedLoad
-	if _, derived := load.Get(); !derived && p.options.Forecaster != nil {
-		load = p.options.Forecaster.Forecast(p.current, horizon)
-	}
-	peak, given := load.Get()
+	peak, given := p.usersLoad(horizon).Get()
 	perDemand, converts := p.known.Vetter.Load(1).Get()
 	if !given || !converts || perDemand == 0 || p.current.Load().Err() != nil {
 		return 0, false

@@ -26,6 +26,8 @@ type knowledge struct {
 	Budget     forecast.Headroom   `json:"budget"`
 	Capacity   capacity.Model      `json:"capacity"`
 	Envelope   envelope.Envelope   `json:"envelope"`
+	// Queue is nil until the intent has had a queue's objective.
+	Queue *queueKnowledge `json:"queue,omitempty"`
 	// Effect is that of the users' own settings on latency, under which Capacity holds.
 	Effect float64 `json:"effect"`
 	// NoResizeUntil follows a larger size that could not be put in place.
@@ -118,5 +120,5 @@ func decodeKnowledge(data []byte) (*knowledge, error) {
 	if err := json.Unmarshal(data, &known); err != nil {
 		return nil, err
 	}
-	return &known, errors.Join(known.Vetter.Validate(), known.Forecaster.Validate(), known.Capacity.Validate(), known.Envelope.Validate())
+	return &known, errors.Join(known.Vetter.Validate(), known.Forecaster.Validate(), known.Capacity.Validate(), known.Envelope.Validate(), known.Queue.validate())
 }

@@ -50,13 +50,14 @@ func (p *pass) observe() {
 	known.Effect = effect
 	p.adoptEffect()
 	known.Capacity.Learn(&p.sample)
-	if learner, ok := unwrap.As[Learner](p.options.Predictor); ok && p.sample.Settled && p.sample.Doubt == "" {
+	if learner, ok := unwrap.As[Learner](p.options.Predictor); ok && p.sample.Settled && p.sample.Doubt == "" && p.sample.Guard.Alarm == "" {
 		learner.Learn(p.current)
 	}
 	if demand, measured := p.sample.Demand.Get(); measured {
 		p.spendBudget()
 		p.demand = kpi.Known(p.forecast(demand))
 	}
+	p.observeQueue()
 }
 
 // spendBudget counts the sample against the violation budget, if headroom could have changed it.
@@ -78,6 +79,7 @@ func (p *pass) spendBudget() {
 	// A miss says nothing about a plan that was not performed.
 	charged := known.cause != forecast.None && known.planned <= p.inForce().Replicas
 	switch missed := min(s.Latency, s.RecentLatency) > 1; {
+	case s.Guard.Alarm != "":
 	case missed && charged:
 		known.Budget.Spend(s.Elapsed*s.Trust, known.cause, p.options.ViolationBudget)
 	case !missed && s.Latency > 0:
@@ -95,15 +97,21 @@ func causeOf(s *sample.Sample, model *capacity.Model) forecast.MissCause {
 	return forecast.None
 }
 
-// forecast returns the demand to plan for: its peak until new capacity can serve, with headroom.
-func (p *pass) forecast(demand float64) float64 {
-	known, s := p.known, &p.sample
+// horizon is the time until new capacity can serve, and unit the forecast's unit of time.
+func (p *pass) horizon() (horizon, unit time.Duration) {
 	// The measurement is already most of a settle time old.
-	unit := min(s.Span(1), time.Minute)
-	horizon := unit + s.PodStart
+	unit = min(p.sample.Span(1), time.Minute)
+	horizon = unit + p.sample.PodStart
 	if p.prices != nil {
 		horizon += p.prices.Lead()
 	}
+	return horizon, unit
+}
+
+// forecast returns the demand to plan for: its peak until new capacity can serve, with headroom.
+func (p *pass) forecast(demand float64) float64 {
+	known, s := p.known, &p.sample
+	horizon, unit := p.horizon()
 	explained := known.Capacity.Explains(s)
 	predicted := known.Forecaster.Observe(forecast.Measurement{Time: s.Time, Value: demand, LowerBound: s.Provisional || explained && s.Latency > overload}, horizon, unit)
 	if peak, given := p.usersForecast(horizon); given {

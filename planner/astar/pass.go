@@ -10,6 +10,7 @@ import (
 	"github.com/trimtab-go/trimtab/kpi"
 	"github.com/trimtab-go/trimtab/planner"
 	"github.com/trimtab-go/trimtab/planner/internal/envelope"
+	"github.com/trimtab-go/trimtab/planner/internal/queue"
 	"github.com/trimtab-go/trimtab/planner/internal/sample"
 )
 
@@ -24,8 +25,13 @@ type pass struct {
 	podAvailability float64
 	// derivedLoad is a forecast that a wrapper has laid over the measured load.
 	derivedLoad kpi.Value
+	// askedForecaster is true once derivedLoad holds the answer of Options.Forecaster.
+	askedForecaster bool
 	// demand is the forecast with its headroom.
 	demand kpi.Value
+	// queue is what the intent's queue calls for, if it has one, at the forecast of its arrivals.
+	queue    queue.Advice
+	arrivals float64
 	// prices is nil without a Pricer, or if it failed with unpriced.
 	prices   actuator.PriceList
 	unpriced error
@@ -40,7 +46,7 @@ func (p *pass) plan(ctx context.Context) (planner.Plan, error) {
 	if err != nil {
 		return planner.Plan{}, err
 	}
-	proposal := envelope.Proposal{Settings: found.settings, Current: inForce, Hold: p.known.Budget.Hold()}
+	proposal := envelope.Proposal{Settings: found.settings, Current: inForce, Hold: p.known.Budget.Hold(), Queue: p.queue}
 	proposal.Demand, _ = p.demand.Get()
 	// A larger size is chosen for what it is likely to do, but gets the replicas that it is proven to need.
 	proposal.Settings.Replicas = max(found.settings.Replicas, p.need(found.settings, p.proven()))

@@ -46,6 +46,9 @@ func (p *pass) effect(settings intent.Settings, objective intent.Objective) floa
 // ratio predicts how far an objective would go towards its bound, where 1 is the bound.
 // It is modelled unless it is merely scaled from the present measurement.
 func (p *pass) ratio(objective *tracked, settings intent.Settings, assume assumption) (ratio float64, modelled bool) {
+	if sample.IsGuard(objective.Objective) {
+		return 0, false // No setting is known to move it. The envelope answers its misses.
+	}
 	demand, forecast := p.demand.Get()
 	demand *= assume.demand
 	effect := p.effect(settings, objective.Objective) * p.estimate(settings, objective.name)
@@ -58,6 +61,9 @@ func (p *pass) ratio(objective *tracked, settings intent.Settings, assume assump
 		if value, known := p.options.Predictor.Predict(state, objective.name).Get(); known {
 			return sample.Ratio(objective.Objective, value*effect), true
 		}
+	}
+	if sample.IsQueue(objective.Objective) {
+		return float64(p.queue.Replicas) / max(float64(settings.Replicas), 0.01), true
 	}
 	serving := max(float64(settings.Replicas-p.sample.Impaired), 0.01)
 	if sample.IsLatency(objective.Objective) && forecast && p.known.Capacity.Known() {

@@ -64,7 +64,8 @@ func (p *pass) followResize() {
 // they change only for a saving, which waits until the objectives are met.
 func (p *pass) sizes(inForce intent.Settings) (least, most intent.MilliCPU) {
 	cpu, limits := inForce.CPU, p.current.Subject().Limits
-	if !p.sample.Resizable || cpu != p.sample.Settings.CPU {
+	// Neither a queue nor a guard says what pods of another size would do.
+	if !p.sample.Resizable || cpu != p.sample.Settings.CPU || p.sample.Queue.Pursued || p.sample.Guard.Alone {
 		return cpu, cpu
 	}
 	least, most = cpu, cpu

@@ -19,7 +19,14 @@ import (
 	"github.com/trimtab-go/trimtab/planner"
 	"github.com/trimtab-go/trimtab/planner/internal/capacity"
 	"github.com/trimtab-go/trimtab/planner/internal/envelope"
+	"github.com/trimtab-go/trimtab/planner/internal/queue"
 	"github.com/trimtab-go/trimtab/planner/internal/sample"
+)
+
+const (
+	// In place of a forecast, a queue's arrivals are expected to rise by arrivalsHeadroom within queueHorizon settle times.
+	arrivalsHeadroom = 1.25
+	queueHorizon     = 5
 )
 
 // Options adjusts a Planner. The zero value gives the defaults.
@@ -40,6 +47,7 @@ type Planner struct {
 type history struct {
 	vetter   sample.Vetter
 	capacity capacity.Model
+	workers  queue.Model
 	envelope envelope.Envelope
 }
 
@@ -63,15 +71,27 @@ func (p *Planner) Plan(ctx context.Context, current, _ intent.State) (planner.Pl
 	seen := past.vetter.Vet(current)
 	seen.Resizable = false
 	past.capacity.Learn(&seen)
-	decision := past.envelope.Apply(current, &seen, &past.capacity, p.propose(&seen, &past.capacity))
+	proposal := p.propose(&seen, &past.capacity)
+	if seen.Queue.Pursued {
+		past.workers.Learn(&seen, current.Subject().Limits.MaxReplicas)
+		arrivals, _ := seen.Load.Get()
+		proposal.Queue = past.workers.Advise(&seen, queue.Outlook{Arrivals: arrivalsHeadroom * arrivals, Horizon: seen.Span(queueHorizon), Replicas: seen.Settings.Replicas})
+		if seen.Ratio == 0 {
+			proposal.Need = 0 // No other objective is measured, so a pod's share of CPU is only a guess.
+		}
+		proposal.Need = max(proposal.Need, proposal.Queue.Replicas)
+	}
+	decision := past.envelope.Apply(current, &seen, &past.capacity, proposal)
 
 	plan := planner.Plan{Unreachable: decision.Unreachable, UnreachableCause: decision.Cause, Reason: "every objective is met"}
+	level, _ := seen.Queue.Level.Get()
+	ratio := max(seen.Ratio, level, seen.Guard.Ratio)
 	changed := decision.Settings != seen.Settings
 	switch {
 	case len(decision.Unreachable) > 0:
 		plan.Reason = "more capacity does not help " + strings.Join(decision.Unreachable, ", ")
-	case changed && seen.Ratio > 0:
-		plan.Reason = fmt.Sprintf("%s at %.0f%% of its bound", worst(current, seen.Ratio), 100*seen.Ratio)
+	case changed && ratio > 0:
+		plan.Reason = fmt.Sprintf("%s at %.0f%% of its bound", worst(current, ratio), 100*ratio)
 	case decision.Why != "":
 		plan.Reason = "holding: " + decision.Why
 	}

@@ -108,7 +108,7 @@ func (m *Model) Learn(s *sample.Sample) {
 		m.doubt(s.Settings.CPU)
 	}
 	demand := s.PerPod()
-	if demand <= 0 || s.Latency == 0 || s.Ready == 0 {
+	if demand <= 0 || s.Latency == 0 || s.Ready == 0 || s.Guard.Alarm != "" {
 		return
 	}
 	m.Tested = m.Tested || s.Latency <= 1 && s.Weight() > 0
@@ -201,7 +201,7 @@ func (m *Model) doubt(cpu intent.MilliCPU) {
 
 // Confirm records that a trial showed the sample's demand to be about all that a pod can take.
 func (m *Model) Confirm(s *sample.Sample) {
-	if demand := s.PerPod(); demand > 0 {
+	if demand := s.PerPod(); demand > 0 && s.Guard.Alarm == "" {
 		size := m.size(s.Settings.CPU)
 		m.bound(size, min(demand*Gain(max(s.Latency, 1)), m.ceiling(size.CPU)))
 		m.Tested = true

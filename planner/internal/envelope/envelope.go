@@ -18,6 +18,7 @@ import (
 
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/planner/internal/capacity"
+	"github.com/trimtab-go/trimtab/planner/internal/queue"
 	"github.com/trimtab-go/trimtab/planner/internal/sample"
 )
 
@@ -53,6 +54,8 @@ type Envelope struct {
 	// shrunk is the state before the last step down that went by latency alone.
 	shrunk           point
 	resized, rollout time.Time
+	// guarded is where growth for a missed guard began, or last narrowed the miss.
+	guarded point
 }
 
 type timed struct {
@@ -89,6 +92,8 @@ type Proposal struct {
 	Need   int32
 	// Hold is how much longer than usual fewer replicas must have been enough before any go.
 	Hold float64
+	// Queue is what the intent's queue calls for. Need includes its replicas.
+	Queue queue.Advice
 }
 
 // Decision is what may be done.
@@ -121,6 +126,8 @@ func (e *Envelope) Apply(state intent.State, s *sample.Sample, model *capacity.M
 	decision := Decision{Settings: proposal.Current, Why: this.unmeasured()}
 	if decision.Why == "" {
 		decision = this.followMiss()
+		this.followQueue(&decision)
+		this.followGuard(&decision)
 		decision.Settings = this.limitGrowth(decision.Settings)
 		if why := this.limitShrinking(&decision.Settings); decision.Why == "" {
 			decision.Why = why
@@ -150,7 +157,7 @@ func (s *step) unmeasured() (why string) {
 		if objective.Placeholder() {
 			continue
 		}
-		if _, known := objective.Value.Get(); known || s.sample.Idle && s.sample.MayShrink || s.Need > 0 && s.model.Tested {
+		if _, known := objective.Value.Get(); known || s.sample.Idle && s.sample.MayShrink || s.Need > 0 && s.model.Tested || s.Queue.Informed {
 			return ""
 		}
 		why = "no objective is measured"
@@ -172,6 +179,19 @@ func (s *step) needed() intent.Settings {
 		want.Replicas = min(want.Replicas, max(whole(most/size(want)), min(s.Need, want.Replicas)))
 	}
 	return want
+}
+
+// followQueue gives a queue its workers whatever other objectives are tried or given up. It has a rule 4 of its own.
+func (s *step) followQueue(decision *Decision) {
+	decision.Settings.Replicas = max(decision.Settings.Replicas, s.Queue.Replicas)
+	if s.Queue.Stalled == "" {
+		return
+	}
+	for name, objective := range s.state.Objectives() {
+		if objective.Missed() && sample.IsQueue(objective) {
+			decision.Unreachable, decision.Cause = append(decision.Unreachable, name), s.Queue.Stalled
+		}
+	}
 }
 
 func (s *step) limitGrowth(want intent.Settings) intent.Settings {
@@ -221,6 +241,8 @@ func (s *step) limitShrinking(want *intent.Settings) (why string) {
 
 func (s *step) barsShrinking() string {
 	switch {
+	case s.sample.Guard.Alarm != "":
+		return s.sample.Guard.Alarm
 	case !s.sample.MayShrink:
 		return "an objective is or was just unknown"
 	case s.sample.Doubt != "":

@@ -47,6 +47,8 @@ type Loop struct {
 	// Lag delays the latency, and Noise is its relative standard deviation.
 	Lag   time.Duration
 	Noise float64
+	// Errors is a further objective, if it has a type.
+	Errors intent.Objective
 	// Snapshot is what the planner sees, apart from what each step fills in.
 	intent.Snapshot
 
@@ -88,10 +90,15 @@ type Record struct {
 // Run plans and performs for a duration.
 func (l *Loop) Run(duration time.Duration) Record {
 	l.t.Helper()
+	return l.run(duration, l.measure)
+}
+
+func (l *Loop) run(duration time.Duration, measure func() (missed bool)) Record {
+	l.t.Helper()
 	var record Record
 	steps := int(duration / Interval)
 	for range steps {
-		l.measure()
+		missed := measure()
 		var err error
 		l.Plan, err = l.Planner.Plan(l.t.Context(), l.State(), l.Desired())
 		require.NoError(l.t, err)
@@ -99,7 +106,7 @@ func (l *Loop) Run(duration time.Duration) Record {
 			l.perform(actions[len(actions)-1].Settings)
 			record.Changes = append(record.Changes, l.Observation.Settings)
 		}
-		if l.Latency > Target {
+		if missed {
 			record.Missed += 1 / float64(steps)
 		}
 		record.MostReplicas = max(record.MostReplicas, l.Observation.Settings.Replicas)
@@ -107,7 +114,8 @@ func (l *Loop) Run(duration time.Duration) Record {
 	return record
 }
 
-func (l *Loop) measure() {
+// advance moves the time and the pods on by one interval.
+func (l *Loop) advance() {
 	seen := &l.Observation
 	seen.Time = seen.Time.Add(Interval)
 	running := min(seen.Settings.Replicas, cmp.Or(l.Room, math.MaxInt32))
@@ -116,7 +124,11 @@ func (l *Loop) measure() {
 	}
 	seen.Settled = !seen.RollingOut && seen.Time.Sub(l.changed) >= Settle
 	seen.MayShrink = !l.Blind
+}
 
+func (l *Loop) measure() (missed bool) {
+	l.advance()
+	seen := &l.Observation
 	l.Latency = l.Service(l.Load, seen.Ready, seen.Settings.CPU) * math.Exp(l.Noise*l.random.NormFloat64())
 	l.history = append(l.history, l.Latency)
 	latency := intent.Objective{Type: kpi.Latency, Minimize: true, Target: Target}
@@ -124,6 +136,15 @@ func (l *Loop) measure() {
 		latency.Value = kpi.Known(l.history[max(len(l.history)-1-int(l.Lag/Interval), 0)])
 	}
 	l.Objectives = []intent.Named[intent.Objective]{{Name: "p95", Value: latency}}
+	l.addOthers()
+	return l.Latency > Target
+}
+
+// addOthers adds the errors and the load to the objectives.
+func (l *Loop) addOthers() {
+	if l.Errors.Type != "" {
+		l.Objectives = append(l.Objectives, intent.Named[intent.Objective]{Name: "errors", Value: l.Errors})
+	}
 	if !l.HideLoad {
 		l.Snapshot.Load = kpi.Known(l.Load)
 		rate := intent.Objective{Type: kpi.Throughput, Value: l.Snapshot.Load}

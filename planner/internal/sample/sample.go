@@ -32,6 +32,8 @@ type Sample struct {
 	// Changed is true in the first sample of a new release or of new targets.
 	Changed bool
 
+	// Load is the request rate, or the rate at which a queue's items arrive, as far as it is believed.
+	Load kpi.Value
 	// Demand is the work that the pods do together: in cores if InCores, and otherwise in requests a second.
 	Demand  kpi.Value
 	InCores bool
@@ -49,6 +51,9 @@ type Sample struct {
 	Trust float64
 	// Doubt says what was not believed, or is empty.
 	Doubt string
+	// Queue and Guard hold the objectives of those kinds, which Ratio leaves out.
+	Queue Queue
+	Guard Guard
 
 	// TemplateCPU is the request with which a pod starts, and Unlimited is true if it may use more.
 	TemplateCPU intent.MilliCPU
@@ -96,14 +101,17 @@ func (s *Sample) Utilization() kpi.Value {
 
 // Saturated reports whether latency is missed by pods that use all of their CPU.
 // What they complete is then only a lower bound on the demand.
-func (s *Sample) Saturated() bool {
+func (s *Sample) Saturated() bool { return s.Latency > 1 && s.ShortOfCPU() }
+
+// ShortOfCPU reports whether the pods use all of their CPU.
+func (s *Sample) ShortOfCPU() bool {
 	use, known := s.Utilization().Get()
-	return known && s.Latency > 1 && use >= saturatedUse && use <= burstingUse
+	return known && use >= saturatedUse && use <= burstingUse
 }
 
 // Weight is how much the sample teaches about capacity.
 func (s *Sample) Weight() float64 {
-	if !s.Settled || s.Starting || s.Impaired > 0 || s.Ready == 0 {
+	if !s.Settled || s.Starting || s.Impaired > 0 || s.Ready == 0 || s.Guard.Alarm != "" {
 		return 0
 	}
 	return s.Trust * s.Elapsed

@@ -54,6 +54,8 @@ type Vetter struct {
 	Busiest float64 `json:"busiest"`
 	// Usual is how the workload has behaved of late, while it met its latency.
 	Usual usual `json:"usual,omitzero"`
+	// UsualErrors is the mean of an error rate that has no target, or nil if there has been none.
+	UsualErrors *float64 `json:"usualErrors,omitempty"`
 
 	last     intent.Observation
 	lastLoad believedLoad
@@ -76,11 +78,13 @@ type usual struct {
 type believedLoad struct {
 	time               time.Time
 	load, use, latency float64
+	// level is the queue's.
+	level float64
 }
 
 // Vet takes the next measurement.
 func (v *Vetter) Vet(state intent.State) Sample {
-	s := Sample{Observation: state.Observation(), Trust: 1}
+	s := Sample{Observation: state.Observation(), Trust: 1, Queue: readQueue(state)}
 	v.readObjectives(state, &s)
 	v.followPods(&s)
 	s.readTemplate(state.Subject())
@@ -94,6 +98,7 @@ func (v *Vetter) Vet(state intent.State) Sample {
 		s.Trust *= requests / (requests + fewRequests)
 		perCore *= rate
 	}
+	s.Load, s.Guard = load, v.readGuards(state, &s)
 	v.vetLatency(perCore, &s)
 	if v.latency += (min(s.Latency, mostLatency) - v.latency) * min(s.Elapsed/smoothing, 1); s.Elapsed == 0 && v.latency == 0 {
 		v.latency = min(s.Latency, mostLatency)
@@ -117,7 +122,7 @@ func (v *Vetter) readObjectives(state intent.State, s *Sample) {
 	var bounds float64
 	for _, objective := range state.Objectives() {
 		bounds += objective.Bound()
-		if value, known := objective.Value.Get(); known && NeedsCapacity(objective) {
+		if value, known := objective.Value.Get(); known && NeedsCapacity(objective) && !IsQueue(objective) {
 			ratio := Ratio(objective, value)
 			if s.Ratio = max(s.Ratio, ratio); IsLatency(objective) {
 				s.Latency = max(s.Latency, ratio)
@@ -160,11 +165,16 @@ func (v *Vetter) vetLoad(measured kpi.Value, s *Sample) kpi.Value {
 	before := v.lastLoad
 	rose := load > jumpFactor*before.load && use <= useEcho*before.use && s.Latency <= min(latencyEcho*before.latency, 1)
 	fell := jumpFactor*load < before.load && useEcho*use >= before.use && latencyEcho*s.Latency >= before.latency
+	level, hasQueue := s.Queue.Level.Get()
+	if hasQueue {
+		// Workers that are busy use the same CPU whatever arrives. It is the queue that moves.
+		rose, fell = rose && level <= before.level, false
+	}
 	if since := s.Since(before.time); (rose || fell) && since >= 0 && since <= jumpDoubt {
 		s.Trust, s.Doubt = 0, "the load jumped while CPU use and latency did not"
 		return kpi.Known(before.load)
 	}
-	v.lastLoad = believedLoad{s.Time, load, use, s.Latency}
+	v.lastLoad = believedLoad{s.Time, load, use, s.Latency, level}
 	return measured
 }
 
@@ -237,8 +247,8 @@ func (v *Vetter) learnCoreSeconds(coreSeconds, loadPerCore float64, s *Sample) {
 
 // Validate rejects a stored Vetter that Vet could not have made.
 func (v *Vetter) Validate() error {
-	if min(v.CoreSeconds, v.Busiest, v.Usual.Latency, v.Usual.LoadPerCore) < 0 {
-		return errors.New("a negative CPU time, load or latency")
+	if min(v.CoreSeconds, v.Busiest, v.Usual.Latency, v.Usual.LoadPerCore) < 0 || v.UsualErrors != nil && *v.UsualErrors < 0 {
+		return errors.New("a negative CPU time, load, latency or error rate")
 	}
 	return nil
 }
