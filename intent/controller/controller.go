@@ -19,6 +19,7 @@ import (
 	"github.com/trimtab-go/trimtab/intent/controller/internal/memorystore"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/metrics"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/plugin"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/podmetrics"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/reconcile"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/safety"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/schedule"
@@ -94,7 +95,9 @@ func New(client kubernetes.Interface, intents v1alpha1.Interface, source kpi.Sou
 	c.reconciler = reconcile.New(reconcile.Parts{
 		Caches: c.caches, Health: health, Planners: planners, Actuators: plugin.NewActuators(actuators, c.guard),
 		Measurer: &measure.Measurer{
-			Meter: meter, Profiles: c.profiles, Lookup: c.caches.Profile, HasTelemetry: len(options.KPI.Telemetry.Queries) > 0, Guard: c.guard,
+			// Sweeps are at least a third of the interval apart, so the intents of one share a list.
+			PodMetrics: podmetrics.NewLister(client, options.Clock, options.Interval/3),
+			Meter:      meter, Profiles: c.profiles, Lookup: c.caches.Profile, HasTelemetry: len(options.KPI.Telemetry.Queries) > 0, Guard: c.guard,
 		},
 		Store: &memorystore.Store{
 			Enabled: planners.Learn(), ConfigMaps: client.CoreV1().ConfigMaps(options.Namespace), Namespace: options.Namespace,

@@ -42,6 +42,8 @@ type ControlPlane struct {
 
 	// APIServer can be sent SIGSTOP and SIGCONT, to make an outage.
 	APIServer *Process
+	// MayDeny lists the resources, such as "pods/eviction", that a test expects RBAC to deny.
+	MayDeny []string
 
 	dir   string
 	users sync.Map // by kubeconfig

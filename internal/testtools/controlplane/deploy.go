@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -79,7 +80,7 @@ func (cp *ControlPlane) Deploy(t testing.TB, name string) (kubeconfig string) {
 	t.Cleanup(func() {
 		denied := sets.New[string]()
 		for _, r := range cp.Requests(t, kubeconfig) {
-			if r.Denied {
+			if r.Denied && !slices.Contains(cp.MayDeny, r.Resource) {
 				denied.Insert(fmt.Sprintf("%s %s %s/%s", r.Verb, r.Resource, r.Namespace, r.Name))
 			}
 		}

@@ -21,12 +21,16 @@ rules:
   # Other scalers of the same workload.
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
   - {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: [list, watch]}
+  # The pods' CPU use, for builtin:cpu.
+  - {apiGroups: [metrics.k8s.io], resources: [pods], verbs: [list]}
   # What it reports. Where a CRD has no room for its status, it annotates the intent.
   - {apiGroups: [ido.intel.com], resources: [intents/status, kpiprofiles/status], verbs: [update]}
   - {apiGroups: [ido.intel.com], resources: [intents], verbs: [patch]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   # Replicas and CPU. It cannot write a pod template.
   - {apiGroups: [apps], resources: [deployments/scale, replicasets/scale, statefulsets/scale], verbs: [get, update]}
+  # Add a rule like this for each other kind that intents target:
+  # - {apiGroups: [argoproj.io], resources: [rollouts/scale], verbs: [get, update]}
   - {apiGroups: [""], resources: [pods/resize], verbs: [patch]}
   # Removing a chosen pod: a dry-run eviction, and its deletion cost.
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}

@@ -48,6 +48,9 @@ func compareUnits(kind kpitype.Traits, target, value float64) (agrees bool, susp
 	case kind.IsLoad, kind.IsQueue:
 		// A load may be any distance from its target, and so may a queue that is empty or has piled up.
 		return true, ""
+	case kind.IsUtilization:
+		// The controller measures it, so there is no query whose unit could differ.
+		return true, ""
 	case kind.IsShare && target > 1 && value <= 1:
 		return false, fmt.Sprintf("the target of %g looks like a percentage, but the value is a share of 1", target)
 	case kind.IsShare && target <= 1 && value > nearTarget:

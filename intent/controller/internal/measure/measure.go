@@ -12,6 +12,7 @@ import (
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/diagnose"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/plugin"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/podmetrics"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/spec"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
 	"github.com/trimtab-go/trimtab/internal/objective/availability"
@@ -26,7 +27,8 @@ type Measurer struct {
 	Meter    *kpi.Meter
 	Profiles *Profiles
 	// Lookup finds a KPIProfile.
-	Lookup func(types.NamespacedName) (*v1alpha1.KPIProfile, bool)
+	Lookup     func(types.NamespacedName) (*v1alpha1.KPIProfile, bool)
+	PodMetrics *podmetrics.Lister
 	// HasTelemetry is true if the operator has configured telemetry queries.
 	HasTelemetry bool
 	Guard        plugin.Guard

@@ -49,8 +49,9 @@ func (p *pass) observe(ctx context.Context) bool {
 
 	result.Spec, result.Unschedulable, result.Kills = p.spec, p.pods.Unschedulable, workload.Kills(w.Pods)
 	result.NotResizable = p.pods.Resizable(admitted.Pod(), container.Name)
+	size := p.sizeInForce()
 	result.Bounds = admission.Narrow(admission.Workload{
-		Limits: p.spec.Limits, Settings: intent.Settings{Replicas: p.specReplicas, CPU: p.sizeInForce()}, Resizable: result.NotResizable == nil,
+		Limits: p.spec.LimitsAt(size), Settings: intent.Settings{Replicas: p.specReplicas, CPU: size}, Resizable: result.NotResizable == nil,
 		Pods: w.Pods, Terminating: w.Terminating, Quotas: p.parts.Caches.Quotas(w.Namespace), CreateFailure: p.createFailure(ctx),
 	}, admitted, p.target.resizes, now)
 	result.Snapshot = intent.Snapshot{

@@ -23,6 +23,7 @@ var builtins = [...]Builtin{
 	{Name: "p90", Type: kpi.Latency, Quantile: 0.9},
 	{Name: "p95", Type: kpi.Latency, Quantile: 0.95},
 	{Name: "p99", Type: kpi.Latency, Quantile: 0.99},
+	{Name: "cpu", Type: kpi.CPU},
 }
 
 // String returns the KPI as measuredBy names it.

@@ -56,6 +56,8 @@ type Objective struct {
 	v1alpha1.Objective
 	Builtin Builtin
 	Profile types.NamespacedName
+	// Container is the only one that a utilization counts, or empty for all.
+	Container string
 }
 
 // Parse repeats the CRD's checks, since IDO's CRD or a fake may stand in its place.
@@ -77,6 +79,7 @@ func Parse(object *v1alpha1.Intent, policy Policy) (Spec, error) {
 	parsed.Sizing = found.parseSizing(&object.Spec, policy.MaxMemory)
 	found.require(len(object.Spec.Objectives) > 0 || parsed.Sizing.Enabled(), "spec.objectives has 0 entries, and spec.sizing sizes nothing")
 	parsed.Objectives = found.parseObjectives(object)
+	found.parseUtilization(parsed.Objectives, parsed.Container)
 	parsed.Limits, parsed.Narrowed = found.parseLimits(object.Spec.Limits, parsed.Sizing.Bounds(policy.Limits))
 	parsed.Timing = found.parseTiming(&object.Spec)
 	if len(found) > 0 {

@@ -51,7 +51,7 @@ func findLimits(result *Result) limitsReached {
 	switch {
 	case atMostCPU && bounds.MaxCPU != admission.Cause{}:
 		reached.obstacles = append(reached.obstacles, byAdmission(bounds.MaxCPU, " allows no larger pods"))
-	case atMostCPU && atMostReplicas:
+	case atMostCPU && atMostReplicas && limits.MaxCPU >= asked.MaxCPU:
 		reached.obstacles = append(reached.obstacles, fmt.Sprintf("maxCPU is %v", limits.MaxCPU))
 	case seen.Resizable && seen.Settings.CPU <= limits.MinCPU && bounds.MinCPU != admission.Cause{}:
 		byAdmission(bounds.MinCPU, " allows no smaller pods")
