@@ -62,7 +62,9 @@ func fewestMeeting(goal Goal, settings intent.Settings, lowest, highest int32) i
 
 func (r replicas) Perform(ctx context.Context, state intent.State, action Action) error {
 	subject, measured, want := state.Subject(), state.Settings().Replicas, action.Settings.Replicas
-	if err := checkLimits("replicas", measured, want, subject.Limits.MinReplicas, subject.Limits.MaxReplicas); err != nil {
+	// The controller sets a maximum of 0 when the intent asks for zero. No other limits allow it.
+	stops := want == 0 && subject.Limits.MaxReplicas == 0
+	if err := checkLimits("replicas", measured, want, subject.Limits.MinReplicas, subject.Limits.MaxReplicas); err != nil && !stops {
 		return err
 	}
 	if action.Leaving != nil && want < measured {

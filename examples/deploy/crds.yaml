@@ -804,6 +804,11 @@ spec:
                     description: Since is when the sleep began.
                     format: date-time
                     type: string
+                  targetGeneration:
+                    description: TargetGeneration is the workload's last generation
+                      before the zero, if it has one.
+                    format: int64
+                    type: integer
                   targetRef:
                     description: TargetRef is the workload, which is woken if the
                       intent comes to name another.

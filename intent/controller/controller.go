@@ -106,7 +106,7 @@ func New(client kubernetes.Interface, intents v1alpha1.Interface, source kpi.Sou
 		Statuses: status.Writer{Client: intents, FieldManager: component},
 		Events:   c.events, Metrics: c.metrics, Queue: c.queue, Trace: c.trace, Guard: c.guard, Clock: options.Clock,
 		Policy: c.admitter.Policy, Costs: ledger, Webhook: c.reachesWebhook,
-		Settle: options.Settle, DryRun: options.DryRun,
+		Settle: options.Settle, Interval: options.Interval, DryRun: options.DryRun,
 	})
 	if options.Registerer != nil {
 		if err := options.Registerer.Register(c.metrics); err != nil {

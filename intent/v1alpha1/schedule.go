@@ -103,6 +103,8 @@ type SleepStatus struct {
 	TargetRef TargetRef `json:"targetRef"`
 	// TargetUID tells the workload from a later one of its name.
 	TargetUID types.UID `json:"targetUID,omitempty"`
+	// TargetGeneration is the workload's last generation before the zero, if it has one.
+	TargetGeneration int64 `json:"targetGeneration,omitempty"`
 	// Replicas is how many it wakes with, if its bounds then allow.
 	Replicas int32 `json:"replicas"`
 	// PodStartSeconds is how long its pods took to become ready, since none is left to show it.

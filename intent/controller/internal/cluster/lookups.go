@@ -33,7 +33,18 @@ func (c *Caches) Profile(name types.NamespacedName) (*v1alpha1.KPIProfile, bool)
 
 // Serves reports whether an intent is in this controller's share of the cluster.
 func (c *Caches) Serves(object *v1alpha1.Intent) bool {
-	return object.DeletionTimestamp == nil && c.Watches(object.Namespace) && c.options.Selector.Matches(labels.Set(object.Labels))
+	return object.DeletionTimestamp == nil && c.selects(object)
+}
+
+func (c *Caches) selects(object *v1alpha1.Intent) bool {
+	return c.Watches(object.Namespace) && c.options.Selector.Matches(labels.Set(object.Labels))
+}
+
+// Finalizing returns the deleted intents that wait for this controller to wake their workloads.
+func (c *Caches) Finalizing() []*v1alpha1.Intent {
+	return slices.DeleteFunc(all[*v1alpha1.Intent](c.intents), func(each *v1alpha1.Intent) bool {
+		return each.DeletionTimestamp == nil || !c.selects(each) || !slices.Contains(each.Finalizers, v1alpha1.FinalizerWake)
+	})
 }
 
 // Watches reports whether this controller may serve intents in a namespace.

@@ -25,6 +25,8 @@ const (
 	UpkeepFailed      = "UpkeepFailed"
 	ResizeUndone      = "ResizeUndone"
 	MemoryUnavailable = "MemoryUnavailable"
+	Woken             = "Woken"
+	WakeFailed        = "WakeFailed"
 
 	performed      = "Performed"
 	proposed       = "Proposed"

@@ -35,10 +35,20 @@ type Facts struct {
 	Bounds   *admission.Bounds
 	// PausedBy is what pauses the controller, or empty.
 	PausedBy string
+	// Asleep is true if the controller itself has scaled the workload to zero.
+	Asleep bool
 }
 
 // Decide returns the first reason not to act, or else the active mode.
 func Decide(facts Facts) Mode {
+	decided := firstReason(facts)
+	if facts.Asleep && !decided.Acting() && decided.Reason != v1alpha1.ReasonConflict {
+		decided.Message += "; the workload is asleep, and cannot wake meanwhile"
+	}
+	return decided
+}
+
+func firstReason(facts Facts) Mode {
 	switch {
 	case facts.NewerStatus != nil:
 		return Mode{v1alpha1.ReasonConflict, facts.NewerStatus.Error()}
@@ -46,7 +56,7 @@ func Decide(facts Facts) Mode {
 		return Mode{v1alpha1.ReasonInactive, "spec.active is false, so plans are not performed"}
 	case facts.Conflict != "":
 		return Mode{v1alpha1.ReasonConflict, facts.Conflict + ", so this intent only observes"}
-	case facts.Bounds.Settings.Replicas == 0:
+	case facts.Bounds.Settings.Replicas == 0 && !facts.Asleep:
 		return Mode{v1alpha1.ReasonScaledToZero, "the workload has been scaled to zero, and is left so"}
 	case facts.Bounds.NoPods:
 		return Mode{v1alpha1.ReasonPodsRefused, facts.Bounds.MaxReplicas.Name + " allows no pod, so nothing is reserved or changed"}

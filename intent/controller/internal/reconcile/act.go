@@ -47,7 +47,7 @@ func (p *pass) performOne(ctx context.Context, performer *plugin.Actuator, state
 	if latest, ok := p.parts.Caches.Intent(p.name); !ok || !spec.Same(latest, p.object) {
 		return safety.Refuse("the intent changed while the plan was made")
 	}
-	if err := safety.CheckAction(state, action, performer.SetsReplicas); err != nil {
+	if err := safety.CheckAction(state, action, performer.SetsReplicas, p.imposed); err != nil {
 		return err
 	}
 	from, to, earlierCPU := state.Settings(), action.Settings, p.status.Current.CPU

@@ -50,14 +50,14 @@ func (p *pass) observe(ctx context.Context) bool {
 	result.Spec, result.Unschedulable, result.Kills = p.spec, p.pods.Unschedulable, workload.Kills(w.Pods)
 	result.NotResizable = p.pods.Resizable(admitted.Pod(), container.Name)
 	size := p.sizeInForce()
-	result.Bounds = admission.Narrow(admission.Workload{
-		Limits: p.spec.LimitsAt(size), Settings: intent.Settings{Replicas: p.specReplicas, CPU: size}, Resizable: result.NotResizable == nil,
+	p.admission = admission.Workload{
+		Settings: intent.Settings{Replicas: p.specReplicas, CPU: size}, Resizable: result.NotResizable == nil,
 		Pods: w.Pods, Terminating: w.Terminating, Quotas: p.parts.Caches.Quotas(w.Namespace), CreateFailure: p.createFailure(ctx),
-	}, admitted, p.target.resizes, now)
+	}
+	limits := p.narrow(p.spec.LimitsAt(size))
 	result.Snapshot = intent.Snapshot{
 		Subject: intent.Subject{
-			Intent: p.name, Workload: w.Workload, Priority: p.spec.Priority,
-			Limits:    workload.WithBudgets(result.Bounds.Limits, p.parts.Caches.Budgets(w), w.Template.Labels, result.Bounds.Settings.Replicas),
+			Intent: p.name, Workload: w.Workload, Priority: p.spec.Priority, Limits: limits,
 			Container: container.Name, Selector: w.Selector, Template: admitted.Start(), Sized: admitted.Sized(), Ownership: w.Ownership,
 		},
 		Pods: p.podStates(w.Pods, now),
@@ -68,6 +68,17 @@ func (p *pass) observe(ctx context.Context) bool {
 		},
 	}
 	return true
+}
+
+// narrow sets the result's bounds, and returns what admission and the disruption budgets leave of the limits.
+func (p *pass) narrow(limits intent.Limits) intent.Limits {
+	p.admission.Limits = limits
+	p.result.Bounds = admission.Narrow(p.admission, &p.target.admitted, p.target.resizes, p.result.Time)
+	return p.withBudgets(p.result.Bounds.Limits)
+}
+
+func (p *pass) withBudgets(limits intent.Limits) intent.Limits {
+	return workload.WithBudgets(limits, p.parts.Caches.Budgets(p.workload), p.workload.Template.Labels, p.result.Bounds.Settings.Replicas)
 }
 
 // updateTemplate follows the workload's revision and what admission makes of it, and reports whether the latter has changed.

@@ -9,6 +9,8 @@ import (
 
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/admission"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/bounds"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/events"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/mode"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/sizing"
@@ -26,10 +28,14 @@ type pass struct {
 	workload  workload.Workload
 	pods      workload.Summary
 	container sizing.Container
+	// admission is the workload as quotas and other admission see it.
+	admission admission.Workload
 	// specReplicas are the replicas of the workload's spec, of which some may be refused.
 	specReplicas int32
 	// pausedBy is read once the measurements are in, as they can take long.
 	pausedBy string
+	// imposed is true if the actions are the controller's own, which move the workload into its stated bounds.
+	imposed bool
 }
 
 func (t *tracked) pass(ctx context.Context, object *v1alpha1.Intent) {
@@ -38,6 +44,7 @@ func (t *tracked) pass(ctx context.Context, object *v1alpha1.Intent) {
 		t.update(ctx, object, p.result.Time)
 		if p.result.Measured = p.observe(ctx); p.result.Measured {
 			p.measure(ctx)
+			p.bound(ctx)
 		}
 	})
 	// Queries that a shutdown cut short say nothing about the workload.
@@ -56,11 +63,13 @@ func (t *tracked) pass(ctx context.Context, object *v1alpha1.Intent) {
 		if p.result.Measured {
 			p.planAndAct(ctx)
 		}
+		p.endSleep(ctx)
 	})
 	if stopped(ctx) {
 		return
 	}
 	p.report(ctx)
+	p.syncFinalizer(ctx)
 	p.saveIfDue(ctx)
 	t.parts.Metrics.ObservePass(t.name, &p.result, t.status.Current, t.parts.Clock.Since(p.result.Time))
 }
@@ -70,6 +79,7 @@ func stopped(ctx context.Context) bool { return fence.Check(ctx) != nil || ctx.E
 
 func (p *pass) chooseMode() mode.Mode {
 	facts := mode.Facts{NewerStatus: status.CheckVersion(p.object), Active: p.spec.Active, DryRun: p.parts.DryRun, Bounds: &p.result.Bounds, PausedBy: p.pausedBy}
+	facts.Asleep = bounds.IsAsleep(p.sleep())
 	if facts.Active {
 		scalers := p.parts.Caches.Scalers(p.workload)
 		scalers.VerticalPod, scalers.RevertedTo = p.pods.VerticalPod, p.target.writes.RevertedTo(p.result.Time)
@@ -83,11 +93,10 @@ func (p *pass) planAndAct(ctx context.Context) {
 	subject := result.Snapshot.Subject
 	current, desired := result.Snapshot.State(), result.Snapshot.Desired()
 	result.Settings = current.Settings()
-	var actions []actuator.Action
-	if result.PlanErr == nil {
-		actions, result.PlanErr = p.plan(ctx, &subject, current, desired)
-	}
-	if result.Mode.Acting() {
+	actions, planned := p.decide(ctx, &subject, current, desired)
+	if result.Mode.Acting() && result.Stated.Zero != "" {
+		p.actAtZero(ctx, current, actions)
+	} else if result.Mode.Acting() {
 		p.held = &subject
 		actions = p.follow(ctx, current, actions)
 		result.Outcome.Err = p.perform(ctx, current, actions)
@@ -99,7 +108,7 @@ func (p *pass) planAndAct(ctx context.Context) {
 		}
 	}
 	p.parts.Trace(ctx, current, desired, result)
-	if reviewer := p.planner.Reviewer; reviewer != nil && result.PlanErr == nil {
+	if reviewer := p.planner.Reviewer; reviewer != nil && planned && result.PlanErr == nil {
 		p.parts.Guard.Notify(ctx, thePlanner, func() { reviewer.Review(ctx, current, result.Outcome) })
 	}
 }

@@ -1,7 +1,7 @@
 // Package reconcile runs the passes. It holds what is remembered of each intent, hands that
 // and the caches' objects to the packages that decide, and carries out what they return.
 //
-// A pass is observe, measure, choose the mode, plan, perform, maintain and report: see pass.go.
+// A pass is observe, measure, bound, choose the mode, plan, perform, maintain and report: see pass.go.
 package reconcile
 
 import (
@@ -65,7 +65,9 @@ type Parts struct {
 
 	Policy spec.Policy
 	Settle time.Duration
-	DryRun bool
+	// Interval is the longest time between an intent's passes.
+	Interval time.Duration
+	DryRun   bool
 }
 
 // Reconciler keeps what is remembered of each intent. It is safe for concurrent use, for different intents.
@@ -87,9 +89,7 @@ func (r *Reconciler) Intent(ctx context.Context, name types.NamespacedName, whol
 	ctx = klog.NewContext(ctx, klog.LoggerWithValues(klog.FromContext(ctx), "intent", name))
 	object, exists := r.parts.Caches.Intent(name)
 	served := exists && r.parts.Caches.Serves(object)
-	r.mu.Lock()
-	t := r.intents[name]
-	r.mu.Unlock()
+	t := r.tracking(name)
 	if t != nil && (!served || t.object.UID != object.UID || !t.removedAt.IsZero()) {
 		handedOver := exists && t.object.UID == object.UID && object.DeletionTimestamp == nil
 		// A new intent of the same name cannot wait for the old one's cleanup to succeed.
@@ -115,6 +115,12 @@ func (r *Reconciler) Intent(ctx context.Context, name types.NamespacedName, whol
 	}
 }
 
+func (r *Reconciler) tracking(name types.NamespacedName) *tracked {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.intents[name]
+}
+
 func (r *Reconciler) track(object *v1alpha1.Intent) *tracked {
 	t := newTracked(&r.parts, object)
 	r.mu.Lock()
@@ -135,6 +141,7 @@ func (r *Reconciler) Sweep(ctx context.Context) (due []types.NamespacedName) {
 	caches := r.parts.Caches
 	served := caches.Served()
 	r.preloaded.Do(func() { within(ctx, func(ctx context.Context) { r.preload(ctx, served) }) })
+	r.trackFinalizing()
 	for _, t := range r.all() {
 		if object, ok := caches.Intent(t.name); !ok || !caches.Serves(object) {
 			due = append(due, t.name)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/admission"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/bounds"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/events"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/measure"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/memorystore"
@@ -70,6 +71,7 @@ type target struct {
 	resizes  admission.Resizes
 	writes   mode.ReplicaWrites
 	checks   measure.Checks
+	bounds   bounds.History
 	// podStart is the last start-up time that the pods showed.
 	podStart time.Duration
 	// lastUnknown is when an objective was last unknown, or zero.
@@ -147,6 +149,9 @@ func (t *tracked) cleanUp(ctx context.Context, handedOver bool) (done bool) {
 	}
 	t.parts.Costs.Forget(t.name)
 	if t.parts.Metrics.Forget(t.name); waits && !handedOver {
+		return false
+	}
+	if !handedOver && !t.leave(ctx) {
 		return false
 	}
 	t.release(ctx)

@@ -21,7 +21,8 @@ func Refuse(format string, args ...any) error {
 
 // CheckAction returns an error if an action is not safe. A workload that is already outside its
 // limits may move towards them. setsReplicas is true if the action's actuator says that it does.
-func CheckAction(state intent.State, action actuator.Action, setsReplicas bool) error {
+// imposed is true for the controller's own move to a stated bound, which needs no measurement.
+func CheckAction(state intent.State, action actuator.Action, setsReplicas, imposed bool) error {
 	from, to := state.Settings(), action.Settings
 	limits, observation := state.Subject().Limits, state.Observation()
 	if setsReplicas && action.Pod != "" && to.Replicas == from.Replicas {
@@ -40,7 +41,7 @@ func CheckAction(state intent.State, action actuator.Action, setsReplicas bool) 
 		return Refuse("the limit is %v of CPU", limits.MaxCPU)
 	case to.CPU < min(from.CPU, limits.MinCPU):
 		return Refuse("the minimum is %v of CPU", limits.MinCPU)
-	case !observation.MayShrink && (to.Replicas < from.Replicas || to.CPU < from.CPU || releases):
+	case !observation.MayShrink && !imposed && (to.Replicas < from.Replicas || to.CPU < from.CPU || releases):
 		return Refuse("nothing shrinks while an objective is unknown, or just after")
 	}
 	return nil

@@ -95,9 +95,14 @@ func Same(a, b metav1.Object) bool {
 
 // Target returns the workload that an intent names, which need not be a valid one.
 func Target(object *v1alpha1.Intent) intent.Workload {
-	name := names.Parse(object.Spec.TargetRef.Name, object.Namespace)
-	kind := cmp.Or(strings.TrimSpace(object.Spec.TargetRef.Kind), string(intent.Deployment))
-	return names.Workload(strings.TrimSpace(object.Spec.TargetRef.APIVersion), kind, name.Namespace, name.Name)
+	return Workload(object.Spec.TargetRef, object.Namespace)
+}
+
+// Workload resolves a reference that an intent in the namespace holds.
+func Workload(ref v1alpha1.TargetRef, namespace string) intent.Workload {
+	name := names.Parse(ref.Name, namespace)
+	kind := cmp.Or(strings.TrimSpace(ref.Kind), string(intent.Deployment))
+	return names.Workload(strings.TrimSpace(ref.APIVersion), kind, name.Namespace, name.Name)
 }
 
 func validName(name types.NamespacedName) bool {

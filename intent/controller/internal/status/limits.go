@@ -29,7 +29,7 @@ func findLimits(result *Result) limitsReached {
 		return reached
 	}
 	seen, limits, bounds := result.Snapshot.Observation, result.Snapshot.Subject.Limits, result.Bounds
-	asked := result.Spec.Limits
+	asked := result.Stated.Limits
 	var limited []string
 	byAdmission := func(cause admission.Cause, effect string) string {
 		reached.condition.Reason = cmp.Or(reached.condition.Reason, cause.Reason)
@@ -42,6 +42,8 @@ func findLimits(result *Result) limitsReached {
 		byAdmission(bounds.MaxReplicas, " allows fewer pods than minReplicas")
 	case bounds.MaxReplicas != none && atMostReplicas:
 		reached.obstacles = append(reached.obstacles, byAdmission(bounds.MaxReplicas, " allows no more pods"))
+	case atMostReplicas && result.Stated.ScheduledMax:
+		reached.obstacles = append(reached.obstacles, fmt.Sprintf("%s allows %d replicas", result.Stated.Ceiling, limits.MaxReplicas))
 	case atMostReplicas:
 		reached.obstacles = append(reached.obstacles, fmt.Sprintf("maxReplicas is %d", limits.MaxReplicas))
 	}

@@ -23,6 +23,9 @@ func metCondition(result *Result, limits limitsReached) metav1.Condition {
 	if !result.Measured {
 		return verdict(metav1.ConditionUnknown, result.Mode.Reason, result.Mode.Message)
 	}
+	if result.Asleep && result.Stated.Zero != "" {
+		return verdict(metav1.ConditionTrue, v1alpha1.ReasonAsleep, "zero replicas: "+result.Stated.Zero)
+	}
 	idle := false
 	for i, each := range result.Snapshot.Objectives {
 		reading := &result.Readings[i]

@@ -30,6 +30,7 @@ func Next(previous v1alpha1.IntentStatus, generation int64, result *Result) v1al
 		Version: version, ObservedGeneration: generation, Objectives: objectiveStatuses(result, limits),
 		CPU: previous.CPU, Sizing: previous.Sizing, LastPlan: lastPlan(previous.LastPlan, result), Conditions: slices.Clone(previous.Conditions),
 	}
+	status.Bounds, status.Sleep = result.Stated.Status(), previous.Sleep
 	status.PlanReason = Clip(result.Outcome.Plan.Reason)
 	status.MemoryKills, status.Cost = nextKills(previous.MemoryKills, result), nextCost(previous.Cost, result.Cost)
 	met := withKills(metCondition(result, limits), status.MemoryKills, result.Time)

@@ -109,9 +109,19 @@ func urgent(a, b v1alpha1.IntentStatus) bool {
 	}
 	newlyPerformed := b.LastPlan != nil && b.LastPlan.Performed > 0 &&
 		(a.LastPlan == nil || !a.LastPlan.Time.Equal(&b.LastPlan.Time) || !samePlan(a.LastPlan, b.LastPlan))
-	return a.Version != b.Version || a.ObservedGeneration != b.ObservedGeneration ||
+	return !equality.Semantic.DeepEqual(a.Sleep, b.Sleep) || !sameBounds(a.Bounds, b.Bounds) ||
+		a.Version != b.Version || a.ObservedGeneration != b.ObservedGeneration ||
 		!slices.EqualFunc(a.Conditions, b.Conditions, sameVerdict) || !slices.EqualFunc(a.Objectives, b.Objectives, sameKind) ||
 		!sameCPU(a.CPU, b.CPU) || (a.LastPlan == nil) != (b.LastPlan == nil) || newlyPerformed
+}
+
+// sameBounds leaves out the message and the times, which can change at every pass.
+func sameBounds(a, b *v1alpha1.BoundsStatus) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return a.MinReplicas == b.MinReplicas && a.MaxReplicas == b.MaxReplicas &&
+		slices.EqualFunc(a.Windows, b.Windows, func(a, b v1alpha1.WindowStatus) bool { return a.Phase == b.Phase })
 }
 
 // drifted is true for a difference that can wait a little. It is called only if none is urgent, so the two have the same shape.
@@ -128,6 +138,9 @@ func drifted(a, b v1alpha1.IntentStatus) bool {
 		}
 	}
 	if KillCount(a.MemoryKills) != KillCount(b.MemoryKills) || costDrifted(a.Cost, b.Cost) {
+		return true
+	}
+	if a.Bounds != nil && a.Bounds.Message != b.Bounds.Message {
 		return true
 	}
 	return a.PlanReason != b.PlanReason || a.LastPlan != nil && (!samePlan(a.LastPlan, b.LastPlan) || apart(a.LastPlan.HourlyCost, b.LastPlan.HourlyCost))

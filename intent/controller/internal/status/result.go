@@ -12,6 +12,7 @@ import (
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/admission"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/bounds"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/measure"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/mode"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/spec"
@@ -30,7 +31,11 @@ type Result struct {
 	Snapshot intent.Snapshot
 	// Readings go with the snapshot's objectives.
 	Readings []measure.Reading
-	Bounds   admission.Bounds
+	// Stated are the bounds that the spec states for this time, and Bounds what admission leaves of them.
+	Stated bounds.Decision
+	Bounds admission.Bounds
+	// Asleep is true if the pass left the workload at a zero that is the controller's own.
+	Asleep bool
 	// NotResizable says why the pods cannot be resized.
 	NotResizable error
 	// Unschedulable is why a pod fits no node, or "".

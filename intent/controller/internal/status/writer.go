@@ -24,9 +24,7 @@ func (w Writer) Write(ctx context.Context, object *v1alpha1.Intent, r *Record, n
 	r.Current.Version = version
 	updated := object.DeepCopy()
 	r.Current.DeepCopyInto(&updated.Status)
-	if order, err := resourceversion.CompareResourceVersion(r.resourceVersion, updated.ResourceVersion); err == nil && order > 0 {
-		updated.ResourceVersion = r.resourceVersion
-	}
+	updated.ResourceVersion = r.latestVersion(object)
 	stored, err := w.Client.Intents(object.Namespace).UpdateStatus(ctx, updated, metav1.UpdateOptions{FieldManager: w.FieldManager})
 	if apierrors.IsNotFound(err) {
 		stored, err = w.annotate(ctx, updated, &updated.Status)
@@ -41,6 +39,14 @@ func (w Writer) Write(ctx context.Context, object *v1alpha1.Intent, r *Record, n
 	}
 	r.written, r.writtenAt, r.resourceVersion = r.Current, now, stored.ResourceVersion
 	return nil
+}
+
+// latestVersion is the cached object's resource version, or that of our own write if the cache has yet to show it.
+func (r *Record) latestVersion(cached *v1alpha1.Intent) string {
+	if order, err := resourceversion.CompareResourceVersion(r.resourceVersion, cached.ResourceVersion); err == nil && order > 0 {
+		return r.resourceVersion
+	}
+	return cached.ResourceVersion
 }
 
 // annotate sets the annotation, or removes it if status is nil.

@@ -1,0 +1,34 @@
+package bounds
+
+import (
+	"time"
+
+	"github.com/trimtab-go/trimtab/internal/objective/kpitype"
+)
+
+// firstValues is how many settle times the first pods after a zero get to show in the KPIs.
+const firstValues = 2
+
+// unknownHistory follows the objectives that have no value.
+type unknownHistory struct {
+	since time.Time
+	// stopped is true from a zero until a pod is ready again, and excusedUntil is when that pod's values are due.
+	stopped      bool
+	excusedUntil time.Time
+}
+
+// observe reports whether an objective with a target has been unknown for a settle time. One failed
+// query buys nothing, and neither does the silence of pods that were at zero. A queue is measured without them.
+func (h *unknownHistory) observe(facts *Facts) bool {
+	seen := facts.Snapshot.Observation
+	if h.stopped = seen.Settings.Replicas == 0 || h.stopped && seen.Ready == 0; h.stopped {
+		h.excusedUntil = seen.Time.Add(firstValues * seen.SettleTime)
+	}
+	excused, missing := seen.Time.Before(h.excusedUntil), false
+	for i, each := range facts.Snapshot.Objectives {
+		if facts.Readings[i].Unknown && !each.Value.Placeholder() && (!excused || kpitype.Of(each.Value.Type).IsQueue) {
+			missing = true
+		}
+	}
+	return lasted(&h.since, missing, seen.Time) >= seen.SettleTime
+}
