@@ -42,9 +42,9 @@ linters:
           deny:
             - { pkg: github.com/linode/linodego, desc: only pool talks to Linode }
         grpc:
-          files: ["!**/externalgrpc/**", "!$test"]
+          files: ["!**/externalgrpc/**", "!**/idoplugin/**", "!$test"]
           deny:
-            - { pkg: google.golang.org/grpc, desc: only externalgrpc may link gRPC }
+            - { pkg: google.golang.org/grpc, desc: only externalgrpc and idoplugin may link gRPC }
         fakes:
           files: ["!$test", "!**/fake/**", "!**/examples/**", "!**/nodegrouptest/**", "!**/plannertest/**", "!**/actuatortest/**", "!**/internal/sim/**", "!**/internal/testtools/**"]
           deny:

@@ -13,6 +13,7 @@
 //   - [github.com/trimtab-go/trimtab/planner] has the interface to implement for a planner of your own.
 //     The default is [github.com/trimtab-go/trimtab/planner/astar].
 //   - [github.com/trimtab-go/trimtab/actuator] changes replicas, pods, CPU and nodes. Add an Actuator to plan another setting.
+//   - [github.com/trimtab-go/trimtab/actuator/idoplugin] makes actuators of IDO's out-of-process plug-ins.
 //
 // # Nodes
 //
@@ -23,6 +24,12 @@
 //   - [github.com/trimtab-go/trimtab/nodegroup/lke] makes node groups of LKE pools, and reads the cloud-config.
 //   - [github.com/trimtab-go/trimtab/nodegroup/externalgrpc] serves those groups to the upstream cluster-autoscaler.
 //   - [github.com/trimtab-go/trimtab/pool] is the client for Linode's API.
+//
+// # Programs
+//
+//   - [github.com/trimtab-go/trimtab/intent/controller/manager] runs both loops with shared caches, one leader, health and metrics.
+//   - [github.com/trimtab-go/trimtab/intent/controller/app] adds the stock flags to that, and takes your own parts.
+//     The autoscaler and the externalgrpc server each have a package app too.
 //
 // # Testing
 //

@@ -1,7 +1,7 @@
 // Package externalgrpc serves a nodegroup.Provider to the upstream cluster-autoscaler,
 // through its externalgrpc cloud provider.
 //
-// It is the only package of the module that links gRPC.
+// It links gRPC, as only package idoplugin otherwise does.
 package externalgrpc
 
 import (
@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"k8s.io/klog/v2"
 
+	"github.com/trimtab-go/trimtab/internal/input/tlsfiles"
 	"github.com/trimtab-go/trimtab/internal/plumbing/loopback"
 	"github.com/trimtab-go/trimtab/nodegroup"
 	"github.com/trimtab-go/trimtab/nodegroup/externalgrpc/internal/protocol"
@@ -41,7 +42,7 @@ func Listen(address string, provider nodegroup.Provider, opts Options) (*Server,
 	if provider == nil {
 		return nil, errors.New("a provider is required")
 	}
-	config, err := opts.tlsConfig()
+	config, err := tlsfiles.Files{Cert: opts.CertFile, Key: opts.KeyFile, CA: opts.ClientCAFile}.Server()
 	if err != nil {
 		return nil, err
 	}

@@ -285,5 +285,8 @@ func TestNoOtherPackageLinksGRPC(t *testing.T) {
 			linking = append(linking, strings.TrimPrefix(names[0], "github.com/trimtab-go/trimtab/"))
 		}
 	}
-	require.Equal(t, []string{"examples/externalgrpc", "nodegroup/externalgrpc", "nodegroup/externalgrpc/internal/protocol"}, linking)
+	require.Equal(t, []string{
+		"actuator/idoplugin", "actuator/idoplugin/internal/protocol", "examples/externalgrpc", "examples/intent-controller",
+		"nodegroup/externalgrpc", "nodegroup/externalgrpc/app", "nodegroup/externalgrpc/internal/protocol",
+	}, linking)
 }

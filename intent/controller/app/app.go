@@ -79,7 +79,7 @@ func (p Program) run(ctx context.Context, f *flags, stdout io.Writer) error {
 
 // managerConfig makes the clients, the source and the provider that the flags describe.
 func (f *flags) managerConfig(ctx context.Context) (config manager.Config, err error) {
-	config = manager.Config{Address: f.address, Planner: planners[f.planner]}
+	config = manager.Config{Address: f.address, Registry: daemon.NewRegistry(), Planner: planners[f.planner]}
 	if config.Controller, err = f.controllerOptions(ctx); err != nil {
 		return config, err
 	}

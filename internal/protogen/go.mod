@@ -1,4 +1,4 @@
-module github.com/trimtab-go/trimtab/nodegroup/externalgrpc/internal/protogen
+module github.com/trimtab-go/trimtab/internal/protogen
 
 go 1.26.0
 
