@@ -54,7 +54,7 @@ func parseFlags(args []string, help io.Writer) (config, error) {
 	flags.Float64Var(&w.Service.Bottleneck, "bottleneck", 0, "add a queue that all pods share, which passes this many `requests` a second")
 	flags.Uint64Var(&w.Seed, "seed", w.Seed, "`number` that picks the requests; one seed gives one result")
 	flags.StringVar(&c.plannerName, "planner", "astar", "`name` of the planner: astar or proportional")
-	baselines := flags.String("baselines", string(baseline.Tuned), "`list` of tuned, expert and clairvoyant, or none")
+	baselines := flags.String("baselines", string(baseline.Tuned), "`list` of tuned, expert, right-sized, right-sized-expert and clairvoyant, or none")
 	flags.BoolVar(&c.json, "json", false, "print JSON instead of a table")
 	flags.Func("report", "write an HTML page with charts to this `file`", fileName(&c.report))
 	flags.Func("passes", "write each pass of the intent controller to this `file`, as JSON Lines", fileName(&c.passes))

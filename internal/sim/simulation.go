@@ -27,6 +27,7 @@ type simulation struct {
 	run       *world.Run
 	workloads *workloads
 	kpis      kpis
+	history   history
 	start     time.Time
 	bill      float64
 	evictions int
@@ -63,6 +64,8 @@ func newSimulation(w *world.World, setup Setup) (*simulation, error) {
 	}
 	s.workloads = newWorkloads(w, s.Cluster)
 	s.kpis = newKPIs(w, s.KPIs, s.workloads)
+	s.history.steps = map[string][]stepUse{}
+	s.KPIs.SetHistory(s.history.use)
 
 	// The run starts with its pods ready, on just enough nodes, as those start a billed hour.
 	s.Clock.SetTime(w.Start.Add(-time.Hour))
@@ -91,6 +94,7 @@ func newSimulation(w *world.World, setup Setup) (*simulation, error) {
 		Autoscaler: autoscaler.Options{MaxNodesTotal: world.MaxNodes},
 		Controller: controller.Options{Limits: intent.Limits{MaxReplicas: world.MaxReplicas}, Tracer: s},
 		NewPlanner: setup.NewPlanner,
+		Webhook:    slices.ContainsFunc(w.Services, func(s world.Service) bool { return s.Sizing.Enabled() }),
 	})
 	return s, err
 }
@@ -106,6 +110,7 @@ func (s *simulation) step(ctx context.Context) error {
 	}
 	fleet.Bill = s.bill
 	s.kpis.record(s.run, s.run.Serve(fleet))
+	s.history.record(s.workloads.world, fleet.Ready, s.Clock.Now())
 	if err := s.workloads.advance(ctx, step); err != nil {
 		return err
 	}

@@ -71,9 +71,7 @@ func (l *workloads) create() {
 	l.cluster.Add(fake.DaemonSet(daemonSet, milli(world.DaemonCPU), mebi(world.DaemonMemory)))
 	for _, s := range l.world.Services {
 		deployment := fake.Deployment(s.Name, int32(s.Replicas), milli(s.CPU), mebi(s.Memory))
-		if s.Limit == world.LimitAtRequest {
-			deployment.Spec.Template.Spec.Containers[0].Resources.Limits = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(milli(s.CPU))}
-		}
+		deployment.Spec.Template.Spec.Containers[0].Resources.Limits = resourceLimits(&s)
 		limits := v1alpha1.Limits{
 			MinReplicas: new(int32(s.MinReplicas)),
 			MinCPU:      new(resource.MustParse(milli(s.MinCPU))), MaxCPU: new(resource.MustParse(milli(s.MaxCPU))),
@@ -81,7 +79,9 @@ func (l *workloads) create() {
 		if s.MaxReplicas < world.MaxReplicas {
 			limits.MaxReplicas = new(int32(s.MaxReplicas))
 		}
-		l.cluster.Add(deployment, testenv.Intent(s.Name, s.Objective, limits))
+		intent := testenv.Intent(s.Name, s.Objective, limits)
+		intent.Spec.Sizing = sizingOf(&s)
+		l.cluster.Add(deployment, intent)
 	}
 	for _, b := range l.world.Background {
 		l.cluster.Add(fake.Deployment(b.Name, int32(b.Replicas), milli(b.CPU), mebi(b.Memory)))
@@ -107,7 +107,7 @@ func (l *workloads) readyPods() [][]*world.Pod {
 	}
 	nodes := map[string]*world.Node{}
 	for _, node := range l.cluster.Nodes() {
-		nodes[node.Name] = &world.Node{CPU: int(node.Status.Allocatable.Cpu().MilliValue())}
+		nodes[node.Name] = &world.Node{CPU: int(node.Status.Allocatable.Cpu().MilliValue()), Memory: mebibytes(node.Status.Allocatable)}
 	}
 	for _, pod := range l.cluster.Pods() {
 		app, node := pod.Labels[appLabel], nodes[pod.Spec.NodeName]
@@ -116,6 +116,7 @@ func (l *workloads) readyPods() [][]*world.Pod {
 		case node == nil:
 		case !isService:
 			node.OtherUse += l.otherUse[app]
+			node.OtherMemory += mebibytes(pod.Spec.Containers[0].Resources.Requests)
 		case isReady(pod):
 			p := previous[pod.UID]
 			if p == nil {
@@ -123,6 +124,7 @@ func (l *workloads) readyPods() [][]*world.Pod {
 				p.Release, _ = strconv.Atoi(pod.Labels[releaseLabel]) // release 0 has no label
 			}
 			p.Request, p.Node = int(actuator.PodCPU(pod, pod.Spec.Containers[0].Name)), node
+			grant(p, pod)
 			l.serving[pod.UID] = p
 			l.ready[i] = append(l.ready[i], p)
 		}
@@ -145,7 +147,7 @@ func (l *workloads) readyNow(name string) (pods []*service.Pod) {
 // advance does what the world has due in a step, apart from its requests.
 func (l *workloads) advance(ctx context.Context, step int) error {
 	pods := l.cluster.Pods()
-	err := errors.Join(l.deploy(ctx, step), l.finishStartups(ctx, pods))
+	err := errors.Join(l.reportKills(pods), l.deploy(ctx, step), l.finishStartups(ctx, pods))
 	for i := range l.world.CronJobs {
 		err = errors.Join(err, l.runJob(ctx, i, step, pods))
 	}
@@ -188,6 +190,9 @@ func (l *workloads) finishStartups(ctx context.Context, pods []*corev1.Pod) erro
 		i, isService := l.services[pod.Labels[appLabel]]
 		if !isService || l.world.Services[i].Startup == slowest || !l.hasRunFor(pod, l.world.Services[i].Startup) {
 			continue
+		}
+		if pod.Status.ContainerStatuses[0].State.Running == nil {
+			continue // It has been killed, and the kubelet restarts it.
 		}
 		pod = pod.DeepCopy()
 		for j, condition := range pod.Status.Conditions {

@@ -7,6 +7,7 @@ package baseline
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/trimtab-go/trimtab/internal/sim/world"
@@ -20,6 +21,9 @@ const (
 	Tuned       Name = "tuned"
 	Expert      Name = "expert"
 	Clairvoyant Name = "clairvoyant"
+	// RightSized and RightSizedExpert are Tuned and Expert on requests that hindsight has sized.
+	RightSized       Name = "right-sized"
+	RightSizedExpert Name = "right-sized-expert"
 )
 
 // ParseList reads a comma-separated list of names, or "none". It drops repeats.
@@ -31,7 +35,7 @@ func ParseList(list string) ([]Name, error) {
 	seen := map[Name]bool{}
 	for each := range strings.SplitSeq(list, ",") {
 		name := Name(strings.ToLower(strings.TrimSpace(each)))
-		if name != Tuned && name != Expert && name != Clairvoyant {
+		if !slices.Contains([]Name{Tuned, Expert, Clairvoyant, RightSized, RightSizedExpert}, name) {
 			return nil, errUnknown(name)
 		}
 		if !seen[name] {
@@ -42,7 +46,7 @@ func ParseList(list string) ([]Name, error) {
 }
 
 func errUnknown(name Name) error {
-	return fmt.Errorf("unknown baseline %q: list any of %s, %s and %s, or give none alone", name, Tuned, Expert, Clairvoyant)
+	return fmt.Errorf("unknown baseline %q: list any of %s, %s, %s, %s and %s, or give none alone", name, Tuned, Expert, Clairvoyant, RightSized, RightSizedExpert)
 }
 
 // fillingCPU is the request with which three pods fill the first node.
@@ -59,6 +63,18 @@ func Run(ctx context.Context, name Name, w *world.World, progress func(step int)
 			expert.podCPU = fillingCPU
 		}
 		return expert.withHindsight(ctx)
+	case RightSized, RightSizedExpert:
+		sized, err := rightSized(ctx, w)
+		if err != nil {
+			return world.Result{}, err
+		}
+		pair := Tuned
+		if name == RightSizedExpert {
+			pair = Expert
+		}
+		result, err := Run(ctx, pair, sized, progress)
+		result.Name = string(name)
+		return result, err
 	case Clairvoyant:
 		if w.IsScenario() {
 			return world.Result{}, fmt.Errorf("the %s baseline cannot run a scenario: use %s or %s", name, Tuned, Expert)

@@ -57,10 +57,10 @@ func newCluster(w *world.World, podCPU int) *cluster {
 	}
 	c.workloads = slices.Clone(c.services)
 	for _, b := range w.Background {
-		c.workloads = append(c.workloads, &workload{Size: b.Size, replicas: b.Replicas, otherUse: b.CPUUse})
+		c.workloads = append(c.workloads, &workload{Size: b.Size, replicas: b.Replicas, otherUse: b.CPUUse, otherMemory: b.Memory})
 	}
 	for _, job := range w.CronJobs {
-		c.jobs = append(c.jobs, &workload{Size: job.Size, otherUse: job.CPUUse})
+		c.jobs = append(c.jobs, &workload{Size: job.Size, otherUse: job.CPUUse, otherMemory: job.Memory})
 	}
 	c.workloads = append(c.workloads, c.jobs...)
 	for len(c.nodes) == 0 || (len(c.pending()) > 0 && len(c.nodes) < world.MaxGroupSize) {
@@ -170,12 +170,13 @@ func (c *cluster) schedule(w *workload) {
 		p.node.pods = append(p.node.pods, p)
 		p.node.take(w.Size, 1)
 		p.node.OtherUse += w.otherUse
+		p.node.OtherMemory += w.otherMemory
 	}
 }
 
 func (c *cluster) addNode(usableAt time.Duration) {
 	c.nodes = append(c.nodes, &node{
-		Node: world.Node{CPU: c.nodeType.CPU, OtherUse: world.DaemonCPU}, room: c.emptyRoom(),
+		Node: world.Node{CPU: c.nodeType.CPU, OtherUse: world.DaemonCPU, Memory: c.nodeType.Room().Memory}, room: c.emptyRoom(),
 		created: c.now, usableAt: usableAt, paidUntil: c.now, lastNeeded: c.now,
 	})
 }

@@ -54,7 +54,7 @@ func (s *search) reset() {
 	s.targets = make([]int, len(s.world.Services))
 	for i, each := range s.world.Services {
 		switch {
-		case each.Limit == world.NoLimit:
+		case each.Limit == world.NoLimit || each.KeptCPULimit > each.CPU:
 			s.targets[i] = highestBurstableTarget
 		case s.world.IsScenario():
 			s.targets[i] = highestScenarioTarget

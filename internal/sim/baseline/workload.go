@@ -13,8 +13,8 @@ type workload struct {
 	world.Size
 	replicas, release int
 	startup           time.Duration
-	// otherUse is the CPU that each pod uses, if it belongs to no service.
-	otherUse int
+	// otherUse and otherMemory are what each pod uses, if it belongs to no service.
+	otherUse, otherMemory int
 	// pods is in order of age, oldest first.
 	pods []*pod
 }
@@ -35,6 +35,7 @@ func (p *pod) delete() {
 		n.pods = slices.DeleteFunc(n.pods, same)
 		n.take(p.owner.Size, -1)
 		n.OtherUse -= p.owner.otherUse
+		n.OtherMemory -= p.owner.otherMemory
 	}
 }
 

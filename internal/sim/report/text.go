@@ -55,6 +55,13 @@ func Table(out io.Writer, w *world.World, results []world.Result) error {
 	if err := table.Flush(); err != nil {
 		return err
 	}
+	if w.UsesMemory() {
+		kills := make([]string, len(results))
+		for i, r := range results {
+			kills[i] = fmt.Sprint(r.Name, " ", r.Kills)
+		}
+		fmt.Fprintf(&text, "\nKills for memory: %s.\n", strings.Join(kills, ", "))
+	}
 	fmt.Fprintf(&text, "\n%s\n", verdict(results))
 	_, err := text.WriteTo(out)
 	return err
@@ -64,6 +71,9 @@ func notes(s world.ServiceResult) string {
 	var parts []string
 	if s.Settings != "" {
 		parts = append(parts, s.Settings)
+	}
+	if s.Kills > 0 {
+		parts = append(parts, count(s.Kills, "kill")+" for memory")
 	}
 	if s.SlowMinutes > 0 {
 		parts = append(parts, fmt.Sprintf("not scored: %s with a slow dependency, %d violated", count(s.SlowMinutes, "minute"), s.SlowViolated))

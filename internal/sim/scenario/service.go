@@ -21,6 +21,7 @@ const (
 	maxBuckets = 100
 	// These are the requests that the intent controller plans on its defaults.
 	smallestCPU, largestCPU = 100, 4000
+	smallestSizedCPU        = 10
 )
 
 func (r *reader) readServices(list value, prometheus scrape.Config) {
@@ -32,7 +33,8 @@ func (r *reader) readServices(list value, prometheus scrape.Config) {
 	var services []mapping
 	for _, item := range items {
 		get := item.mapping("name", "load", "objective", "cpuTime", "ioWait", "threads", "calls", "slowDependency",
-			"cpu", "memory", "burst", "replicas", "minReplicas", "maxReplicas", "minCPU", "maxCPU", "startup", "coldStart", "prometheus")
+			"cpu", "memory", "burst", "replicas", "minReplicas", "maxReplicas", "minCPU", "maxCPU", "startup", "coldStart", "prometheus",
+			"memoryLimit", "memoryUse", "sizing")
 		services = append(services, get)
 		r.world.Services = append(r.world.Services, r.readService(get, prometheus))
 	}
@@ -76,7 +78,12 @@ func (r *reader) readService(get mapping, prometheus scrape.Config) world.Servic
 	s.MaxReplicas = get("maxReplicas").integer(world.MaxReplicas, 1, world.MaxReplicas)
 	s.MinReplicas = get("minReplicas").integer(world.MinReplicas, 1, s.MaxReplicas)
 	s.Replicas = get("replicas").integer(s.MinReplicas, s.MinReplicas, s.MaxReplicas)
-	s.MinCPU = get("minCPU").cpu(s.CPU/2, smallestCPU, s.CPU)
+	readSizing(get, &s)
+	if s.Sizing.CPU {
+		s.MinCPU = get("minCPU").cpu(smallestSizedCPU, smallestSizedCPU, s.CPU)
+	} else {
+		s.MinCPU = get("minCPU").cpu(s.CPU/2, smallestCPU, s.CPU)
+	}
 	s.MaxCPU = get("maxCPU").cpu(2*s.CPU, s.CPU, largestCPU)
 	if v := get("coldStart"); v.given() {
 		get := v.mapping("duration", "factor")
@@ -92,6 +99,22 @@ func (r *reader) readService(get mapping, prometheus scrape.Config) world.Servic
 		}
 	}
 	return s
+}
+
+func readSizing(get mapping, s *world.Service) {
+	most := world.FirstNode().Room().Memory
+	if v := get("memoryLimit"); v.given() {
+		s.MemoryLimit = v.memory(s.Memory, s.Memory, most)
+	}
+	if v := get("memoryUse"); v.given() {
+		get := v.mapping("base", "daily", "leak")
+		s.MemoryUse = world.MemoryUse{Base: get("base").required().memory(1, 1, most), Daily: get("daily").memory(0, 0, most), Leak: get("leak").memory(0, 0, most)}
+	}
+	sizing := get("sizing").mapping("cpu", "memory", "lowerLimits")
+	s.Sizing = world.Sizing{CPU: sizing("cpu").boolean(false), Memory: sizing("memory").boolean(false), LowerLimits: sizing("lowerLimits").boolean(false)}
+	if s.Sizing.Memory && !get("memoryUse").given() {
+		sizing("memory").failf("it needs the service's memoryUse")
+	}
 }
 
 func readPrometheus(v value, config scrape.Config) scrape.Config {

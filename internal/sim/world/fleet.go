@@ -19,12 +19,19 @@ type Pod struct {
 	service.Pod
 	// Request is the CPU that it has been granted, in thousandths of a core.
 	Request int
+	// CPULimit, MemoryRequest and MemoryLimit are 0 while they are the service's.
+	CPULimit, MemoryRequest, MemoryLimit int
+	// Memory is what it used in the last step, in MiB, and Killed is true if that step killed it.
+	Memory  float64
+	Killed  bool
 	Release int
-	// Node may be nil in a world where every service has a limit.
+	// Node may be nil in a world where every service has a limit, and none is sized or uses memory.
 	Node *Node
 
 	hasServed bool
 	firstStep int
+	// restartsAt is the step from which it serves again after a kill.
+	restartsAt int
 }
 
 func (p *Pod) requestedCores() float64 { return float64(p.Request) / 1000 }
@@ -34,6 +41,8 @@ type Node struct {
 	CPU int
 	// OtherUse is that of the pods that belong to no service.
 	OtherUse int
+	// Memory is what it has for pods, and OtherMemory what the pods of no service request, in MiB.
+	Memory, OtherMemory int
 
 	use cpuUse
 }

@@ -11,6 +11,8 @@ type Result struct {
 	// PodStarts counts the services' pods that became ready, and Evictions those of any pod.
 	PodStarts int `json:"pod_starts"`
 	Evictions int `json:"evictions"`
+	// Kills counts the containers that were killed for memory, in the warm-up too.
+	Kills int `json:"kills,omitempty"`
 	// Settings says how the run was configured, such as which target hindsight picked.
 	Settings string          `json:"-"`
 	Services []ServiceResult `json:"-"`
@@ -34,6 +36,9 @@ type ServiceResult struct {
 	SlowMinutes  int `json:"slow_dependency_minutes"`
 	SlowViolated int `json:"slow_dependency_minutes_violated"`
 	PodStarts    int `json:"pod_starts"`
+	Kills        int `json:"kills,omitempty"`
+	// PeakMemory is the most that a pod used and lived, in MiB.
+	PeakMemory float64 `json:"-"`
 	// PeakReplicas counts ready pods.
 	PeakReplicas int             `json:"peak_replicas"`
 	Settings     string          `json:"settings,omitempty"`
@@ -65,6 +70,7 @@ func (r *Run) Result(name, settings string) Result {
 		result.Services = append(result.Services, scored)
 		result.ViolatedPercent = max(result.ViolatedPercent, scored.ViolatedPercent)
 		result.PodStarts += scored.PodStarts
+		result.Kills += scored.Kills
 	}
 	return result
 }

@@ -1,6 +1,7 @@
 package world
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -13,6 +14,7 @@ type Run struct {
 	services     []*serviceRun
 	calleesFirst []int
 	sharesCPU    bool
+	usesMemory   bool
 	step         int
 	measured     []service.Measurement
 
@@ -39,7 +41,7 @@ type serviceRun struct {
 
 // NewRun begins a run. Every run of one world gets the same requests from outside.
 func (w *World) NewRun() *Run {
-	r := &Run{world: w, calleesFirst: w.calleesFirst(), measured: make([]service.Measurement, len(w.Services))}
+	r := &Run{world: w, calleesFirst: w.calleesFirst(), usesMemory: w.UsesMemory(), measured: make([]service.Measurement, len(w.Services))}
 	minutes := w.Steps() / StepsPerMinute
 	r.minutes = make([]Minute, 0, minutes)
 	for i := range w.Services {
@@ -55,7 +57,7 @@ func (w *World) NewRun() *Run {
 			}
 		}
 		r.services = append(r.services, s)
-		r.sharesCPU = r.sharesCPU || spec.Limit == NoLimit
+		r.sharesCPU = r.sharesCPU || spec.Limit == NoLimit || spec.Sizing.CPU
 	}
 	for _, s := range r.services {
 		for _, call := range s.Calls {
@@ -93,6 +95,9 @@ func (r *Run) Serve(fleet Fleet) []service.Measurement {
 	if r.sharesCPU {
 		fleet.tallyUse()
 	}
+	if r.usesMemory {
+		r.useMemory(fleet)
+	}
 	for i, s := range r.services {
 		r.preparePods(s, fleet.Ready[i])
 		s.rate = s.Rates[r.step]
@@ -128,6 +133,10 @@ func (r *Run) preparePods(s *serviceRun, ready []*Pod) {
 				s.result.PodStarts++
 			}
 		}
+		if r.step < pod.restartsAt {
+			pod.Use = 0
+			continue
+		}
 		age := time.Duration(r.step-pod.firstStep) * Step
 		if pod.firstStep == 0 {
 			// The pods that a run starts with are warm.
@@ -136,6 +145,8 @@ func (r *Run) preparePods(s *serviceRun, ready []*Pod) {
 		pod.Overhead = s.cost(pod.Release, age) - 1
 		if pod.Cores = pod.requestedCores(); s.Limit == NoLimit {
 			pod.Cores = pod.burstCores()
+		} else if limit := cmp.Or(pod.CPULimit, s.KeptCPULimit); limit > pod.Request {
+			pod.Cores = min(pod.burstCores(), float64(limit)/1000)
 		}
 		s.pods = append(s.pods, &pod.Pod)
 	}

@@ -42,6 +42,12 @@ type Service struct {
 	MinReplicas, MaxReplicas int
 	MinCPU, MaxCPU           int
 	Limit                    CPULimit
+	// KeptCPULimit is a limit that stayed where it was when the request was cut, or 0.
+	KeptCPULimit int
+	// MemoryLimit is 0 for none.
+	MemoryLimit int
+	MemoryUse   MemoryUse
+	Sizing      Sizing
 	// Startup is a pod's time from being bound to being ready.
 	Startup   time.Duration
 	ColdStart ColdStart
