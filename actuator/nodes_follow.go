@@ -39,8 +39,10 @@ func (n *nodes) Follow(ctx context.Context, state intent.State, actions []Action
 	}
 	sameClaim := func(p provided) bool { return reflect.DeepEqual(p.claim, claim) }
 	own, hasOwn := n.ownClaims.take(subject)
+	// The pods may stay smaller than their room, as they do where no actuator resizes them.
+	taken := func(p provided) bool { return p.replicas == settings.Replicas && p.cpu >= settings.CPU && sameClaim(p) }
 	switch {
-	case slices.ContainsFunc(offered, func(p provided) bool { return p.replicas == settings.Replicas && p.cpu == settings.CPU && sameClaim(p) }):
+	case slices.ContainsFunc(offered, taken):
 		return actions, nil
 	case claim != nil && !slices.ContainsFunc(offered, sameClaim):
 		n.ownClaims.put(subject, ownClaim{min(settings.Replicas, int32(claim.Pods)), max(settings.Replicas, int32(claim.Pods))})

@@ -48,7 +48,7 @@ func NewMeter(source Source, config Config) (*Meter, error) {
 	}
 	m := &Meter{source: source, hasDefault: true, allowed: map[string]bool{}, queries: map[string]request{}}
 	endpoints := config.AllowedEndpoints
-	if remote, ok := source.(Remote); ok {
+	if remote, ok := As[Remote](source); ok {
 		m.hasDefault = remote.DefaultEndpoint() != ""
 		endpoints = append(slices.Clip(endpoints), remote.DefaultEndpoint())
 	}

@@ -8,6 +8,7 @@ import (
 	"context"
 	"flag"
 	"io"
+	"maps"
 	"os"
 
 	"github.com/trimtab-go/trimtab/intent/controller"
@@ -79,7 +80,8 @@ func (p Program) run(ctx context.Context, f *flags, stdout io.Writer) error {
 
 // managerConfig makes the clients, the source and the provider that the flags describe.
 func (f *flags) managerConfig(ctx context.Context) (config manager.Config, err error) {
-	config = manager.Config{Address: f.address, Registry: daemon.NewRegistry(), Planner: planners[f.planner]}
+	config = manager.Config{Address: f.address, Registry: daemon.NewRegistry(), Planner: planners[f.planner], PlannerName: f.planner, Planners: maps.Clone(planners)}
+	delete(config.Planners, f.planner)
 	if config.Controller, err = f.controllerOptions(ctx); err != nil {
 		return config, err
 	}

@@ -18,8 +18,8 @@ import (
 
 // Config describes what a Manager runs. Clients and Source are required.
 //
-// Planner and Actuators are called once by New, and again after each loss of the Lease, so that
-// nothing remembered is older than what another leader has done since.
+// Planner, Planners and Actuators are called once by New, and again after each loss of the Lease,
+// so that nothing remembered is older than what another leader has done since.
 type Config struct {
 	Clients Clients
 	// Source measures the objectives.
@@ -29,6 +29,10 @@ type Config struct {
 
 	// Planner makes the planner, given the actuators. The default makes astar's.
 	Planner func([]actuator.Actuator) planner.Planner
+	// PlannerName, if set, is what an intent's spec.planner may call that planner.
+	PlannerName string
+	// Planners make the others that an intent may choose by name.
+	Planners map[string]func([]actuator.Actuator) planner.Planner
 	// Actuators, if set, returns the actuators to use, given the stock ones: [actuator.Defaults],
 	// and the nodes actuator if there is a Provider.
 	Actuators func(stock []actuator.Actuator) []actuator.Actuator

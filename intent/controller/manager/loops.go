@@ -3,12 +3,14 @@ package manager
 import (
 	"context"
 	"errors"
+	"maps"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/intent/controller"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler"
+	"github.com/trimtab-go/trimtab/planner"
 )
 
 // loops are the controller and the autoscaler of one term as the leader, and of the wait before it.
@@ -36,7 +38,16 @@ func newLoops(config Config) (_ *loops, err error) {
 		actuators = append(actuators, actuator.NewNodes(l.nodes))
 	}
 	actuators = config.Actuators(actuators)
-	l.intents, err = controller.New(client, config.Clients.Intents, config.Source, config.Planner(actuators), actuators, config.Controller)
+	byDefault, named := config.Planner(actuators), map[string]planner.Planner{}
+	maps.Copy(named, config.Controller.Planners)
+	if config.PlannerName != "" {
+		named[config.PlannerName] = byDefault
+	}
+	for name, newPlanner := range config.Planners {
+		named[name] = newPlanner(actuators)
+	}
+	config.Controller.Planners = named
+	l.intents, err = controller.New(client, config.Clients.Intents, config.Source, byDefault, actuators, config.Controller)
 	return l, err
 }
 
