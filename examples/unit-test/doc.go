@@ -1,5 +1,6 @@
-// Package unittest shows a test against the fake LKE with a scripted fault.
-// It uses only public packages, so it can be copied into another module.
+// Package unittest shows tests on the fakes: a scripted fault at Linode, Jobs and quotas,
+// another cloud, and another source of KPIs. It uses only public packages, so it can be
+// copied into another module.
 //
 // See docs/testing.md.
 package unittest
