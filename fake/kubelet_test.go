@@ -76,4 +76,16 @@ func TestFakeKubeletServesARealControlPlane(t *testing.T) {
 			require.Eventually(t, done, time.Minute, 50*time.Millisecond)
 		})
 	})
+
+	t.Run("a Job runs to its end", func(t *testing.T) {
+		jobs := cp.Client.BatchV1().Jobs("default")
+		_, err := jobs.Create(ctx, fake.Job("work", 2, "10m", "", time.Second), metav1.CreateOptions{})
+		require.NoError(t, err)
+		eventually(t, func(c *assert.CollectT) {
+			job, err := jobs.Get(ctx, "work", metav1.GetOptions{})
+			require.NoError(c, err)
+			assert.EqualValues(c, 2, job.Status.Succeeded)
+			assert.NotNil(c, job.Status.CompletionTime)
+		})
+	})
 }

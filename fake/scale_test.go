@@ -30,6 +30,7 @@ func BenchmarkLargeCluster(b *testing.B) {
 		for b.Loop() {
 			c = largeCluster()
 		}
+		require.Len(b, c.ReadyPods("app-1998"), 2)
 	})
 	if c == nil {
 		c = largeCluster()
@@ -39,6 +40,7 @@ func BenchmarkLargeCluster(b *testing.B) {
 			scaleWeb(b, c, 3+i%2)
 			c.Advance(15 * time.Second)
 		}
+		require.GreaterOrEqual(b, len(c.ReadyPods("web")), 3)
 	})
 	b.Run("evict", func(b *testing.B) {
 		for b.Loop() {
