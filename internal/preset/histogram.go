@@ -32,6 +32,7 @@ func newHistogram(reply []kpi.Series, unit float64) Histogram {
 	rates := map[float64]float64{}
 	for _, each := range reply {
 		bound, err := strconv.ParseFloat(each.Labels["le"], 64)
+		// No request takes no time, so a bound of 0 is only where the next bucket begins.
 		if err != nil || !(bound > 0) {
 			continue
 		}
