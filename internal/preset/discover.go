@@ -32,9 +32,18 @@ const (
 // The labels of a reply to the DiscoveryQuery. Each variant that has series gives its rate of
 // requests, and one more series if it has a histogram.
 const (
-	VariantLabel = "variant"
-	BucketsLabel = "buckets"
+	variantLabel = "variant"
+	bucketsLabel = "buckets"
 )
+
+// DiscoveryReply is what a source without PromQL answers to the DiscoveryQuery for a preset that has all its series.
+func DiscoveryReply(name string, load float64) []kpi.Series {
+	id := variant{preset: &preset{name: name}}.id()
+	return []kpi.Series{
+		{Labels: map[string]string{variantLabel: id}, Value: kpi.Known(load)},
+		{Labels: map[string]string{variantLabel: id, bucketsLabel: "true"}, Value: kpi.Known(1)},
+	}
+}
 
 // Search says what Discover looks for.
 type Search struct {
@@ -131,7 +140,7 @@ func discoveryQuery(target Target, variants []variant) string {
 		f, selector := v.resolve(target)
 		requests := "sum(" + selector.rate(f.requests, lookback) + ")"
 		buckets := "count(" + selector.and(`le="+Inf"`).rate(f.buckets, lookback) + ")"
-		terms = append(terms, label(requests+" or "+label(buckets, BucketsLabel, "true"), VariantLabel, v.id()))
+		terms = append(terms, label(requests+" or "+label(buckets, bucketsLabel, "true"), variantLabel, v.id()))
 	}
 	return strings.Join(terms, " or ")
 }
@@ -147,7 +156,7 @@ type sighting struct {
 func (s *Search) sightings(variants []variant, reply []kpi.Series) []sighting {
 	requests, hasBuckets := map[string]float64{}, map[string]bool{}
 	for _, each := range reply {
-		if id := each.Labels[VariantLabel]; each.Labels[BucketsLabel] != "" {
+		if id := each.Labels[variantLabel]; each.Labels[bucketsLabel] != "" {
 			hasBuckets[id] = true
 		} else if rate, err := rateOf(each); err == nil {
 			requests[id] = rate

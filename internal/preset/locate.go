@@ -32,21 +32,27 @@ var routeResources = []struct {
 // fromCache lets the API server answer a list from its cache.
 var fromCache = metav1.ListOptions{ResourceVersion: "0"}
 
+// Locator reads Services and routes from the API server.
+type Locator struct {
+	Client kubernetes.Interface
+	// Dynamic may be nil, and then no route is read.
+	Dynamic dynamic.Interface
+}
+
 // Locate finds the Services that select pods with any of the labels, and the routes to them.
 // Where it finds none, it assumes one with the workload's name, unless that is known to lead
 // elsewhere. The Target is thus usable beside an error, which says what could not be listed.
-// Without a dynamic client no route is read.
-func Locate(ctx context.Context, client kubernetes.Interface, untyped dynamic.Interface, workload kpi.Workload, podLabels []labels.Set) (Target, error) {
+func (l Locator) Locate(ctx context.Context, workload kpi.Workload, podLabels []labels.Set) (Target, error) {
 	target := Target{Workload: workload}
 	var services []corev1.Service
-	list, err := client.CoreV1().Services(workload.Namespace).List(ctx, fromCache)
+	list, err := l.Client.CoreV1().Services(workload.Namespace).List(ctx, fromCache)
 	if err == nil {
 		services = list.Items
 	}
 	target.addServices(services, podLabels)
 	problems := []error{listError("services", err)}
 	for _, each := range routeResources {
-		routes, err := listRoutes(ctx, client, untyped, each.resource, workload.Namespace)
+		routes, err := l.listRoutes(ctx, each.resource, workload.Namespace)
 		target.addRoutes(each.kind, routes)
 		problems = append(problems, listError(each.resource.GroupResource().String(), err))
 	}
@@ -112,11 +118,11 @@ type backend struct {
 }
 
 // listRoutes first asks whether the kind is installed, as RBAC would refuse a list even if it is not.
-func listRoutes(ctx context.Context, client kubernetes.Interface, untyped dynamic.Interface, resource schema.GroupVersionResource, namespace string) ([]route, error) {
-	if untyped == nil {
+func (l Locator) listRoutes(ctx context.Context, resource schema.GroupVersionResource, namespace string) ([]route, error) {
+	if l.Dynamic == nil {
 		return nil, nil
 	}
-	served, err := client.Discovery().ServerResourcesForGroupVersionWithContext(ctx, resource.GroupVersion().String())
+	served, err := l.Client.Discovery().ServerResourcesForGroupVersionWithContext(ctx, resource.GroupVersion().String())
 	switch {
 	case apierrors.IsNotFound(err):
 		return nil, nil
@@ -125,7 +131,7 @@ func listRoutes(ctx context.Context, client kubernetes.Interface, untyped dynami
 	case !slices.ContainsFunc(served.APIResources, func(each metav1.APIResource) bool { return each.Name == resource.Resource }):
 		return nil, nil
 	}
-	list, err := untyped.Resource(resource).Namespace(namespace).List(ctx, fromCache)
+	list, err := l.Dynamic.Resource(resource).Namespace(namespace).List(ctx, fromCache)
 	if err != nil {
 		return nil, err
 	}

@@ -1,7 +1,7 @@
 // Package preset reads a workload's requests from the standard series of meshes, gateways and
 // libraries, so that nobody has to write a query. It keeps no state and reads no clock.
 //
-// [Locate] asks Kubernetes which Services and routes lead to the workload. [Discover] finds the
+// A [Locator] asks Kubernetes which Services and routes lead to the workload. [Discover] finds the
 // preset that has series for it, and their scrape interval. The [Series] that it returns give
 // the queries, and read the load, the error rate and a [Histogram] of latency.
 package preset

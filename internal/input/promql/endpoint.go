@@ -20,7 +20,7 @@ func Endpoint(address string) (string, error) {
 	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "":
 		return "", errors.New("the address is not a URL such as http://prometheus.monitoring:9090")
 	case u.User != nil:
-		return "", errors.New("the address holds a user name or password; give the secret in a file")
+		return "", errors.New("the address holds a user name or password; use a token file or a password file")
 	case u.RawQuery != "" || u.Fragment != "":
 		return "", errors.New("the address has a part after ? or #")
 	}
