@@ -51,8 +51,8 @@ type Observation struct {
 	Ready int32
 	// CPUUse is the cores that those pods used together, if telemetry supplies it.
 	CPUUse kpi.Value
-	// Usage is nil unless an objective of type [kpi.CPU] has been measured. Never modify it.
-	Usage *CPUUsage
+	// CPUUsage is nil unless an objective of type [kpi.CPU] has been measured. Never modify it.
+	CPUUsage *CPUUsage
 	// Revision changes when the pod template does.
 	Revision string
 	// RollingOut is true while pods of several revisions run.

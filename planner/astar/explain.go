@@ -77,9 +77,11 @@ func (p *pass) cause() string {
 		}
 	}
 	switch demand, forecast := p.demand.Get(); {
+	case p.forUsage > 0 && p.forUsage >= p.known.planned:
+		return fmt.Sprintf("forecast %.3g cores", p.cores)
 	case p.arrivals > 0:
 		return strings.TrimPrefix(fmt.Sprintf("%s, forecast %.3g items/s", measured, p.arrivals), ", ")
-	case !forecast || p.sample.Queue.Pursued:
+	case !forecast || p.sample.Queue.Pursued || p.sample.Usage.Pursued() && p.sample.Ratio == 0:
 		return measured
 	case p.sample.InCores:
 		return fmt.Sprintf("forecast %.3g cores", demand)

@@ -28,6 +28,8 @@ type knowledge struct {
 	Envelope   envelope.Envelope   `json:"envelope"`
 	// Queue is nil until the intent has had a queue's objective.
 	Queue *queueKnowledge `json:"queue,omitempty"`
+	// Usage is the forecast of the cores that whole pods use. It is nil until the intent has had a target for utilization.
+	Usage *forecast.Forecaster `json:"usage,omitempty"`
 	// Effect is that of the users' own settings on latency, under which Capacity holds.
 	Effect float64 `json:"effect"`
 	// NoResizeUntil follows a larger size that could not be put in place.
@@ -120,5 +122,5 @@ func decodeKnowledge(data []byte) (*knowledge, error) {
 	if err := json.Unmarshal(data, &known); err != nil {
 		return nil, err
 	}
-	return &known, errors.Join(known.Vetter.Validate(), known.Forecaster.Validate(), known.Capacity.Validate(), known.Envelope.Validate(), known.Queue.validate())
+	return &known, errors.Join(known.Vetter.Validate(), known.Forecaster.Validate(), known.Capacity.Validate(), known.Envelope.Validate(), known.Queue.validate(), validateUsage(known.Usage))
 }

@@ -58,6 +58,7 @@ func (p *pass) observe() {
 		p.demand = kpi.Known(p.forecast(demand))
 	}
 	p.observeQueue()
+	p.observeUsage()
 }
 
 // spendBudget counts the sample against the violation budget, if headroom could have changed it.

@@ -32,6 +32,9 @@ type pass struct {
 	// queue is what the intent's queue calls for, if it has one, at the forecast of its arrivals.
 	queue    queue.Advice
 	arrivals float64
+	// forUsage is the replicas that a target for utilization calls for, at the forecast of the cores in use.
+	forUsage int32
+	cores    float64
 	// prices is nil without a Pricer, or if it failed with unpriced.
 	prices   actuator.PriceList
 	unpriced error
@@ -46,7 +49,7 @@ func (p *pass) plan(ctx context.Context) (planner.Plan, error) {
 	if err != nil {
 		return planner.Plan{}, err
 	}
-	proposal := envelope.Proposal{Settings: found.settings, Current: inForce, Hold: p.known.Budget.Hold(), Queue: p.queue}
+	proposal := envelope.Proposal{Settings: found.settings, Current: inForce, Hold: p.known.Budget.Hold(), Queue: p.queue, ForUsage: p.forUsage}
 	proposal.Demand, _ = p.demand.Get()
 	// A larger size is chosen for what it is likely to do, but gets the replicas that it is proven to need.
 	proposal.Settings.Replicas = max(found.settings.Replicas, p.need(found.settings, p.proven()))

@@ -49,6 +49,10 @@ func (p *pass) ratio(objective *tracked, settings intent.Settings, assume assump
 	if sample.IsGuard(objective.Objective) {
 		return 0, false // No setting is known to move it. The envelope answers its misses.
 	}
+	if sample.IsUtilization(objective.Objective) {
+		// It is no model of what the other objectives need, so they keep their cautious steps.
+		return float64(p.forUsage) / max(float64(settings.Replicas), 0.01), false
+	}
 	demand, forecast := p.demand.Get()
 	demand *= assume.demand
 	effect := p.effect(settings, objective.Objective) * p.estimate(settings, objective.name)

@@ -72,13 +72,15 @@ func (p *Planner) Plan(ctx context.Context, current, _ intent.State) (planner.Pl
 	seen.Resizable = false
 	past.capacity.Learn(&seen)
 	proposal := p.propose(&seen, &past.capacity)
+	if seen.Ratio == 0 && (seen.Queue.Pursued || seen.Usage.Pursued()) {
+		proposal.Need = 0 // No other objective is measured, so a pod's share of CPU is only a guess.
+	}
+	cores, _ := seen.Usage.Cores.Get()
+	proposal.ForUsage = seen.ReplicasFor(cores, cores, seen.Settings.Replicas)
 	if seen.Queue.Pursued {
 		past.workers.Learn(&seen, current.Subject().Limits.MaxReplicas)
 		arrivals, _ := seen.Load.Get()
 		proposal.Queue = past.workers.Advise(&seen, queue.Outlook{Arrivals: arrivalsHeadroom * arrivals, Horizon: seen.Span(queueHorizon), Replicas: seen.Settings.Replicas})
-		if seen.Ratio == 0 {
-			proposal.Need = 0 // No other objective is measured, so a pod's share of CPU is only a guess.
-		}
 		proposal.Need = max(proposal.Need, proposal.Queue.Replicas)
 	}
 	decision := past.envelope.Apply(current, &seen, &past.capacity, proposal)
@@ -90,6 +92,8 @@ func (p *Planner) Plan(ctx context.Context, current, _ intent.State) (planner.Pl
 	switch {
 	case len(decision.Unreachable) > 0:
 		plan.Reason = "more capacity does not help " + strings.Join(decision.Unreachable, ", ")
+	case changed && proposal.ForUsage >= decision.Settings.Replicas:
+		plan.Reason = fmt.Sprintf("%.3g cores in use", cores)
 	case changed && ratio > 0:
 		plan.Reason = fmt.Sprintf("%s at %.0f%% of its bound", worst(current, ratio), 100*ratio)
 	case decision.Why != "":

@@ -94,6 +94,8 @@ type Proposal struct {
 	Hold float64
 	// Queue is what the intent's queue calls for. Need includes its replicas.
 	Queue queue.Advice
+	// ForUsage is the replicas that a target for utilization calls for. They need no trial, and none takes them away.
+	ForUsage int32
 }
 
 // Decision is what may be done.
@@ -128,6 +130,7 @@ func (e *Envelope) Apply(state intent.State, s *sample.Sample, model *capacity.M
 		decision = this.followMiss()
 		this.followQueue(&decision)
 		this.followGuard(&decision)
+		decision.Settings.Replicas = max(decision.Settings.Replicas, proposal.ForUsage)
 		decision.Settings = this.limitGrowth(decision.Settings)
 		if why := this.limitShrinking(&decision.Settings); decision.Why == "" {
 			decision.Why = why
@@ -266,7 +269,8 @@ func (s *step) leastReplicas() int32 {
 	use, _ := s.sample.CPUUse.Get()
 	least := max(whole(float64(most)/Step), s.Need)
 	if s.Current.CPU > 0 {
-		least = max(least, whole(1000*use/size(s.Current)))
+		// A target for utilization may let the pods use more than they request.
+		least = max(least, whole(1000*use/size(s.Current)/max(s.sample.Usage.Target, 1)))
 	}
 	if s.Need > 0 || s.Miss.givenUp() {
 		return least

@@ -120,7 +120,7 @@ func (s *step) followMiss() Decision {
 	}
 	if !m.GivenUp.IsZero() {
 		for name, objective := range s.state.Objectives() {
-			if objective.Missed() && sample.NeedsCapacity(objective) && !sample.IsQueue(objective) {
+			if objective.Missed() && sample.InRatio(objective) {
 				decision.Unreachable, decision.Cause = append(decision.Unreachable, name), m.Cause
 			}
 		}

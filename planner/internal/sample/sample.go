@@ -51,9 +51,10 @@ type Sample struct {
 	Trust float64
 	// Doubt says what was not believed, or is empty.
 	Doubt string
-	// Queue and Guard hold the objectives of those kinds, which Ratio leaves out.
+	// Queue, Guard and Usage hold the objectives of those kinds, which Ratio leaves out.
 	Queue Queue
 	Guard Guard
+	Usage Usage
 
 	// TemplateCPU is the request with which a pod starts, and Unlimited is true if it may use more.
 	TemplateCPU intent.MilliCPU
@@ -135,6 +136,11 @@ func Ratio(objective intent.Objective, value float64) float64 {
 func NeedsCapacity(objective intent.Objective) bool {
 	traits := kpitype.Of(objective.Type)
 	return traits.CapacityHelps && objective.Minimize == traits.LowerIsBetter && !objective.Placeholder()
+}
+
+// InRatio reports whether the objective counts towards a Sample's Ratio, and so may be the subject of a trial.
+func InRatio(objective intent.Objective) bool {
+	return NeedsCapacity(objective) && !IsQueue(objective) && !IsUtilization(objective)
 }
 
 // IsLatency reports whether the objective depends on the demand on each pod, as latency does.

@@ -61,7 +61,9 @@ type Vetter struct {
 	lastLoad believedLoad
 	// lastUse is the last CPU use that was believed, where no load stands in for it.
 	lastUse kpi.Value
-	latency float64
+	// lastCores is the last Usage's.
+	lastCores kpi.Value
+	latency   float64
 	// mostReady is the most ready pods since they last stood still.
 	mostReady int32
 	// scaled is when the settings last changed, or the workload was last settled.
@@ -89,6 +91,10 @@ func (v *Vetter) Vet(state intent.State) Sample {
 	v.followPods(&s)
 	s.readTemplate(state.Subject())
 	s.Impaired, s.unready = impairedPods(state, &s)
+	// Utilization is relative to the request, so no size is planned against it.
+	if s.Usage = v.readUsage(state, &s); s.Usage.Pursued() {
+		s.Resizable = false
+	}
 
 	load := v.vetLoad(state.Load(), &s)
 	// Without a load, the best guess is that it has not changed.
@@ -122,7 +128,7 @@ func (v *Vetter) readObjectives(state intent.State, s *Sample) {
 	var bounds float64
 	for _, objective := range state.Objectives() {
 		bounds += objective.Bound()
-		if value, known := objective.Value.Get(); known && NeedsCapacity(objective) && !IsQueue(objective) {
+		if value, known := objective.Value.Get(); known && InRatio(objective) {
 			ratio := Ratio(objective, value)
 			if s.Ratio = max(s.Ratio, ratio); IsLatency(objective) {
 				s.Latency = max(s.Latency, ratio)

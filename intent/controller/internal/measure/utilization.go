@@ -16,8 +16,8 @@ func (m *Measurer) utilization(ctx context.Context, snapshot *intent.Snapshot, w
 		return kpi.Unknown(err)
 	}
 	seen := &snapshot.Observation
-	if seen.Usage, err = podmetrics.Usage(snapshot.Pods, samples, wanted.Container, seen.Time); err != nil {
+	if seen.CPUUsage, err = podmetrics.Usage(snapshot.Pods, samples, wanted.Container, seen.Time); err != nil {
 		return kpi.Unknown(err)
 	}
-	return kpi.Known(seen.Usage.Percent())
+	return kpi.Known(seen.CPUUsage.Percent())
 }
