@@ -124,8 +124,15 @@ func (c *Cluster) Step() {
 			c.workloads.Sync()
 			c.scheduler.Sync()
 			if c.revision() == c.settled {
-				return
+				break
 			}
+		}
+		// No round reads these statuses, so they are written once, and leave no work behind.
+		settled := c.revision() == c.settled
+		c.api.SyncBudgets()
+		c.api.SyncQuotas()
+		if settled {
+			c.settled = c.revision()
 		}
 	})
 }

@@ -61,8 +61,6 @@ func (c *Controllers) Sync() {
 		c.syncDaemonSet(set, pods[set.UID])
 	}
 	c.syncJobs(pods)
-	c.api.SyncBudgets()
-	c.api.SyncQuotas()
 }
 
 func byOwner[T store.Object](table *store.Table) map[types.UID][]T {
