@@ -39,6 +39,8 @@ type service struct {
 	pods    corelisters.PodLister
 	latency *prometheus.HistogramVec
 	cpu     *prometheus.CounterVec
+	// backlog stands in for a broker's exporter.
+	backlog *prometheus.GaugeVec
 
 	mu     sync.Mutex
 	load   map[string]float64
@@ -57,10 +59,11 @@ func startService(t *testing.T) *service {
 		cpu: prometheus.NewCounterVec(
 			prometheus.CounterOpts{Name: "container_cpu_usage_seconds_total"},
 			[]string{"namespace", "pod", "container"}),
-		load: map[string]float64{}, owed: map[string]float64{}, served: time.Now(),
+		backlog: prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: "queue_messages"}, []string{"queue"}),
+		load:    map[string]float64{}, owed: map[string]float64{}, served: time.Now(),
 	}
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(s.latency, s.cpu)
+	registry.MustRegister(s.latency, s.cpu, s.backlog)
 	metrics := promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		assert.NoError(t, s.serveUntil(time.Now()))
