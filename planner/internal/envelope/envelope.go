@@ -143,6 +143,10 @@ func (e *Envelope) Apply(state intent.State, s *sample.Sample, model *capacity.M
 }
 
 func (s *step) remember() {
+	// After a long gap, such as a night at zero, neither the pods nor the load say anything about a trial.
+	if last := len(s.recent) - 1; last >= 0 && s.sample.Since(s.recent[last].time) > mostLag {
+		s.Miss.Trial = nil
+	}
 	now := timed{s.sample.Time, s.Current.Replicas, max(total(s.Current), total(s.sample.Settings))}
 	s.recent = append(slices.DeleteFunc(s.recent, func(t timed) bool { return math.Abs(s.sample.Since(t.time)) >= 1 }), now)
 	if s.wantedCPU != s.Current.CPU || s.sample.Settings.CPU != s.Current.CPU {

@@ -126,6 +126,18 @@ func TestTrialWhosePodsFindNoRoomIsGivenUp(t *testing.T) {
 	assert.Contains(t, w.last.Cause, "no room")
 }
 
+func TestTrialThatASleepCutShortIsNotJudged(t *testing.T) {
+	w := newWorkload()
+	w.miss(1.1)
+	w.run(2.25)
+	assert.NotNil(t, w.Miss.Trial)
+	// The workload wakes with the same replicas, most of which have yet to start.
+	w.sample.Time = w.sample.Time.Add(8 * time.Hour)
+	w.respond = func() { w.sample.Ready = 1 }
+	w.run(2)
+	assert.Empty(t, w.last.Unreachable)
+}
+
 func TestModelChangesOnlyAfterASecondTrialHasHelped(t *testing.T) {
 	w := newWorkload()
 	w.respond = func() {
