@@ -48,6 +48,7 @@ func parseFlags(args []string, help io.Writer) (config, error) {
 	flags.Float64Var(&w.Days, "days", w.Days, "replay at most this many `days`")
 	flags.Float64Var(&w.Peak, "peak", w.Peak, "scale the load to this many `requests` a second at its highest")
 	flags.DurationVar(&w.Objective, "objective", w.Objective, "the p95 latency to keep")
+	flags.IntVar(&w.Backlog, "backlog", 0, "make the service the worker of a queue, which may hold this many `items`")
 	flags.DurationVar(&w.Service.CPUTime, "service-time", w.Service.CPUTime, "mean CPU time of a request")
 	flags.BoolVar(&w.HalveSpeed, "halve-speed", false, "double the service time from the middle of the run")
 	flags.IntVar(&w.Service.Workers, "workers", w.Service.Workers, "`number` of requests that a pod serves at once, sharing its CPU")
@@ -75,7 +76,7 @@ func parseFlags(args []string, help io.Writer) (config, error) {
 	var badPlanner, badBaselines error
 	c.newPlanner, badPlanner = plannerNamed(c.plannerName)
 	c.baselines, badBaselines = baseline.ParseList(*baselines)
-	return c, errors.Join(badPlanner, badBaselines, c.checkScenarioFlags(), c.checkOutputs(c.trace, c.scenario))
+	return c, errors.Join(badPlanner, badBaselines, c.checkScenarioFlags(), c.checkWorkerFlags(), c.checkOutputs(c.trace, c.scenario))
 }
 
 // checkScenarioFlags refuses the flags that describe a service, as a scenario describes its own.
@@ -90,11 +91,21 @@ func (c config) checkScenarioFlags() (err error) {
 		"trace": "set a service's load.trace", "skip-days": "set a service's load.shift", "peak": "set a service's load.peak",
 		"objective": "set a service's objective", "service-time": "set a service's cpuTime",
 		"halve-speed": "add a deploy with another cpuTime", "workers": "set a service's threads",
-		"bottleneck": "add a call to a service with maxReplicas",
+		"bottleneck": "add a call to a service with maxReplicas", "backlog": "set a service's queue.backlog",
 	}
 	for _, name := range c.given {
 		if advice, refused := instead[name]; refused {
 			err = errors.Join(err, fmt.Errorf("--%s cannot be used with --scenario: %s in the file", name, advice))
+		}
+	}
+	return err
+}
+
+// checkWorkerFlags refuses the flags that describe requests, which the worker of a queue has none of.
+func (c config) checkWorkerFlags() (err error) {
+	for _, name := range []string{"objective", "workers", "bottleneck"} {
+		if c.world.Backlog > 0 && slices.Contains(c.given, name) {
+			err = errors.Join(err, fmt.Errorf("--%s cannot be used with --backlog", name))
 		}
 	}
 	return err

@@ -20,6 +20,7 @@ import (
 	"github.com/trimtab-go/trimtab/internal/sim/service"
 	"github.com/trimtab-go/trimtab/internal/sim/testenv"
 	"github.com/trimtab-go/trimtab/internal/sim/world"
+	"github.com/trimtab-go/trimtab/kpi"
 )
 
 const (
@@ -81,8 +82,12 @@ func (l *workloads) create() {
 		}
 		intent := testenv.Intent(s.Name, s.Objective, limits)
 		intent.Spec.Sizing = sizingOf(&s)
+		if s.Queue != nil {
+			intent.Spec.Objectives[0] = queueObjective(s.Queue)
+		}
 		l.cluster.Add(deployment, intent)
 	}
+	l.cluster.Add(testenv.Profile(testenv.Backlog, kpi.Backlog), testenv.Profile(testenv.QueueAge, kpi.QueueAge))
 	for _, b := range l.world.Background {
 		l.cluster.Add(fake.Deployment(b.Name, int32(b.Replicas), milli(b.CPU), mebi(b.Memory)))
 	}

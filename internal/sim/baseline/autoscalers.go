@@ -25,9 +25,10 @@ type autoscalers struct {
 // it calls proceed, which may change the targets. It returns nil if that is false, or ctx ends.
 func (a autoscalers) simulate(ctx context.Context, targets []int, proceed func(*world.Run, []service.Measurement) bool) *world.Run {
 	run, cluster := a.world.NewRun(), newCluster(a.world, a.podCPU)
-	hpas := make([]hpa, len(targets))
+	hpas, topRungs := make([]hpa, len(targets)), make([]float64, len(targets))
 	for i, s := range a.world.Services {
 		hpas[i] = hpa{minReplicas: s.MinReplicas, maxReplicas: s.MaxReplicas}
+		topRungs[i] = topRung(&s)
 	}
 	nodes := clusterAutoscaler{threshold: a.threshold}
 	for !run.Done() {
@@ -40,9 +41,14 @@ func (a autoscalers) simulate(ctx context.Context, targets []int, proceed func(*
 
 		cluster.now += world.Step
 		for i, w := range cluster.services {
-			busyPods := measured[i].Cores * 1000 / float64(w.CPU)
-			hpas[i].target = float64(targets[i]) / 100
-			w.replicas = hpas[i].decide(w.replicas, len(fleet.Ready[i]), busyPods)
+			if a.world.Services[i].Queue != nil {
+				// An external metric is divided among all the replicas, ready or not.
+				hpas[i].target = itemsPerReplica(topRungs[i], targets[i])
+				w.replicas = hpas[i].decide(w.replicas, w.replicas, measured[i].Backlog)
+			} else {
+				hpas[i].target = float64(targets[i]) / 100
+				w.replicas = hpas[i].decide(w.replicas, len(fleet.Ready[i]), measured[i].Cores*1000/float64(w.CPU))
+			}
 			w.release = a.world.Services[i].Release(step)
 		}
 		for i, job := range a.world.CronJobs {
@@ -63,7 +69,7 @@ type hpa struct {
 	turn            int
 }
 
-// decide returns the replicas to run. busyPods is the CPU in use, in pod requests.
+// decide returns the replicas to run. busyPods is the CPU in use, in pod requests, or the length of a queue.
 func (h *hpa) decide(current, ready int, busyPods float64) int {
 	h.recommendations[h.turn%len(h.recommendations)] = h.recommend(current, ready, busyPods)
 	h.turn++

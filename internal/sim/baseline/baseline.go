@@ -76,6 +76,9 @@ func Run(ctx context.Context, name Name, w *world.World, progress func(step int)
 		result.Name = string(name)
 		return result, err
 	case Clairvoyant:
+		if w.Services[0].Queue != nil && !w.IsScenario() {
+			return world.Result{}, fmt.Errorf("the %s baseline cannot run the worker of a queue: use %s or %s", name, Tuned, Expert)
+		}
 		if w.IsScenario() {
 			return world.Result{}, fmt.Errorf("the %s baseline cannot run a scenario: use %s or %s", name, Tuned, Expert)
 		}

@@ -35,6 +35,7 @@ func (a autoscalers) withHindsight(ctx context.Context) (world.Result, error) {
 		s.comeClosest(ctx)
 		run = s.simulate(ctx, s.targets, toTheEnd)
 	}
+	run = s.cheapestRungs(ctx, run)
 	if err := ctx.Err(); err != nil {
 		return world.Result{}, err
 	}
@@ -54,6 +55,8 @@ func (s *search) reset() {
 	s.targets = make([]int, len(s.world.Services))
 	for i, each := range s.world.Services {
 		switch {
+		case each.Queue != nil:
+			s.targets[i] = highestQueueTarget
 		case each.Limit == world.NoLimit || each.KeptCPULimit > each.CPU:
 			s.targets[i] = highestBurstableTarget
 		case s.world.IsScenario():
@@ -167,6 +170,9 @@ func (s *search) result(run *world.Run) world.Result {
 	result := run.Result(string(s.name), fmt.Sprintf("an HPA for each service, scale-down below %v", s.threshold))
 	for i, target := range s.targets {
 		settings := fmt.Sprintf("HPA at %d%% of %dm", target, requestOf(s.world.Services[i], s.podCPU).CPU)
+		if each := &s.world.Services[i]; each.Queue != nil {
+			settings = fmt.Sprintf("KEDA at %.0f items for each pod of %dm", itemsPerReplica(topRung(each), target), requestOf(*each, s.podCPU).CPU)
+		}
 		if len(s.targets) == 1 {
 			result.Settings = fmt.Sprintf("%s, scale-down below %v", settings, s.threshold)
 		}

@@ -7,7 +7,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/trimtab-go/trimtab/internal/sim/world"
 )
@@ -85,7 +84,7 @@ func sections(w *world.World, results []world.Result) []section {
 	}}}
 	for i, rates := range w.OfferedRates() {
 		service := &w.Services[i]
-		charts := []chart{loadChart(rates), latencyChart(results, i, service.Objective), replicasChart(results, i)}
+		charts := []chart{loadChart(rates), objectiveChart(results, i, service), replicasChart(results, i)}
 		if !w.IsScenario() {
 			return []section{{Charts: append(charts, all[0].Charts...)}}
 		}
@@ -121,11 +120,18 @@ func loadChart(rates []float64) chart {
 	return load
 }
 
-func latencyChart(results []world.Result, service int, objective time.Duration) chart {
-	p95s, _ := column(results, func(r *world.Result, minute int) float64 { return r.Services[service].Minutes[minute].P95 * 1000 })
-	milliseconds := objective.Seconds() * 1000
-	latency := newChart("p95 latency", "milliseconds, cut off at the top", 120, 1.5*milliseconds, p95s, median)
-	latency.Objective = latency.heightOf(milliseconds)
+func objectiveChart(results []world.Result, service int, spec *world.Service) chart {
+	title, unit, target := "p95 latency", "milliseconds", spec.Objective.Seconds()*1000
+	value := func(minute world.ServiceMinute) float64 { return minute.P95 * 1000 }
+	if queue := spec.Queue; queue != nil {
+		title, unit, target, value = "Backlog", "items", queue.Target(), func(minute world.ServiceMinute) float64 { return minute.Queue }
+		if queue.Age > 0 {
+			title, unit = "Age of the oldest item", "seconds"
+		}
+	}
+	values, _ := column(results, func(r *world.Result, minute int) float64 { return value(r.Services[service].Minutes[minute]) })
+	plot := newChart(title, unit+", cut off at the top", 120, 1.5*target, values, median)
+	plot.Objective = plot.heightOf(target)
 	for _, r := range results {
 		var violated, slow strings.Builder
 		for i, minute := range r.Services[service].Minutes {
@@ -136,9 +142,9 @@ func latencyChart(results []world.Result, service int, objective time.Duration) 
 				fmt.Fprintf(&violated, "M%.1f 0v10", x)
 			}
 		}
-		latency.Strips = append(latency.Strips, strip{r.Name, violated.String(), slow.String()})
+		plot.Strips = append(plot.Strips, strip{r.Name, violated.String(), slow.String()})
 	}
-	return latency
+	return plot
 }
 
 func replicasChart(results []world.Result, service int) chart {

@@ -117,6 +117,9 @@ func describe(w *world.World) []string {
 
 func describeService(o *world.Options) string {
 	parts := []string{fmt.Sprintf("Objective: p95 at most %v. Service: %v of CPU a request", o.Objective, o.Service.CPUTime)}
+	if o.Backlog > 0 {
+		parts[0] = fmt.Sprintf("Objective: a backlog of at most %d items. Worker: %v of CPU an item", o.Backlog, o.Service.CPUTime)
+	}
 	if o.HalveSpeed {
 		parts = append(parts, "doubling midway")
 	}

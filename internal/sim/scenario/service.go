@@ -34,7 +34,7 @@ func (r *reader) readServices(list value, prometheus scrape.Config) {
 	for _, item := range items {
 		get := item.mapping("name", "load", "objective", "cpuTime", "ioWait", "threads", "calls", "slowDependency",
 			"cpu", "memory", "burst", "replicas", "minReplicas", "maxReplicas", "minCPU", "maxCPU", "startup", "coldStart", "prometheus",
-			"memoryLimit", "memoryUse", "sizing")
+			"memoryLimit", "memoryUse", "sizing", "queue")
 		services = append(services, get)
 		r.world.Services = append(r.world.Services, r.readService(get, prometheus))
 	}
@@ -71,7 +71,7 @@ func (r *reader) readService(get mapping, prometheus scrape.Config) world.Servic
 		Startup:    get("startup").duration(world.PodStart, world.Step, 30*time.Minute),
 		Prometheus: new(readPrometheus(get("prometheus"), prometheus)),
 	}
-	s.Rates = r.readLoad(get("load"), s.Name)
+	s.Rates, s.Queue = r.readLoad(get("load"), s.Name), readQueue(get)
 	if get("burst").boolean(false) {
 		s.Limit = world.NoLimit
 	}
@@ -229,6 +229,8 @@ func (r *reader) readCalls(caller int, list value) {
 		call := world.Call{Service: r.serviceNamed(get("service")), PerRequest: get("perRequest").number(1, 0.001, 10)}
 		switch {
 		case call.Service < 0:
+		case r.world.Services[call.Service].Queue != nil:
+			item.failf("%s is the worker of a queue, which cannot be called: give it a load", r.world.Services[call.Service].Name)
 		case slices.Contains(r.world.Dependencies(call.Service), caller):
 			item.failf("the calls form a cycle: %s → %s", s.Name, strings.Join(r.callPath(call.Service, caller), " → "))
 		default:

@@ -55,6 +55,8 @@ type Measurement struct {
 	P95 float64
 	// Cores is the CPU that the pods used together.
 	Cores float64
+	// Backlog is the items in a [Queue] as the step ends, and Age the seconds that the oldest has waited.
+	Backlog, Age float64
 }
 
 // Service serves requests, one step at a time.

@@ -22,10 +22,12 @@ import (
 	"github.com/trimtab-go/trimtab/planner"
 )
 
-// The names of the two objectives, and of their profiles.
+// The names of the objectives, and of their profiles.
 const (
 	Latency    = "p95"
 	Throughput = "rps"
+	Backlog    = "backlog"
+	QueueAge   = "age"
 )
 
 // Env holds the fakes that Trimtab talks to. They outlive a restart of its Process.
@@ -36,18 +38,19 @@ type Env struct {
 	KPIs    *fake.KPISource
 }
 
-// New returns an empty cluster with the two profiles. It sets the clocks in the options.
+// New returns an empty cluster with the profiles for latency and throughput. It sets the clocks in the options.
 func New(cloud fake.LKEOptions, cluster fake.ClusterOptions) *Env {
 	e := &Env{Clock: fake.NewClock(), KPIs: fake.NewKPISource()}
 	cloud.Clock = e.Clock
 	e.Cloud = fake.NewLKE(cloud)
 	cluster.Clock, cluster.LKE = e.Clock, e.Cloud
 	e.Cluster = fake.NewCluster(cluster)
-	e.Cluster.Add(profile(Latency, kpi.Latency), profile(Throughput, kpi.Throughput))
+	e.Cluster.Add(Profile(Latency, kpi.Latency), Profile(Throughput, kpi.Throughput))
 	return e
 }
 
-func profile(name string, kind kpi.Type) runtime.Object {
+// Profile returns a KPIProfile whose query is its name.
+func Profile(name string, kind kpi.Type) runtime.Object {
 	return &v1alpha1.KPIProfile{ObjectMeta: meta(name), Spec: v1alpha1.KPIProfileSpec{Type: kind, Query: name}}
 }
 

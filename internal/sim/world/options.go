@@ -16,7 +16,9 @@ type Options struct {
 	// Peak is the highest request rate, to which that part is scaled.
 	Peak      float64
 	Objective time.Duration
-	Service   service.Shape
+	// Backlog, unless it is 0, makes the service the worker of a queue that may hold so many items.
+	Backlog int
+	Service service.Shape
 	// HalveSpeed doubles the CPU time of every request from the middle of the run.
 	HalveSpeed bool
 	Seed       uint64
@@ -36,6 +38,7 @@ func (o Options) validate() error {
 		within("days", o.Days, 0.01, 366),
 		within("peak", o.Peak, 0.01, 100_000),
 		within("objective", o.Objective, time.Millisecond, time.Minute),
+		within("backlog", o.Backlog, 0, MaxBacklog),
 		within("service-time", o.Service.CPUTime, 10*time.Microsecond, 10*time.Second),
 		within("workers", o.Service.Workers, 1, 64),
 		within("bottleneck", o.Service.Bottleneck, 0, 1_000_000),
@@ -85,6 +88,9 @@ func New(load trace.Trace, options Options) (*World, error) {
 		Name: "web", Rates: rates, Objective: options.Objective, Shape: options.Service,
 		Size: Size{TemplateCPU, PodMemory}, Replicas: MinReplicas, Startup: PodStart,
 		MinReplicas: MinReplicas, MaxReplicas: MaxReplicas, MinCPU: MinCPU, MaxCPU: MaxCPU,
+	}
+	if options.Backlog > 0 {
+		web.Queue = &Queue{Backlog: options.Backlog, Concurrency: DefaultConcurrency}
 	}
 	if options.HalveSpeed {
 		web.HalvedFrom = len(rates) / 2

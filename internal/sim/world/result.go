@@ -49,6 +49,8 @@ type ServiceResult struct {
 type ServiceMinute struct {
 	// P95 is that of its worst step, in seconds.
 	P95 float64
+	// Queue is the highest backlog or age, whichever is a worker's objective.
+	Queue float64
 	// Replicas and Cores, which are requested ones, are as of its last step and count only ready pods.
 	Replicas int
 	Cores    float64

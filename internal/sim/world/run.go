@@ -26,17 +26,19 @@ type Run struct {
 type serviceRun struct {
 	*Service
 	queues *service.Service
-	pods   []*service.Pod
-	rate   float64
+	// items takes the place of queues for the worker of a queue.
+	items *service.Queue
+	pods  []*service.Pod
+	rate  float64
 	// admitted is the share of the last step's requests that a pod took on. Only those make calls.
 	admitted float64
 
 	scored                  []bool
 	scoredMinutes, violated int
-	// These three are of the present minute.
-	requests, bad int
-	worstP95      float64
-	result        ServiceResult
+	// These four are of the present minute.
+	requests, bad          int
+	worstP95, longestQueue float64
+	result                 ServiceResult
 }
 
 // NewRun begins a run. Every run of one world gets the same requests from outside.
@@ -48,7 +50,7 @@ func (w *World) NewRun() *Run {
 		spec := &w.Services[i]
 		s := &serviceRun{
 			Service: spec, queues: service.New(spec.Shape, spec.Objective, w.Seed+uint64(i)<<32),
-			admitted: 1, scored: w.scoredMinutes(i),
+			items: spec.NewQueue(w.Seed + uint64(i)<<32), admitted: 1, scored: w.scoredMinutes(i),
 			result: ServiceResult{Name: spec.Name, Minutes: make([]ServiceMinute, 0, minutes)},
 		}
 		for _, scored := range s.scored {
@@ -153,6 +155,9 @@ func (r *Run) preparePods(s *serviceRun, ready []*Pod) {
 }
 
 func (s *serviceRun) serve(step int) service.Measurement {
+	if s.items != nil {
+		return s.work(step)
+	}
 	s.queues.SetCPUTime(s.CPUTime(step))
 	s.queues.SetSlowdown(s.SlowDependency.delayAt(step))
 	measured := s.queues.Serve(s.pods, s.rate, Step)
@@ -180,8 +185,8 @@ func (r *Run) closeMinute(fleet Fleet) {
 func (s *serviceRun) closeMinute(ready []*Pod, warmingUp bool) {
 	scored := s.scored[len(s.result.Minutes)]
 	minute := ServiceMinute{
-		P95: s.worstP95, Replicas: len(ready), Slow: !scored && !warmingUp,
-		Violated: float64(s.bad) > BadShare*float64(s.requests),
+		P95: s.worstP95, Queue: s.longestQueue, Replicas: len(ready), Slow: !scored && !warmingUp,
+		Violated: float64(s.bad) > BadShare*float64(s.requests) || s.Queue != nil && s.longestQueue > s.Queue.Target(),
 	}
 	for _, pod := range ready {
 		minute.Cores += pod.requestedCores()
@@ -196,5 +201,5 @@ func (s *serviceRun) closeMinute(ready []*Pod, warmingUp bool) {
 		s.violated++
 	}
 	s.result.Minutes = append(s.result.Minutes, minute)
-	s.requests, s.bad, s.worstP95 = 0, 0, 0
+	s.requests, s.bad, s.worstP95, s.longestQueue = 0, 0, 0, 0
 }

@@ -32,6 +32,8 @@ type Service struct {
 	Objective time.Duration
 	Shape     service.Shape
 	Calls     []Call
+	// Queue is nil for a service that answers requests.
+	Queue *Queue
 	// HalvedFrom is the step from which requests need twice the CPU time, or 0 for none.
 	HalvedFrom     int
 	SlowDependency SlowDependency
