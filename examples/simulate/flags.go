@@ -43,7 +43,8 @@ func parseFlags(args []string, help io.Writer) (config, error) {
 	flags.SetOutput(io.Discard)
 	flags.Func("scenario", "YAML `file` that describes several services and their cluster", fileName(&c.scenario))
 	flags.Func("trace-dir", "`folder` of a scenario's traces (default: that of the scenario)", fileName(&c.traceDir))
-	flags.Func("trace", "CSV `file` of seconds,rps (default: two generated days)", fileName(&c.trace))
+	flags.Func("trace", "`file` of request rates, as CSV or a reply of query_range (default: two generated days)", fileName(&c.trace))
+	flags.StringVar(&w.Column, "column", "", "`name` of the trace's column of rates, or part of its series' labels")
 	flags.Float64Var(&w.SkipDays, "skip-days", w.SkipDays, "start this many `days` into the trace")
 	flags.Float64Var(&w.Days, "days", w.Days, "replay at most this many `days`")
 	flags.Float64Var(&w.Peak, "peak", w.Peak, "scale the load to this many `requests` a second at its highest")
@@ -88,7 +89,7 @@ func (c config) checkScenarioFlags() (err error) {
 		return nil
 	}
 	instead := map[string]string{
-		"trace": "set a service's load.trace", "skip-days": "set a service's load.shift", "peak": "set a service's load.peak",
+		"trace": "set a service's load.trace", "column": "set a service's load.column", "skip-days": "set a service's load.shift", "peak": "set a service's load.peak",
 		"objective": "set a service's objective", "service-time": "set a service's cpuTime",
 		"halve-speed": "add a deploy with another cpuTime", "workers": "set a service's threads",
 		"bottleneck": "add a call to a service with maxReplicas", "backlog": "set a service's queue.backlog",

@@ -27,12 +27,14 @@ const (
 // ReplayOptions have the meanings and defaults of the flags of examples/simulate.
 type ReplayOptions struct {
 	// Scenario is a YAML file that describes several services and their cluster. With it,
-	// Trace, SkipDays, Peak, Objective and ServiceTime must be zero, and Days cuts the run short.
+	// Trace, Column, SkipDays, Peak, Objective and ServiceTime must be zero, and Days cuts the run short.
 	Scenario string
 	// TraceDir is the folder of a scenario's traces. The default is that of the scenario.
 	TraceDir string
-	// Trace is a CSV file of seconds,rps. The default is two generated days.
+	// Trace is a CSV file of times and rates, or a reply of query_range. The default is two generated days.
 	Trace string
+	// Column chooses the rate, where Trace has several columns or series that could be it.
+	Column string
 	// SkipDays and Days pick the part to replay. The default is the first 7 days.
 	SkipDays, Days float64
 	// Peak is the highest request rate. The default is 1,000 a second.
@@ -108,8 +110,8 @@ func scoreOf(run world.Result) Score {
 }
 
 func (o ReplayOptions) loadScenario() (*world.World, error) {
-	if o.Trace != "" || o.SkipDays != 0 || o.Peak != 0 || o.Objective != 0 || o.ServiceTime != 0 {
-		return nil, errors.New("a scenario describes its own services: leave Trace, SkipDays, Peak, Objective and ServiceTime zero")
+	if o.Trace != "" || o.Column != "" || o.SkipDays != 0 || o.Peak != 0 || o.Objective != 0 || o.ServiceTime != 0 {
+		return nil, errors.New("a scenario describes its own services: leave Trace, Column, SkipDays, Peak, Objective and ServiceTime zero")
 	}
 	options := scenario.Options{TraceDir: o.TraceDir, Seed: cmp.Or(o.Seed, world.Defaults().Seed)}
 	if o.Days != 0 {
@@ -126,7 +128,7 @@ func (o ReplayOptions) world() (*world.World, error) {
 		return nil, errors.New("TraceDir needs a Scenario; a single trace is given as Trace")
 	}
 	chosen := world.Defaults()
-	chosen.SkipDays = o.SkipDays
+	chosen.Column, chosen.SkipDays = o.Column, o.SkipDays
 	chosen.Days = cmp.Or(o.Days, chosen.Days)
 	chosen.Peak = cmp.Or(o.Peak, chosen.Peak)
 	chosen.Objective = cmp.Or(o.Objective, chosen.Objective)

@@ -26,7 +26,7 @@ func TestBaselinesAgreeWithAnIndependentImplementation(t *testing.T) {
 	} {
 		for name, want := range dollars {
 			t.Run(file+"/"+string(name), func(t *testing.T) {
-				load, err := trace.Load(filepath.Join(dir, file))
+				load, err := trace.Load(filepath.Join(dir, file), "")
 				require.NoError(t, err)
 				w, err := world.New(load, world.Defaults())
 				require.NoError(t, err)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -37,7 +38,7 @@ func JSON(out io.Writer, w *world.World, results []world.Result) error {
 // Table writes a row for each run and, in a scenario, for each service in each run. It compares the first run with the others.
 func Table(out io.Writer, w *world.World, results []world.Result) error {
 	var text bytes.Buffer
-	fmt.Fprintf(&text, "%s\n\n", strings.Join(describe(w), "\n"))
+	fmt.Fprintf(&text, "%s\n\n", strings.Join(slices.Concat(describe(w), w.Sources), "\n"))
 	table := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(table, "RUN\tBILL\tMINUTES VIOLATED\tPOD STARTS\tEVICTIONS\tSETTINGS")
 	for _, r := range results {

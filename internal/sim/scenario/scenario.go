@@ -58,7 +58,7 @@ func Load(path string, options Options) (*world.World, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	r := reader{
-		traceDir: cmp.Or(options.TraceDir, filepath.Dir(path)), traces: map[string]trace.Trace{}, names: map[string]int{},
+		traceDir: cmp.Or(options.TraceDir, filepath.Dir(path)), traces: map[traceColumn]trace.Trace{}, names: map[string]int{},
 		// A Monday, as the generated shapes assume.
 		world: &world.World{Name: filepath.Base(path), Files: []string{path}, Seed: options.Seed, Start: time.Date(2026, time.January, 5, 0, 0, 0, 0, time.UTC)},
 	}
@@ -77,7 +77,7 @@ type reader struct {
 	length   time.Duration
 	traceDir string
 	// traces holds the files that have been read, and names the line of each workload's name.
-	traces map[string]trace.Trace
+	traces map[traceColumn]trace.Trace
 	names  map[string]int
 }
 

@@ -143,7 +143,7 @@ func (r *reader) readLoad(v value, name string) []float64 {
 	if !v.given() {
 		return make([]float64, steps)
 	}
-	get := v.mapping("trace", "shape", "peak", "shift")
+	get := v.mapping("trace", "column", "shape", "peak", "shift")
 	peak, shift := get("peak").required().number(1, 0.01, maxRate), get("shift").duration(0, 0, 366*world.Day)
 	var load trace.Trace
 	var ok bool
@@ -151,7 +151,7 @@ func (r *reader) readLoad(v value, name string) []float64 {
 	case file.given() == shape.given():
 		v.failf("give either a trace or a shape")
 	case file.given():
-		load, ok = r.readTrace(file, shift+r.length)
+		load, ok = r.readTrace(file, get("column"), shift+r.length)
 	default:
 		load, ok = generate(shape, shift+r.length, name)
 	}
@@ -180,7 +180,9 @@ func generate(v value, length time.Duration, name string) (trace.Trace, bool) {
 	return load, err == nil
 }
 
-func (r *reader) readTrace(v value, length time.Duration) (trace.Trace, bool) {
+type traceColumn struct{ path, column string }
+
+func (r *reader) readTrace(v, column value, length time.Duration) (trace.Trace, bool) {
 	path := v.text()
 	if path == "" {
 		return trace.Trace{}, false
@@ -188,17 +190,21 @@ func (r *reader) readTrace(v value, length time.Duration) (trace.Trace, bool) {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(r.traceDir, path)
 	}
-	load, known := r.traces[path]
+	source := traceColumn{path: path}
+	if column.given() {
+		source.column = column.text()
+	}
+	load, known := r.traces[source]
 	if !known {
 		var err error
-		if load, err = trace.Load(path); errors.Is(err, fs.ErrNotExist) {
+		if load, err = trace.Load(path, source.column); errors.Is(err, fs.ErrNotExist) {
 			v.failf("there is no file %s (a path starts at the scenario's folder, or at --trace-dir)", path)
 			return load, false
 		} else if err != nil {
 			v.failf("%w", err)
 			return load, false
 		}
-		r.traces[path], r.world.Files = load, append(r.world.Files, path)
+		r.traces[source], r.world.Files, r.world.Sources = load, append(r.world.Files, path), append(r.world.Sources, load.Source())
 	}
 	if load.Length() < length {
 		v.failf("%s lasts %.4g days, but the run and its shift need %.4g", load.Name, load.Length().Hours()/24, length.Hours()/24)

@@ -1,9 +1,11 @@
 package trace
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // cell is one value and the line that it stands on.
@@ -18,15 +20,19 @@ func (c cell) errorf(format string, args ...any) error {
 }
 
 // parse reads decoded text whose lines end in "\n".
-func parse(text string) (Trace, error) {
-	table, err := readTable(text)
+func parse(text, column string) (Trace, error) {
+	read := readTable
+	if strings.HasPrefix(strings.TrimSpace(text), "{") {
+		read = readQueryRange
+	}
+	table, err := read(text, column)
 	if err != nil {
 		return Trace{}, err
 	}
 	if len(table.rates) < 2 {
 		return Trace{}, errors.New("a trace needs at least two rows of seconds and rps")
 	}
-	var t Trace
+	t := Trace{timeName: cmp.Or(table.timeName, "column 1"), rateName: cmp.Or(table.rateName, "column 2")}
 	if t.seconds, err = readTimes(table); err != nil {
 		return Trace{}, err
 	}
@@ -39,11 +45,31 @@ func parse(text string) (Trace, error) {
 	if err := t.order(table.times); err != nil {
 		return Trace{}, err
 	}
+	if !table.surelyRate && looksLikeCounter(t.rates) {
+		return Trace{}, fmt.Errorf("the values of %.40q only rise, so they look like a counter; export their rate or, if they are one, %s", t.rateName, howToChoose)
+	}
 	if end := t.end(); end < MinLength.Seconds() || end > MaxLength.Seconds() {
 		return Trace{}, fmt.Errorf("lines %d to %d span %.4g seconds, but a trace must last from %v minutes to %v days; are the times in seconds?",
 			table.times[0].line, table.times[len(table.times)-1].line, end, MinLength.Minutes(), MaxLength.Hours()/24)
 	}
 	return t, nil
+}
+
+// looksLikeCounter is true for ten or more values that mostly rise, and that fall only as a counter
+// does when its process restarts: seldom, and by more than half.
+func looksLikeCounter(values []float64) bool {
+	rises, resets := 0, 0
+	for i, value := range values[1:] {
+		switch before := values[i]; {
+		case value > before:
+			rises++
+		case value < before/2:
+			resets++
+		case value < before:
+			return false
+		}
+	}
+	return len(values) >= 10 && 2*rises > len(values) && 20*resets < rises
 }
 
 // order puts the oldest row first, at time 0. Rows may come newest first, but not mixed.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -33,16 +32,20 @@ type layout struct {
 	date int
 	// unit is the seconds in one unit of the time column, or 0 if its name does not say.
 	unit float64
+	// timeName and rateName are empty if there is no header.
+	timeName, rateName string
+	// surelyRate is true if the user chose the column, or its name says that it is a rate.
+	surelyRate bool
 }
 
-func readTable(text string) (table, error) {
+func readTable(text, column string) (table, error) {
 	line := 0
 	for each := range strings.Lines(text) {
 		if line++; len(each) > maxLineBytes {
 			return table{}, fmt.Errorf("line %d: longer than the limit of %d bytes", line, maxLineBytes)
 		}
 	}
-	found, body, skipped, err := findLayout(text)
+	found, body, skipped, err := findLayout(text, column)
 	if err != nil {
 		return table{}, err
 	}
@@ -117,7 +120,7 @@ func checkText(values ...string) error {
 }
 
 // findLayout skips the title, if there is one, and returns the text of the rows and the number of lines above them.
-func findLayout(text string) (found layout, body string, skipped int, err error) {
+func findLayout(text, column string) (found layout, body string, skipped int, err error) {
 	for body = text; body != "" && skipped < maxTitleLines; skipped++ {
 		line, rest, _ := strings.Cut(body, "\n")
 		for _, separator := range separators {
@@ -126,7 +129,7 @@ func findLayout(text string) (found layout, body string, skipped int, err error)
 			if len(fields) < 2 {
 				continue
 			}
-			if found, isHeader, err := readHeader(fields); isHeader && (separator != ' ' || len(fields) == 2) {
+			if found, isHeader, err := readHeader(fields, firstRow(rest, separator), column); isHeader && (separator != ' ' || len(fields) == 2) {
 				found.separator = separator
 				if err != nil {
 					err = fmt.Errorf("line %d: %w", skipped+1, err)
@@ -134,7 +137,7 @@ func findLayout(text string) (found layout, body string, skipped int, err error)
 				return found, rest, skipped + 1, err
 			}
 			if looksLikeData(fields) && !headerFollows(rest) {
-				return layout{separator: separator, columns: 2, rate: 1, date: -1}, body, skipped, checkHeadless(text[:len(text)-len(body)], fields, skipped+1)
+				return layout{separator: separator, columns: 2, rate: 1, date: -1, surelyRate: column != ""}, body, skipped, checkHeadless(text[:len(text)-len(body)], fields, skipped+1)
 			}
 		}
 		body = rest
@@ -142,11 +145,26 @@ func findLayout(text string) (found layout, body string, skipped int, err error)
 	return layout{}, "", 0, errors.New(`line 1: found no header such as "seconds,rps", and no row of a time and a rate`)
 }
 
+func firstRow(text string, separator rune) []string {
+	reader := newReader(text, separator)
+	for range maxTitleLines {
+		fields, err := reader.Read()
+		if fields = tidy(fields); err != nil || len(fields) > 0 {
+			return fields
+		}
+	}
+	return nil
+}
+
 // headerFollows tells a title that starts with a date from the first row of a file that has no header.
 func headerFollows(text string) bool {
 	lines := strings.SplitN(text, "\n", maxTitleLines)
-	for _, line := range lines[:len(lines)-1] {
-		if _, isHeader, _ := readHeader(strings.FieldsFunc(line, func(r rune) bool { return r != ' ' && strings.ContainsRune(separators, r) })); isHeader {
+	split := func(line string) []string {
+		return strings.FieldsFunc(line, func(r rune) bool { return r != ' ' && strings.ContainsRune(separators, r) })
+	}
+	for i, line := range lines[:len(lines)-1] {
+		below, _, _ := strings.Cut(lines[i+1], "\n")
+		if _, isHeader, _ := readHeader(split(line), split(below), ""); isHeader {
 			return true
 		}
 	}
@@ -156,7 +174,7 @@ func headerFollows(text string) bool {
 func looksLikeData(fields []string) bool {
 	numeric := 0
 	for _, field := range fields {
-		if field != "" && (unicode.IsDigit(rune(field[0])) || field[0] == '-') {
+		if isNumeric(field) {
 			numeric++
 		}
 	}
@@ -175,60 +193,4 @@ func checkHeadless(above string, fields []string, line int) error {
 		return fmt.Errorf(`line %d: %d columns and no header; add one that names "seconds" and "rps"`, line, len(fields))
 	}
 	return nil
-}
-
-// readHeader finds the columns by name. A line is the header if it names both.
-func readHeader(fields []string) (found layout, isHeader bool, err error) {
-	names := make([]string, len(fields))
-	for i, field := range fields {
-		names[i] = strings.Join(strings.FieldsFunc(strings.ToLower(field), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }), "")
-	}
-	timeColumn, timeErr := pick(names, "time", "seconds", func(name string) bool { _, ok := timeUnit(name); return ok })
-	rateColumn, rateErr := pick(names, "rate", "rps", isRate)
-	if timeColumn < 0 || rateColumn < 0 {
-		return layout{}, false, nil
-	}
-	found = layout{columns: len(fields), time: timeColumn, rate: rateColumn, date: -1}
-	if date, clock := slices.Index(names, "date"), slices.Index(names, "time"); timeErr != nil && date >= 0 && clock >= 0 {
-		found.date, found.time, timeErr = date, clock, nil
-	}
-	found.unit, _ = timeUnit(names[found.time])
-	// Names are compared by their letters, so "Time (µs)" in another encoding would pass for "Time (s)".
-	return found, true, errors.Join(checkText(fields[found.time], fields[found.rate]), timeErr, rateErr)
-}
-
-// pick returns the column with the standard name or else with a name that matches, or -1.
-func pick(names []string, what, standard string, matches func(string) bool) (int, error) {
-	if slices.Contains(names, standard) {
-		matches = func(name string) bool { return name == standard }
-	}
-	first := slices.IndexFunc(names, matches)
-	if other := slices.IndexFunc(names[first+1:], matches); other >= 0 {
-		return first, fmt.Errorf("columns %d and %d could both be the %s; name just one of them %q", first+1, first+other+2, what, standard)
-	}
-	return first, nil
-}
-
-func isRate(name string) bool {
-	switch name {
-	case "rps", "qps", "rate", "requestrate", "requests", "requestss", "requestspersecond", "reqs", "load", "throughput", "value":
-		return true
-	}
-	return false
-}
-
-func timeUnit(name string) (seconds float64, isTime bool) {
-	switch name {
-	case "seconds", "second", "secs", "sec", "s", "times", "timeseconds", "secondss":
-		return 1, true
-	case "milliseconds", "ms", "timems", "timestampms":
-		return 0.001, true
-	case "minutes", "minute":
-		return 60, true
-	case "hours", "hour":
-		return 3600, true
-	case "time", "timestamp", "datetime", "date", "ts", "t", "timeutc", "timestamputc":
-		return 0, true
-	}
-	return 0, false
 }

@@ -25,7 +25,7 @@ func readTimes(t table) ([]float64, error) {
 	}
 	unit := t.unit
 	if unit == 0 {
-		unit = epochUnit(seconds[0])
+		unit = unitBySize(seconds[0], strings.HasPrefix(plainName(t.timeName), "date"))
 	}
 	for i := range seconds {
 		seconds[i] *= unit
@@ -33,9 +33,12 @@ func readTimes(t table) ([]float64, error) {
 	return seconds, nil
 }
 
-// epochUnit tells Unix milli-, micro- and nanoseconds from seconds by their size.
-func epochUnit(value float64) float64 {
+// unitBySize tells Unix milli-, micro- and nanoseconds from seconds by their size. A small
+// number in a column of dates counts days, as in a spreadsheet that has lost its format.
+func unitBySize(value float64, isDate bool) float64 {
 	switch {
+	case isDate && value > 1e4 && value < 1e5:
+		return (24 * time.Hour).Seconds()
 	case value > 1e17:
 		return 1e-9
 	case value > 1e14:

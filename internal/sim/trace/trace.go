@@ -19,8 +19,15 @@ const (
 type Trace struct {
 	// Name says where it came from.
 	Name string
+	// timeName and rateName are the columns that were read from a file.
+	timeName, rateName string
 	// seconds starts at 0 and rises. There are at least two rows.
 	seconds, rates []float64
+}
+
+// Source says what was read from a file, so that a wrong column or unit shows.
+func (t Trace) Source() string {
+	return fmt.Sprintf("Read from %s: %.60q by %.40q, %d rows over %.4g days", t.Name, t.rateName, t.timeName, len(t.rates), t.Length().Hours()/24)
 }
 
 // Length runs to the end of the last row's interval, which is as long as the one before it.

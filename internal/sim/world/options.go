@@ -11,6 +11,8 @@ import (
 
 // Options describe a world of one service, as the flags do.
 type Options struct {
+	// Column, if not empty, chooses the rate among a trace file's columns or series.
+	Column string
 	// SkipDays and Days pick the part of the trace to replay. A shorter trace is replayed to its end.
 	SkipDays, Days float64
 	// Peak is the highest request rate, to which that part is scaled.
@@ -57,7 +59,7 @@ func Load(path string, options Options) (*World, error) {
 	if path == "" {
 		return New(trace.Generated(), options)
 	}
-	load, err := trace.Load(path)
+	load, err := trace.Load(path, options.Column)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +67,7 @@ func Load(path string, options Options) (*World, error) {
 	if err != nil {
 		return nil, err
 	}
-	w.Files = []string{path}
+	w.Files, w.Sources = []string{path}, []string{load.Source()}
 	return w, nil
 }
 

@@ -85,10 +85,10 @@ type World struct {
 	Name string
 	// Options are those that it was made of, or nil if it is a scenario's.
 	Options *Options
-	// Files are those that it was read from.
-	Files []string
-	Seed  uint64
-	Start time.Time
+	// Files are those that it was read from, and Sources say what was read from each trace.
+	Files, Sources []string
+	Seed           uint64
+	Start          time.Time
 	// WarmUp is the number of steps that count towards no score.
 	WarmUp int
 
