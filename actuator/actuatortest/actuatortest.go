@@ -39,7 +39,7 @@ func Run(t testing.TB, build Factory, options Options) {
 	built := build(fake.NewCluster(fake.ClusterOptions{}))
 	for _, skipIfLacking := range []func(*testing.T, actuator.Actuator){
 		optional[actuator.Observer], optional[actuator.Effector], optional[actuator.Coster], optional[actuator.Pricer],
-		optional[actuator.Maintainer], optional[actuator.Reviewer], optional[actuator.Forgetter],
+		optional[actuator.Estimator], optional[actuator.Maintainer], optional[actuator.Reviewer], optional[actuator.Forgetter],
 	} {
 		skipIfLacking(parent, built)
 	}
@@ -109,7 +109,7 @@ func (s suite) check(ctx context.Context) (performed int, err error) {
 			return 0, fmt.Errorf("action %q: %w", action.Settings, err)
 		}
 	}
-	return len(actions), errors.Join(f.checkEffect(actions), f.checkCost(actions), f.checkPrices(ctx), f.checkUpkeep(ctx))
+	return len(actions), errors.Join(f.checkEffect(actions), f.checkEstimate(actions), f.checkCost(actions), f.checkPrices(ctx), f.checkUpkeep(ctx))
 }
 
 // sample picks at most n actions, evenly spaced from the first to the last.

@@ -103,6 +103,24 @@ func (f *fixture) checkEffect(actions []actuator.Action) error {
 	return nil
 }
 
+func (f *fixture) checkEstimate(actions []actuator.Action) error {
+	estimator, ok := actuator.As[actuator.Estimator](f.actuator)
+	if !ok {
+		return nil
+	}
+	for name := range f.state.Objectives() {
+		if factor := estimator.Estimate(f.state.Subject(), f.state.Settings(), name); factor != 1 {
+			return fmt.Errorf("the estimate for the observed settings is %v, which must be 1", factor)
+		}
+		for _, action := range actions {
+			if factor := estimator.Estimate(f.state.Subject(), action.Settings, name); !(factor > 0) || math.IsInf(factor, 0) {
+				return fmt.Errorf("the estimate for %q is %v, which must be finite and above 0", action.Settings, factor)
+			}
+		}
+	}
+	return nil
+}
+
 func (f *fixture) checkCost(actions []actuator.Action) error {
 	coster, ok := actuator.As[actuator.Coster](f.actuator)
 	if !ok {

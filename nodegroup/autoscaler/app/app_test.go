@@ -1,13 +1,21 @@
 package app
 
 import (
+	"context"
+	"flag"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/trimtab-go/trimtab/fake"
+	"github.com/trimtab-go/trimtab/pool"
 )
 
 func TestCommandLine(t *testing.T) {
@@ -41,4 +49,40 @@ func TestCommandLine(t *testing.T) {
 		}
 		assert.NotContains(t, output.String(), "hunter2")
 	}
+}
+
+func TestConfigureGetsTheFlagsAndItsChangesAreUsed(t *testing.T) {
+	cloud := fake.NewLKE(fake.LKEOptions{})
+	cloud.AddPool(pool.Spec{Type: "g6-standard-2", Count: 1})
+	cluster := fake.NewCluster(fake.ClusterOptions{LKE: cloud})
+	cluster.Add(fake.Deployment("batch", 5, "1", "128Mi"))
+	cluster.Step()
+	server := httptest.NewServer(cloud)
+	defer server.Close()
+	t.Setenv("LINODE_URL", server.URL)
+	t.Chdir(t.TempDir())
+	require.NoError(t, os.WriteFile("cloud", []byte(cloud.CloudConfig()), 0o600))
+	require.NoError(t, os.WriteFile("kube", []byte("current-context: c\ncontexts: [{name: c, context: {cluster: c}}]\nclusters: [{name: c, cluster: {server: '"+server.URL+"'}}]"), 0o600))
+
+	var fewer int
+	program := Program{
+		Flags: func(set *flag.FlagSet) { set.IntVar(&fewer, "fewer", 0, "") },
+		Configure: func(_ context.Context, config *Config) error {
+			config.Client, config.Options.MaxNodesTotal = cluster.Client(), config.Options.MaxNodesTotal-fewer
+			return nil
+		},
+	}
+	ctx, stop := context.WithCancel(t.Context())
+	exit := make(chan int)
+	go func() {
+		exit <- program.Execute(ctx, strings.Fields("--cloud-config=cloud --kubeconfig=kube --address= --max-nodes-total=4 --fewer=2"), t.Output(), t.Output())
+	}()
+	assert.Eventually(t, func() bool {
+		// The status is written once a scan has acted.
+		_, err := cluster.Client().CoreV1().ConfigMaps("kube-system").Get(ctx, "cluster-autoscaler-status", metav1.GetOptions{})
+		return err == nil
+	}, time.Minute, 20*time.Millisecond)
+	stop()
+	assert.Zero(t, <-exit)
+	assert.Len(t, cloud.Pools(), 2)
 }

@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"flag"
 	"io"
 	"net/http/httptest"
 	"os"
@@ -44,4 +45,27 @@ func TestStartUp(t *testing.T) {
 	cloud.OnCall(func(fake.LKECall) fake.LKEFault { stop(); return fake.LKEFault{} })
 	exit, stderr := run(ctx, good)
 	require.Zero(t, exit, stderr)
+}
+
+func TestConfigureGetsTheFlagsAndItsChangesAreUsed(t *testing.T) {
+	cloud := fake.NewLKE(fake.LKEOptions{})
+	linode := httptest.NewServer(cloud)
+	defer linode.Close()
+	t.Setenv("LINODE_URL", linode.URL)
+	path := filepath.Join(t.TempDir(), "cloud-config")
+	require.NoError(t, os.WriteFile(path, []byte(cloud.CloudConfig()), 0o600))
+	var drop bool
+	program := Program{
+		Flags: func(set *flag.FlagSet) { set.BoolVar(&drop, "drop", false, "") },
+		Configure: func(_ context.Context, config *Config) error {
+			require.True(t, drop)
+			require.Equal(t, "gpu", config.Options.GPULabel)
+			require.NotNil(t, config.Provider)
+			config.Provider = nil
+			return nil
+		},
+	}
+	var stderr strings.Builder
+	require.Equal(t, 1, program.Execute(t.Context(), []string{"--address=127.0.0.1:0", "--cloud-config", path, "--gpu-label=gpu", "--drop"}, io.Discard, &stderr))
+	require.Contains(t, stderr.String(), "a provider is required")
 }
