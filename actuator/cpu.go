@@ -6,16 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/internal/plumbing/podresize"
 )
 
 // What the CPU actuator's Maintain reports of a pod that keeps running at its old size.
@@ -216,28 +215,12 @@ func (c *cpu) resize(ctx context.Context, pod *corev1.Pod, container *corev1.Con
 			return fmt.Errorf("%w: admission gave pod %q %s instead", ErrNotAdmitted, pod.Name, requestOf(got))
 		}
 		return nil
-	case isGone(err, pod):
+	case podresize.IsGone(err, pod):
 		return nil
-	case isRefusal(err):
+	case podresize.IsRefusal(err):
 		return fmt.Errorf("%w: %w", ErrNotAdmitted, err)
 	}
 	return fmt.Errorf("pod %q: %w", pod.Name, err)
-}
-
-// isRefusal tells an answer that would be the same next time from a passing failure. A webhook may choose any status code.
-func isRefusal(err error) bool {
-	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsMethodNotSupported(err) ||
-		strings.Contains(err.Error(), "denied the request")
-}
-
-// isGone tells a pod that is not found from a resize subresource that is not found.
-func isGone(err error, pod *corev1.Pod) bool {
-	var status apierrors.APIStatus
-	if !apierrors.IsNotFound(err) || !errors.As(err, &status) {
-		return false
-	}
-	details := status.Status().Details
-	return details != nil && details.Name == pod.Name && !apierrors.IsUnexpectedServerError(err)
 }
 
 // stuck reports a pod whose kubelet will not give it the size. Asking again would
@@ -246,7 +229,7 @@ func stuck(state intent.State, size intent.MilliCPU) error {
 	observation, name := state.Observation(), state.Subject().Container
 	var deferred error
 	for podName, pod := range state.Pods() {
-		pending := resizePending(pod.Pod)
+		pending := podresize.Condition(pod.Pod, corev1.PodResizePending)
 		if container := requesting(pod.Pod, name); pending == nil || container == nil || requestOf(container) != size {
 			continue
 		}

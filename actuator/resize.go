@@ -104,18 +104,3 @@ func resizePatch(container *corev1.Container, template *corev1.PodTemplateSpec, 
 	}
 	return fmt.Appendf(nil, `{"spec":{"containers":[{"name":%q,"resources":{%s}}]}}`, container.Name, resources)
 }
-
-// resizePending returns the kubelet's refusal of the pod's present spec, if there is one.
-func resizePending(pod *corev1.Pod) *corev1.PodCondition {
-	if pod == nil {
-		return nil
-	}
-	for i := range pod.Status.Conditions {
-		condition := &pod.Status.Conditions[i]
-		current := condition.ObservedGeneration == 0 || condition.ObservedGeneration >= pod.Generation
-		if condition.Type == corev1.PodResizePending && condition.Status == corev1.ConditionTrue && current {
-			return condition
-		}
-	}
-	return nil
-}

@@ -72,6 +72,9 @@ type Subject struct {
 	// are given, but for the planned CPU, which is in the Settings. Template has the chosen sizes too while
 	// the webhook gives them to new pods. Never modify it.
 	Sized *corev1.PodTemplateSpec
+	// UnsizedCPU is the planned container's request without spec.sizing, if sizing cuts that request but
+	// not its limit. A pod with a smaller request then runs as fast as one of this size. Otherwise it is 0.
+	UnsizedCPU MilliCPU
 	// Ownership is nil unless the workload is of a custom kind. Its Template then comes from what
 	// it owns, and its Selector from its scale subresource, which may state none. Never modify it.
 	Ownership *Ownership

@@ -687,6 +687,12 @@ spec:
                                 for other resources, or a rise that an objective needed.
                               format: date-time
                               type: string
+                            killsUntil:
+                              description: KillsUntil is the time up to which kills
+                                for memory have been answered, so that none raises
+                                the size twice.
+                              format: date-time
+                              type: string
                             reason:
                               description: Reason says why the chosen size is not
                                 the recommended one.
@@ -703,6 +709,12 @@ spec:
                               description: |-
                                 HeldUntil is when cuts may resume: after a kill for memory, a release that asks
                                 for other resources, or a rise that an objective needed.
+                              format: date-time
+                              type: string
+                            killsUntil:
+                              description: KillsUntil is the time up to which kills
+                                for memory have been answered, so that none raises
+                                the size twice.
                               format: date-time
                               type: string
                             reason:
@@ -769,8 +781,8 @@ spec:
                       type: object
                     type: array
                   message:
-                    description: Message says what keeps the whole workload from being
-                      sized, if anything does.
+                    description: Message says what keeps the workload from being sized,
+                      or some of its pods from the chosen sizes.
                     type: string
                   workload:
                     description: Workload is the target that was sized, as "Deployment

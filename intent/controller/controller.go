@@ -92,6 +92,7 @@ func New(client kubernetes.Interface, intents v1alpha1.Interface, source kpi.Sou
 	c.admitter = webhook.Admitter{Caches: c.caches, Policy: spec.Policy{Planners: planners.Names(), Limits: options.Limits, MaxMemory: options.MaxMemory, AllowCrossNamespace: options.AllowCrossNamespace}}
 	c.server = c.newServer()
 	health := &availability.Tracker{}
+	historian, _ := kpi.As[kpi.Historian](source)
 	c.reconciler = reconcile.New(reconcile.Parts{
 		Caches: c.caches, Health: health, Planners: planners, Actuators: plugin.NewActuators(actuators, c.guard),
 		Measurer: &measure.Measurer{
@@ -105,6 +106,7 @@ func New(client kubernetes.Interface, intents v1alpha1.Interface, source kpi.Sou
 		},
 		Statuses: status.Writer{Client: intents, FieldManager: component},
 		Events:   c.events, Metrics: c.metrics, Queue: c.queue, Trace: c.trace, Guard: c.guard, Clock: options.Clock,
+		Pods: client.CoreV1(), Historian: historian, HistoryEndpoint: options.KPI.Telemetry.Endpoint,
 		Policy: c.admitter.Policy, Costs: ledger, Webhook: c.reachesWebhook,
 		Settle: options.Settle, Interval: options.Interval, DryRun: options.DryRun,
 	})

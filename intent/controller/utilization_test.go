@@ -173,7 +173,9 @@ func TestSidecarsCountUnlessAContainerIsNamed(t *testing.T) {
 	w.start().run(5 * time.Minute)
 	assert.InDelta(t, 60, w.percent(), 1e-6)
 
-	w.editDeployment(func(d *appsv1.Deployment) { d.Spec.Template.Spec.Containers[1].Resources = corev1.ResourceRequirements{} })
+	w.editDeployment(func(d *appsv1.Deployment) {
+		d.Spec.Template.Spec.Containers[1].Resources = corev1.ResourceRequirements{}
+	})
 	w.run(5 * time.Minute)
 	assert.Contains(t, w.met(), `Unknown NotMeasured: cpu is unknown: container "logs" has no CPU request`)
 	w.edit(func(i *v1alpha1.Intent) { i.Spec.Limits.Container = "app" })

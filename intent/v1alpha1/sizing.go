@@ -28,7 +28,7 @@ type SizingStatus struct {
 	Workload string `json:"workload"`
 	// Containers has an entry for each container and sidecar.
 	Containers []ContainerSizing `json:"containers,omitempty"`
-	// Message says what keeps the whole workload from being sized, if anything does.
+	// Message says what keeps the workload from being sized, or some of its pods from the chosen sizes.
 	Message string `json:"message,omitempty"`
 }
 
@@ -68,4 +68,6 @@ type SizingProgress struct {
 	// HeldUntil is when cuts may resume: after a kill for memory, a release that asks
 	// for other resources, or a rise that an objective needed.
 	HeldUntil *metav1.Time `json:"heldUntil,omitempty"`
+	// KillsUntil is the time up to which kills for memory have been answered, so that none raises the size twice.
+	KillsUntil *metav1.Time `json:"killsUntil,omitempty"`
 }

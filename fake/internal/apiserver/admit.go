@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/trimtab-go/trimtab/fake/internal/store"
+	"github.com/trimtab-go/trimtab/internal/rightsize/podsize"
 	"github.com/trimtab-go/trimtab/internal/scheduling/podpolicy"
 )
 
@@ -86,18 +87,20 @@ func validateUpdate(old, next store.Object) error {
 
 func (s *Server) resized(old, sent *corev1.Pod) (store.Object, error) {
 	sameName := func(a, b corev1.Container) bool { return a.Name == b.Name }
-	if !slices.EqualFunc(old.Spec.Containers, sent.Spec.Containers, sameName) {
+	if !slices.EqualFunc(old.Spec.Containers, sent.Spec.Containers, sameName) || !slices.EqualFunc(old.Spec.InitContainers, sent.Spec.InitContainers, sameName) {
 		return nil, invalid(old, "spec.containers", "containers may not be added, removed or reordered on resize")
 	}
 	next := *old
-	next.Spec.Containers = slices.Clone(old.Spec.Containers)
-	for i, container := range sent.Spec.Containers {
+	next.Spec.InitContainers, next.Spec.Containers = slices.Clone(old.Spec.InitContainers), slices.Clone(old.Spec.Containers)
+	asked := slices.Concat(sent.Spec.InitContainers, sent.Spec.Containers)
+	for resizable := range podsize.Containers(&next.Spec) {
+		container := asked[slices.IndexFunc(asked, func(each corev1.Container) bool { return each.Name == resizable.Name })]
 		for name, limit := range container.Resources.Limits {
 			if limit.Cmp(container.Resources.Requests[name]) < 0 {
 				return nil, invalid(old, "spec.containers.resources.requests", "must be less than or equal to the "+string(name)+" limit")
 			}
 		}
-		next.Spec.Containers[i].Resources = container.Resources
+		resizable.Resources = container.Resources
 	}
 	if qosClass(&next.Spec) != qosClass(&old.Spec) {
 		return nil, invalid(old, "spec", "Pod QOS Class may not change as a result of resizing")

@@ -7,6 +7,7 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/trimtab-go/trimtab/fake/internal/apiserver"
+	"github.com/trimtab-go/trimtab/internal/rightsize/podsize"
 )
 
 // resize puts a pod's resources in force if its node has room, and otherwise says why not.
@@ -26,9 +27,9 @@ func (k *Kubelet) resize(h *host, pod *corev1.Pod) bool {
 		return c.Type == corev1.PodResizePending
 	})
 	pod.Status.ContainerStatuses = slices.Clone(pod.Status.ContainerStatuses)
-	for i := range pod.Spec.Containers {
-		container := &pod.Spec.Containers[i]
-		if status := findStatus(pod.Status.ContainerStatuses, container.Name); status != nil {
+	pod.Status.InitContainerStatuses = slices.Clone(pod.Status.InitContainerStatuses)
+	for container := range podsize.Containers(&pod.Spec) {
+		if status := containerStatus(pod, container.Name); status != nil {
 			status.Resources, status.AllocatedResources = &container.Resources, container.Resources.Requests
 		}
 	}
@@ -68,9 +69,8 @@ func requested(pod *corev1.Pod, name corev1.ResourceName) int64 {
 // allocated is what a pod has been given, in thousandths.
 func allocated(pod *corev1.Pod, name corev1.ResourceName) int64 {
 	total := requested(pod, name)
-	for i := range pod.Spec.Containers {
-		container := &pod.Spec.Containers[i]
-		if status := findStatus(pod.Status.ContainerStatuses, container.Name); status != nil && status.Resources != nil {
+	for container := range podsize.Containers(&pod.Spec) {
+		if status := containerStatus(pod, container.Name); status != nil && status.Resources != nil {
 			has, asks := status.Resources.Requests[name], container.Resources.Requests[name]
 			total += has.MilliValue() - asks.MilliValue()
 		}

@@ -82,6 +82,8 @@ func addFlags(set *flag.FlagSet) *flags {
 	set.Var((*replicasFlag)(&limits.MaxReplicas), "max-replicas", "the default and the most of an intent's maxReplicas, a `number`")
 	set.Var((*cpuFlag)(&limits.MinCPU), "min-cpu", "the default and the least of an intent's minCPU, a `quantity`")
 	set.Var((*cpuFlag)(&limits.MaxCPU), "max-cpu", "the default and the most of an intent's maxCPU, a `quantity`")
+	o.MaxMemory = 8 << 30
+	set.Var((*memoryFlag)(&o.MaxMemory), "max-memory", "the default and the most of an intent's maxMemory, a `quantity`")
 
 	f.nodes = autoscalerflags.Register(f.nodeSet)
 	f.nodeSet.VisitAll(func(each *flag.Flag) { set.Var(each.Value, each.Name, "autoscaler: "+each.Usage) })
@@ -103,6 +105,23 @@ func (r *replicasFlag) Set(text string) error {
 		return errors.New("it must be a whole number, 1 or more")
 	}
 	*r = replicasFlag(count)
+	return nil
+}
+
+type memoryFlag int64
+
+func (m *memoryFlag) String() string {
+	return resource.NewQuantity(int64(*m), resource.BinarySI).String()
+}
+
+func (m *memoryFlag) Set(text string) error {
+	// 512 and 512m, slips for 512Mi, are far below the least.
+	const least, most = 4 << 20, 1 << 50
+	quantity, err := resource.ParseQuantity(strings.TrimSpace(text))
+	if bytes := quantity.AsApproximateFloat64(); err != nil || bytes < least || bytes > most {
+		return errors.New("it must be an amount of memory, such as 512Mi or 8Gi")
+	}
+	*m = memoryFlag(quantity.Value())
 	return nil
 }
 

@@ -35,21 +35,21 @@ func TestDefaults(t *testing.T) {
 	_, options := parse(t, "")
 	assert.Equal(t, controller.Options{
 		Interval: 15 * time.Second, Settle: time.Minute, Namespace: "kube-system",
-		Limits: intent.Limits{MinReplicas: 1, MaxReplicas: 128, MinCPU: 100, MaxCPU: 4000},
+		Limits: intent.Limits{MinReplicas: 1, MaxReplicas: 128, MinCPU: 100, MaxCPU: 4000}, MaxMemory: 8 << 30,
 	}, options)
 }
 
 func TestEveryFlagReachesItsOption(t *testing.T) {
 	f, options := parse(t, `-kubeConfig ido --leader-elect=false --namespace=ops --dry-run --interval=2s --settle=3s
 		--allow-endpoint=http://a,http://b --allow-endpoint=http://c --cpu-use-query=none --allow-cross-namespace
-		--watch-namespace=shop --selector=team=a --min-replicas=2 --max-replicas=9 --min-cpu=0.25 --max-cpu=1500m
+		--watch-namespace=shop --selector=team=a --min-replicas=2 --max-replicas=9 --min-cpu=0.25 --max-cpu=1500m --max-memory=2Gi
 		--cloud-config=cloud --max-nodes-total=7`)
 	assert.Equal(t, "team=a", options.Selector.String())
 	assert.Equal(t, controller.Options{
 		Interval: 2 * time.Second, Settle: 3 * time.Second, Namespace: "ops", DryRun: true, DisableLeaderElection: true,
 		AllowCrossNamespace: true, WatchNamespace: "shop", Selector: options.Selector,
-		Limits: intent.Limits{MinReplicas: 2, MaxReplicas: 9, MinCPU: 250, MaxCPU: 1500},
-		KPI:    kpi.Config{AllowedEndpoints: []string{"http://a", "http://b", "http://c"}, CPUUseQuery: "none", SkipCPUUse: true},
+		Limits: intent.Limits{MinReplicas: 2, MaxReplicas: 9, MinCPU: 250, MaxCPU: 1500}, MaxMemory: 2 << 30,
+		KPI: kpi.Config{AllowedEndpoints: []string{"http://a", "http://b", "http://c"}, CPUUseQuery: "none", SkipCPUUse: true},
 	}, options)
 	assert.Equal(t, "ido", f.kube.Kubeconfig)
 	nodes, err := f.nodes.Options()
@@ -82,6 +82,7 @@ func TestBadInputNamesItsPlaceAndFails(t *testing.T) {
 		"--settle=60":                         "-settle",
 		"--min-replicas=0":                    "-min-replicas",
 		"--min-replicas=200":                  "--min-replicas 200 is above --max-replicas 128",
+		"--max-memory=512m":                   "-max-memory",
 		"--max-cpu=500M":                      "-max-cpu",
 		"--min-cpu=5":                         "--min-cpu 5000m is above --max-cpu 4000m",
 		"--selector==":                        "-selector",

@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/intent/v1alpha1"
+	"github.com/trimtab-go/trimtab/internal/rightsize/podsize"
 	"github.com/trimtab-go/trimtab/internal/scheduling/podpolicy"
 )
 
@@ -25,6 +27,8 @@ type Evidence struct {
 	LimitRanges []*corev1.LimitRange
 	// StoredRequest is the container's admitted request as the intent's status has it, or 0.
 	StoredRequest intent.MilliCPU
+	// Sizes are those in the intent's status, which a pod may have been resized to.
+	Sizes []v1alpha1.ContainerSizing
 }
 
 // Example returns the pod that best shows how the next will be admitted: the newest
@@ -140,6 +144,9 @@ func admit(evidence Evidence) *corev1.PodTemplateSpec {
 	if pod := evidence.Pod; pod != nil {
 		expected := Container(spec, evidence.Container).Resources
 		inPod := WithoutWebhook(pod)
+		if Resized(pod) {
+			inPod = podsize.Undo(inPod, evidence.Sizes)
+		}
 		spec.InitContainers = admitContainers(spec.InitContainers, inPod.InitContainers)
 		spec.Containers = admitContainers(spec.Containers, inPod.Containers)
 		spec.Resources, spec.Overhead, spec.PriorityClassName = pod.Spec.Resources, pod.Spec.Overhead, pod.Spec.PriorityClassName

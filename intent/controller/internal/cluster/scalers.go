@@ -10,13 +10,14 @@ import (
 
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/mode"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/spec"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/workload"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
 )
 
 // Scalers returns all that targets a workload or the objects that make its pods, and the
-// intents that target a custom kind above it.
-func (c *Caches) Scalers(w workload.Workload) mode.Scalers {
+// intents that target a custom kind above it. It leaves out an HPA that the intent can work beside.
+func (c *Caches) Scalers(w workload.Workload, ours *spec.Spec) mode.Scalers {
 	verticals := c.verticals.get()
 	scalers := mode.Scalers{VerticalsWatched: verticals != nil}
 	targets := []intent.Workload{w.Workload}
@@ -25,7 +26,9 @@ func (c *Caches) Scalers(w workload.Workload) mode.Scalers {
 	}
 	for i, target := range targets {
 		key := target.String()
-		scalers.Horizontal = cmp.Or(scalers.Horizontal, firstScaler(indexed[*autoscalingv2.HorizontalPodAutoscaler](c.horizontals, byWorkload, key), target))
+		opposed := slices.DeleteFunc(indexed[*autoscalingv2.HorizontalPodAutoscaler](c.horizontals, byWorkload, key),
+			func(each *autoscalingv2.HorizontalPodAutoscaler) bool { return !mode.Opposes(each, ours) })
+		scalers.Horizontal = cmp.Or(scalers.Horizontal, firstScaler(opposed, target))
 		if verticals != nil {
 			scalers.Vertical = cmp.Or(scalers.Vertical, firstScaler(indexed[*unstructured.Unstructured](verticals, byWorkload, key), target))
 		}

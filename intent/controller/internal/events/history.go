@@ -24,6 +24,8 @@ import (
 const (
 	UpkeepFailed      = "UpkeepFailed"
 	ResizeUndone      = "ResizeUndone"
+	Resized           = "Resized"
+	Recommended       = "Recommended"
 	MemoryUnavailable = "MemoryUnavailable"
 	Woken             = "Woken"
 	WakeFailed        = "WakeFailed"
@@ -133,7 +135,7 @@ func (h *History) ofCondition(condition metav1.Condition, now time.Time) []Event
 // reminders are the warnings about problems that last.
 func (h *History) reminders(result *status.Result, conditions []metav1.Condition) (events []Event) {
 	due := func(reason string) bool { return h.allowAfter(reminderDelay, reason, result.Time) }
-	if result.NotResizable != nil && due(replicasOnly) {
+	if result.NotResizable != nil && len(result.Spec.Objectives) > 0 && due(replicasOnly) {
 		events = append(events, Warning(replicasOnly, "CPU will not be planned: "+result.NotResizable.Error()))
 	}
 	if limits := result.Spec.Limits; result.Spec.Narrowed && due(limitsNarrowed) {

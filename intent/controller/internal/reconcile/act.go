@@ -51,6 +51,13 @@ func (p *pass) performOne(ctx context.Context, performer *plugin.Actuator, state
 		return err
 	}
 	from, to, earlierCPU := state.Settings(), action.Settings, p.status.Current.CPU
+	if to.CPU != from.CPU && p.sizesCPU() {
+		if err := p.resizePlanned(ctx, from.CPU, to.CPU); err != nil || performer.SetsCPU && !performer.SetsReplicas {
+			return err
+		}
+		from.CPU = to.CPU
+		state = intent.Derive(state, intent.WithSettings(from))
+	}
 	if to.CPU != from.CPU {
 		p.target.resizedRevision = p.target.revision.Name
 		if err := p.recordSize(ctx, to.CPU); err != nil {
@@ -134,7 +141,10 @@ func (t *tracked) upkeep(ctx context.Context) {
 	}
 	snapshot.Observation.Time, snapshot.Pods = now, t.podStates(w.Pods, now)
 	// The next pass deals with a pod that is stuck.
-	within(ctx, func(ctx context.Context) { _ = t.maintain(ctx, snapshot.State()) })
+	within(ctx, func(ctx context.Context) {
+		_ = t.maintain(ctx, snapshot.State())
+		t.maintainSizes(ctx, w.Pods, now)
+	})
 }
 
 // maintain runs the actuators' upkeep and reports its failures. It returns the one, if any, that says that a pod cannot get its size.
@@ -144,7 +154,7 @@ func (t *tracked) maintain(ctx context.Context, state intent.State) (stuck error
 	}
 	// The size is ours to keep only if one was chosen, or a failed resize must be undone.
 	// Otherwise a release's request would reach the pods that it has yet to replace.
-	keepSize := t.status.Current.CPU != nil || t.target.resizedRevision == state.Observation().Revision
+	keepSize := !t.sizesCPU() && (t.status.Current.CPU != nil || t.target.resizedRevision == state.Observation().Revision)
 	for _, err := range t.parts.Actuators.Maintain(ctx, state, t.target.unobserved, keepSize) {
 		t.warn(ctx, events.UpkeepFailed, err.Error())
 		if sizing.IsStuck(err) {

@@ -53,6 +53,10 @@ func (p *pass) bound(ctx context.Context) {
 func (p *pass) decide(ctx context.Context, subject *intent.Subject, current, desired intent.State) (actions []actuator.Action, planned bool) {
 	result, acting := &p.result, p.result.Mode.Acting()
 	replicas, reason := result.Stated.Demand(current, p.sleep())
+	if len(p.spec.Objectives) == 0 && current.Settings().Replicas > 0 {
+		result.Outcome.Plan.Reason = "there are no objectives, so the replicas are left alone"
+		return nil, false
+	}
 	if planned = reason == "" || !acting && current.Settings().Replicas > 0; planned && result.PlanErr == nil {
 		actions, result.PlanErr = p.plan(ctx, subject, current, desired)
 	}

@@ -36,6 +36,8 @@ func (p *pass) observe(ctx context.Context) bool {
 		result.Mode = mode.Mode{Reason: v1alpha1.ReasonInvalid, Message: err.Error()}
 		return false
 	}
+	earlierSizes := p.status.Current.Sizing
+	p.trackSizes(w, now)
 	p.updateTemplate(w, container.Name, now)
 	admitted := &p.target.admitted
 	p.workload, p.pods, p.specReplicas = w, workload.Summarize(w.Pods, container.Name), p.target.writes.Replicas(w, now)
@@ -45,6 +47,7 @@ func (p *pass) observe(ctx context.Context) bool {
 	}
 	p.target.podStart = cmp.Or(p.pods.PodStart, p.target.podStart)
 
+	p.handBackCPU(earlierSizes)
 	p.observeNewPods()
 
 	result.Spec, result.Unschedulable, result.Kills = p.spec, p.pods.Unschedulable, workload.Kills(w.Pods)
@@ -91,11 +94,15 @@ func (t *tracked) updateTemplate(w workload.Workload, container string, now time
 		Template: w.Template, Revision: revision.Name, Container: container,
 		Pod:           admission.Example(w.Pods, func(pod *corev1.Pod) bool { return revision.Made(w, pod) }),
 		LimitRanges:   t.parts.Caches.LimitRanges(w.Namespace),
+		Sizes:         t.containerSizes(),
 		StoredRequest: sizing.StoredAdmitted(t.status.Current.CPU, w.Workload, container),
 	})
 }
 
 func (p *pass) sizeInForce() (size intent.MilliCPU) {
+	if p.sizesCPU() {
+		return p.sizedCPU()
+	}
 	stored := &p.status.Current
 	if isNew := stored.Version == 0; isNew && p.result.NotResizable == nil {
 		stored.CPU = cmp.Or(sizing.Inherited(p.container, p.workload.Pods), stored.CPU)

@@ -45,6 +45,7 @@ func (t *tracked) pass(ctx context.Context, object *v1alpha1.Intent) {
 		if p.result.Measured = p.observe(ctx); p.result.Measured {
 			p.measure(ctx)
 			p.bound(ctx)
+			p.readHistory(ctx)
 		}
 	})
 	// Queries that a shutdown cut short say nothing about the workload.
@@ -61,7 +62,7 @@ func (t *tracked) pass(ctx context.Context, object *v1alpha1.Intent) {
 			t.release(ctx)
 		}
 		if p.result.Measured {
-			p.planAndAct(ctx)
+			p.planAndSize(ctx)
 		}
 		p.endSleep(ctx)
 	})
@@ -81,7 +82,7 @@ func (p *pass) chooseMode() mode.Mode {
 	facts := mode.Facts{NewerStatus: status.CheckVersion(p.object), Active: p.spec.Active, DryRun: p.parts.DryRun, Bounds: &p.result.Bounds, PausedBy: p.pausedBy}
 	facts.Asleep = bounds.IsAsleep(p.sleep())
 	if facts.Active {
-		scalers := p.parts.Caches.Scalers(p.workload)
+		scalers := p.parts.Caches.Scalers(p.workload, &p.spec)
 		scalers.VerticalPod, scalers.RevertedTo = p.pods.VerticalPod, p.target.writes.RevertedTo(p.result.Time)
 		facts.Conflict = mode.Conflict(p.object, p.workload, scalers, p.parts.Policy)
 	}
@@ -137,7 +138,7 @@ func (p *pass) plan(ctx context.Context, subject *intent.Subject, current, desir
 // follow makes the room on nodes match the settings that the plan leaves, whichever planner made or edited it.
 // A planner that has only failed keeps what it holds, as its next plan may well succeed.
 func (p *pass) follow(ctx context.Context, current intent.State, actions []actuator.Action) []actuator.Action {
-	if p.result.PlanErr != nil && len(actions) == 0 || !p.mayChange(ctx) {
+	if (p.result.PlanErr != nil || len(p.spec.Objectives) == 0) && len(actions) == 0 || !p.mayChange(ctx) {
 		return actions
 	}
 	kept, err := p.parts.Actuators.Follow(ctx, current, actions)

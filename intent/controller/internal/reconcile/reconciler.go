@@ -1,7 +1,7 @@
 // Package reconcile runs the passes. It holds what is remembered of each intent, hands that
 // and the caches' objects to the packages that decide, and carries out what they return.
 //
-// A pass is observe, measure, bound, choose the mode, plan, perform, maintain and report: see pass.go.
+// A pass is observe, measure, bound, choose the mode, plan, perform, maintain, size and report: see pass.go.
 package reconcile
 
 import (
@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
@@ -32,6 +33,7 @@ import (
 	"github.com/trimtab-go/trimtab/intent/controller/internal/status"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
 	"github.com/trimtab-go/trimtab/internal/objective/availability"
+	"github.com/trimtab-go/trimtab/kpi"
 )
 
 const (
@@ -55,7 +57,11 @@ type Parts struct {
 	Events    *events.Sender
 	Metrics   *metrics.Metrics
 	Queue     *schedule.Queue
-	Costs     *cost.Ledger
+	// Pods are resized through it for spec.sizing. Historian is nil if the KPI source keeps no history.
+	Pods            corev1client.PodsGetter
+	Historian       kpi.Historian
+	HistoryEndpoint string
+	Costs           *cost.Ledger
 	// Webhook says why a namespace's new pods with these labels would not be sized, or returns nil.
 	Webhook func(namespace string, pod labels.Set) error
 	// Trace is given each pass that measured a workload.

@@ -72,6 +72,7 @@ type target struct {
 	writes   mode.ReplicaWrites
 	checks   measure.Checks
 	bounds   bounds.History
+	sized    sized
 	// podStart is the last start-up time that the pods showed.
 	podStart time.Duration
 	// lastUnknown is when an objective was last unknown, or zero.
@@ -102,6 +103,7 @@ func (t *tracked) update(ctx context.Context, object *v1alpha1.Intent, now time.
 			// An edit is the user's way to say that a conflict or a refusal has been dealt with.
 			t.target.writes.ClearReverts()
 			t.target.resizes = admission.Resizes{}
+			t.target.sized.Edited()
 		}
 	}
 	t.object = object

@@ -2,7 +2,6 @@ package spec
 
 import (
 	"cmp"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -60,11 +59,19 @@ func (p *problems) parseSizing(given *v1alpha1.IntentSpec, maxMemory int64) Sizi
 		sizing.MinHistory, ok = parseSpan(text, longestMinHistory)
 		p.require(ok, "spec.sizing.minHistory is %.64q, not a time such as 12h or 7d, of at most 30d", text)
 	}
-	for i, each := range given.Objectives {
-		p.require(!sizing.CPU || strings.ToLower(strings.Join(strings.Fields(each.MeasuredBy), "")) != builtinPrefix+"cpu",
-			"spec.objectives[%d] is measured by builtin:cpu, a share of the request that spec.sizing.cpu sets from use: each would undo the other", i)
-	}
 	return sizing
+}
+
+// checkSizing checks how sizing goes with the rest of a spec.
+func (p *problems) checkSizing(parsed *Spec) {
+	if len(parsed.Objectives) == 0 {
+		p.require(parsed.Sizing.Enabled(), "spec.objectives has 0 entries, and spec.sizing sizes nothing")
+		p.require(!parsed.Timing.Enabled(), "an intent without objectives leaves the replicas alone, so it can have no schedule, zero or fallback")
+	}
+	for i, each := range parsed.Objectives {
+		p.require(!parsed.Sizing.CPU || !each.isUtilization(),
+			"spec.objectives[%d] is measured by %s, a share of the request that spec.sizing.cpu sets from use: each would undo the other", i, each.Builtin)
+	}
 }
 
 // parseMemory returns bytes, or 0 if none are given.

@@ -77,11 +77,11 @@ func Parse(object *v1alpha1.Intent, policy Policy) (Spec, error) {
 	// The margin admits the 0.01 of a client that holds it as a float32.
 	found.require(parsed.Priority >= minPriority-1e-9 && parsed.Priority <= 1, "spec.priority is %v, not from 0.01 to 1", parsed.Priority)
 	parsed.Sizing = found.parseSizing(&object.Spec, policy.MaxMemory)
-	found.require(len(object.Spec.Objectives) > 0 || parsed.Sizing.Enabled(), "spec.objectives has 0 entries, and spec.sizing sizes nothing")
 	parsed.Objectives = found.parseObjectives(object)
 	found.parseUtilization(parsed.Objectives, parsed.Container)
 	parsed.Limits, parsed.Narrowed = found.parseLimits(object.Spec.Limits, parsed.Sizing.Bounds(policy.Limits))
 	parsed.Timing = found.parseTiming(&object.Spec)
+	found.checkSizing(&parsed)
 	if len(found) > 0 {
 		return Spec{}, errors.New(strings.Join(found, "; "))
 	}

@@ -59,6 +59,8 @@ func metCondition(result *Result, limits limitsReached) metav1.Condition {
 		return verdict(metav1.ConditionFalse, v1alpha1.ReasonMissed, slices.Concat(missed, unknown)...)
 	case len(unknown) > 0:
 		return verdict(metav1.ConditionUnknown, v1alpha1.ReasonNotMeasured, unknown...)
+	case len(result.Snapshot.Objectives) == 0:
+		return verdict(metav1.ConditionTrue, v1alpha1.ReasonMet, "there are no objectives")
 	case idle:
 		return verdict(metav1.ConditionTrue, v1alpha1.ReasonIdle, "the service is idle")
 	}

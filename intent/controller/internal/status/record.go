@@ -109,7 +109,7 @@ func urgent(a, b v1alpha1.IntentStatus) bool {
 	}
 	newlyPerformed := b.LastPlan != nil && b.LastPlan.Performed > 0 &&
 		(a.LastPlan == nil || !a.LastPlan.Time.Equal(&b.LastPlan.Time) || !samePlan(a.LastPlan, b.LastPlan))
-	return !equality.Semantic.DeepEqual(a.Sleep, b.Sleep) || !sameBounds(a.Bounds, b.Bounds) ||
+	return !equality.Semantic.DeepEqual(a.Sleep, b.Sleep) || !sameBounds(a.Bounds, b.Bounds) || !sameSizes(a.Sizing, b.Sizing) ||
 		a.Version != b.Version || a.ObservedGeneration != b.ObservedGeneration ||
 		!slices.EqualFunc(a.Conditions, b.Conditions, sameVerdict) || !slices.EqualFunc(a.Objectives, b.Objectives, sameKind) ||
 		!sameCPU(a.CPU, b.CPU) || (a.LastPlan == nil) != (b.LastPlan == nil) || newlyPerformed
@@ -140,7 +140,7 @@ func drifted(a, b v1alpha1.IntentStatus) bool {
 	if KillCount(a.MemoryKills) != KillCount(b.MemoryKills) || costDrifted(a.Cost, b.Cost) {
 		return true
 	}
-	if a.Bounds != nil && a.Bounds.Message != b.Bounds.Message {
+	if a.Bounds != nil && a.Bounds.Message != b.Bounds.Message || sizingDrifted(a.Sizing, b.Sizing) {
 		return true
 	}
 	return a.PlanReason != b.PlanReason || a.LastPlan != nil && (!samePlan(a.LastPlan, b.LastPlan) || apart(a.LastPlan.HourlyCost, b.LastPlan.HourlyCost))
