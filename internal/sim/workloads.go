@@ -82,6 +82,9 @@ func (l *workloads) create() {
 		}
 		intent := testenv.Intent(s.Name, s.Objective, limits)
 		intent.Spec.Sizing = sizingOf(&s)
+		for _, window := range s.Windows {
+			intent.Spec.Schedules = append(intent.Spec.Schedules, window.Schedule)
+		}
 		if s.Queue != nil {
 			intent.Spec.Objectives[0] = queueObjective(s.Queue)
 		}

@@ -27,7 +27,6 @@ func (a autoscalers) simulate(ctx context.Context, targets []int, proceed func(*
 	run, cluster := a.world.NewRun(), newCluster(a.world, a.podCPU)
 	hpas, topRungs := make([]hpa, len(targets)), make([]float64, len(targets))
 	for i, s := range a.world.Services {
-		hpas[i] = hpa{minReplicas: s.MinReplicas, maxReplicas: s.MaxReplicas}
 		topRungs[i] = topRung(&s)
 	}
 	nodes := clusterAutoscaler{threshold: a.threshold}
@@ -41,6 +40,7 @@ func (a autoscalers) simulate(ctx context.Context, targets []int, proceed func(*
 
 		cluster.now += world.Step
 		for i, w := range cluster.services {
+			hpas[i].minReplicas, hpas[i].maxReplicas = a.world.Services[i].ReplicaBounds(a.world.Start.Add(cluster.now), scheduledEarly)
 			if a.world.Services[i].Queue != nil {
 				// An external metric is divided among all the replicas, ready or not.
 				hpas[i].target = itemsPerReplica(topRungs[i], targets[i])
@@ -59,6 +59,9 @@ func (a autoscalers) simulate(ctx context.Context, targets []int, proceed func(*
 	}
 	return run
 }
+
+// scheduledEarly is how long before a window a careful user of KEDA's cron scaler would start its minimum.
+const scheduledEarly = 10 * time.Minute
 
 // hpa is the Horizontal Pod Autoscaler on its default behaviour.
 type hpa struct {

@@ -34,7 +34,7 @@ func (r *reader) readServices(list value, prometheus scrape.Config) {
 	for _, item := range items {
 		get := item.mapping("name", "load", "objective", "cpuTime", "ioWait", "threads", "calls", "slowDependency",
 			"cpu", "memory", "burst", "replicas", "minReplicas", "maxReplicas", "minCPU", "maxCPU", "startup", "coldStart", "prometheus",
-			"memoryLimit", "memoryUse", "sizing", "queue")
+			"memoryLimit", "memoryUse", "sizing", "queue", "schedules")
 		services = append(services, get)
 		r.world.Services = append(r.world.Services, r.readService(get, prometheus))
 	}
@@ -78,6 +78,7 @@ func (r *reader) readService(get mapping, prometheus scrape.Config) world.Servic
 	s.MaxReplicas = get("maxReplicas").integer(world.MaxReplicas, 1, world.MaxReplicas)
 	s.MinReplicas = get("minReplicas").integer(world.MinReplicas, 1, s.MaxReplicas)
 	s.Replicas = get("replicas").integer(s.MinReplicas, s.MinReplicas, s.MaxReplicas)
+	s.Windows = readWindows(get("schedules"))
 	readSizing(get, &s)
 	if s.Sizing.CPU {
 		s.MinCPU = get("minCPU").cpu(smallestSizedCPU, smallestSizedCPU, s.CPU)
@@ -143,7 +144,7 @@ func (r *reader) readLoad(v value, name string) []float64 {
 	if !v.given() {
 		return make([]float64, steps)
 	}
-	get := v.mapping("trace", "column", "shape", "peak", "shift")
+	get := v.mapping("trace", "column", "shape", "peak", "shift", "surges")
 	peak, shift := get("peak").required().number(1, 0.01, maxRate), get("shift").duration(0, 0, 366*world.Day)
 	var load trace.Trace
 	var ok bool
@@ -162,7 +163,7 @@ func (r *reader) readLoad(v value, name string) []float64 {
 	if err != nil {
 		v.failf("%w", err)
 	}
-	return rates
+	return r.addSurges(rates, get("surges"))
 }
 
 // generate seeds the shape with the service's name, so that services differ and each keeps its load as others are added.

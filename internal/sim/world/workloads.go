@@ -44,6 +44,8 @@ type Service struct {
 	MinReplicas, MaxReplicas int
 	MinCPU, MaxCPU           int
 	Limit                    CPULimit
+	// Windows take the place of the bounds on the replicas at times.
+	Windows []Window
 	// KeptCPULimit is a limit that stayed where it was when the request was cut, or 0.
 	KeptCPULimit int
 	// MemoryLimit is 0 for none.
