@@ -66,7 +66,7 @@ type Observation struct {
 	PodStart time.Duration
 	// Idle is true when throughput is known to be zero, which explains a missing latency.
 	Idle bool
-	// MayShrink is false while an objective is unknown, and for a while after.
+	// MayShrink is false while an objective is unknown, and for a while after, and while one of type errors is missed.
 	// The controller then refuses every action that takes capacity away.
 	MayShrink bool
 	// Resizable is true when the pods have a CPU request that can be resized in place.

@@ -51,13 +51,13 @@ func readQueue(facts *Facts) (state queueState) {
 		traits := kpitype.Of(each.Value.Type)
 		return traits.IsQueue && !traits.IsAge
 	})
-	for i, each := range facts.Snapshot.Objectives {
+	for _, each := range facts.Snapshot.Objectives {
 		traits := kpitype.Of(each.Value.Type)
-		switch value, _ := each.Value.Value.Get(); {
+		switch value, known := each.Value.Value.Get(); {
 		case !traits.IsQueue:
 		case value > 0:
 			state = waiting
-		case !facts.Readings[i].Unknown:
+		case known:
 			state = max(state, empty)
 		case !traits.IsAge || !hasLength:
 			state = max(state, unknown)

@@ -74,10 +74,21 @@ func (m *Measurer) Measure(ctx context.Context, snapshot intent.Snapshot, object
 	return snapshot, readings
 }
 
+// GuardMissed reports whether an objective that forbids shrinking, as errors do, is beyond its bound.
+func GuardMissed(snapshot *intent.Snapshot) bool {
+	for _, each := range snapshot.Objectives {
+		if kpitype.Of(each.Value.Type).IsGuard && each.Value.Minimize && each.Value.Missed() {
+			return true
+		}
+	}
+	return false
+}
+
 // isIdle is true if a lack of requests explains a missing value. With no pod ready, that lack is an outage instead.
+// A queue counts too, since some exporters drop the series of one that is empty.
 func isIdle(objective intent.Objective, observation intent.Observation) bool {
-	err := objective.Value.Err()
-	return observation.Idle && observation.Ready > 0 && kpitype.Of(objective.Type).PerRequest &&
+	err, traits := objective.Value.Err(), kpitype.Of(objective.Type)
+	return observation.Idle && observation.Ready > 0 && (traits.PerRequest || traits.IsQueue) &&
 		(errors.Is(err, kpi.ErrNaN) || errors.Is(err, kpi.ErrNoSeries))
 }
 

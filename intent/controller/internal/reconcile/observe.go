@@ -143,6 +143,7 @@ func (p *pass) measure(ctx context.Context) {
 		target.lastUnknown = result.Time
 	}
 	observation.MayShrink = target.lastUnknown.IsZero() || result.Time.Sub(target.lastUnknown) >= p.parts.Settle
+	observation.MayShrink = observation.MayShrink && !measure.GuardMissed(&result.Snapshot)
 
 	observation.Settings, target.unobserved, result.PlanErr = p.parts.Actuators.Observe(ctx, &result.Snapshot)
 	if result.PlanErr == nil {

@@ -42,7 +42,7 @@ func CheckAction(state intent.State, action actuator.Action, setsReplicas, impos
 	case to.CPU < min(from.CPU, limits.MinCPU):
 		return Refuse("the minimum is %v of CPU", limits.MinCPU)
 	case !observation.MayShrink && !imposed && (to.Replicas < from.Replicas || to.CPU < from.CPU || releases):
-		return Refuse("nothing shrinks while an objective is unknown, or just after")
+		return Refuse("nothing shrinks while an objective is unknown, or just after, or while errors are missed")
 	}
 	return nil
 }
