@@ -34,7 +34,8 @@
 // # Testing
 //
 // [github.com/trimtab-go/trimtab/fake] has an LKE, a cluster and a KPI source on
-// virtual time. The packages plannertest, actuatortest and nodegrouptest hold the
+// virtual time, and [github.com/trimtab-go/trimtab/fake/fakelke] has the LKE alone.
+// The packages plannertest, actuatortest, nodegrouptest and kpitest hold the
 // conformance suites, and the examples folder has complete programs.
 //
 // To change Trimtab itself, start with docs/architecture.md.
