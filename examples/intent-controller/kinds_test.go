@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 	"regexp"
 	"sync/atomic"
 	"testing"
@@ -88,6 +89,15 @@ func TestACPUObjectiveScalesADeploymentAndACustomKind(t *testing.T) {
 
 	env.Kubectl(t, "autoscale", "deployment", "shop", "--min=2", "--max=2")
 	env.awaitCondition(t, "shop", v1alpha1.ConditionActing, v1alpha1.ReasonConflict, "HorizontalPodAutoscaler shop scales Deployment default/shop")
+
+	// The CRDs take the intents and profiles of the page on moving from an HPA.
+	page, err := os.ReadFile("../../docs/from-hpa.md")
+	require.NoError(t, err)
+	documents := regexp.MustCompile("(?s)(apiVersion: ido.*?)(---|```)").FindAllStringSubmatch(string(page), -1)
+	require.Len(t, documents, 4)
+	for _, document := range documents {
+		env.Apply(t, document[1])
+	}
 }
 
 // awaitCondition waits until a condition has the reason and a message with the text, and returns that message.

@@ -280,6 +280,24 @@ func TestAQuotaBoundsACustomKind(t *testing.T) {
 	assert.EqualValues(t, 5, w.last().Current.Subject().Limits.MaxReplicas)
 }
 
+func TestACustomKindWakesFromItsSleepAfterARestart(t *testing.T) {
+	for _, name := range []string{"a Deployment", "its own pods"} {
+		w := newCustomWorld(t)
+		waysToOwnPods()[name](w)
+		w.edit(func(i *v1alpha1.Intent) {
+			i.Spec.Schedules = []v1alpha1.Schedule{{Name: "night", Start: w.Clock().Now().Format("4 15 * * *"), Duration: "30m", MaxReplicas: new(int32(0))}}
+		})
+		w.start().run(settle)
+		require.Zero(t, w.CustomReplicas(w.app), name)
+		for _, pod := range w.ReadyPods("shop") {
+			require.NoError(t, w.Client().CoreV1().Pods("default").Delete(w.ctx, pod.Name, metav1.DeleteOptions{}))
+		}
+		w.Step()
+		w.start().run(30 * time.Minute)
+		assert.EqualValues(t, 3, w.CustomReplicas(w.app), name)
+	}
+}
+
 func TestAPassOverACustomKindMakesOneRequest(t *testing.T) {
 	for name, setUp := range waysToOwnPods() {
 		w := newCustomWorld(t)

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
@@ -37,7 +38,7 @@ type customs struct {
 }
 
 type custom struct {
-	// reading is held during requests, and guards the next three fields.
+	// reading is held during requests, and guards the next three fields. Whoever holds it may also read scale and between.
 	reading       sync.Mutex
 	resource      untyped.Resource
 	readAt        time.Time
@@ -49,6 +50,8 @@ type custom struct {
 	reads   int64
 	between links
 	shape   workload.Shape
+	// selector chooses among what it owns, or is nil.
+	selector labels.Selector
 }
 
 func (c *customs) locked(f func()) {
@@ -68,14 +71,25 @@ func (c *customs) ownerOf(uid types.UID) *metav1.OwnerReference {
 	return nil
 }
 
+// excludes reports whether a workload's scale is known to count other pods than an object's, though it owns it.
+func (c *customs) excludes(owner intent.Workload, object metav1.Object) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	entry := c.byName[owner.String()]
+	_, isScale := object.(*autoscalingv1.Scale) // It does not show its pods' labels.
+	return entry != nil && entry.selector != nil && !isScale && !entry.selector.Matches(labels.Set(podLabels(object)))
+}
+
 // Read is Workload for the start of a pass: it first brings a custom kind up to date. If it
 // finds no workload, it returns the mode that says why.
 func (c *Caches) Read(ctx context.Context, target intent.Workload, now time.Time) (w workload.Workload, problem *mode.Mode) {
 	var err error
+	found := true
 	if target.Custom() {
-		err = c.refresh(ctx, target, now)
+		w, err = c.readCustom(ctx, target, now)
+	} else {
+		w, found = c.Workload(target)
 	}
-	w, found := c.Workload(target)
 	switch {
 	case err == nil && found:
 		return w, nil
@@ -91,36 +105,35 @@ func (c *Caches) Read(ctx context.Context, target intent.Workload, now time.Time
 	return w, &mode.Mode{Reason: v1alpha1.ReasonTargetUnreadable, Message: err.Error()}
 }
 
-func (c *Caches) refresh(ctx context.Context, target intent.Workload, now time.Time) error {
+func (c *Caches) readCustom(ctx context.Context, target intent.Workload, now time.Time) (workload.Workload, error) {
 	entry := c.entryFor(target)
 	entry.reading.Lock()
 	defer entry.reading.Unlock()
-	scale, err := entry.readScale(ctx, c, target)
-	if err != nil {
-		if isPassing(err) && now.Sub(entry.readAt) < staleScale {
-			klog.FromContext(ctx).Error(err, "Going by the workload's last scale")
-			return nil
-		}
+	switch scale, err := entry.readScale(ctx, c, target); {
+	case err == nil:
+		c.customs.locked(func() {
+			entry.reads++
+			entry.scale, entry.readAt, scale.Generation = scale, now, entry.reads
+		})
+	case isPassing(err) && now.Sub(entry.readAt) < staleScale:
+		klog.FromContext(ctx).Error(err, "Going by the workload's last scale")
+	default:
 		c.customs.locked(func() { entry.scale, entry.readAt = nil, time.Time{} })
-		return err
+		return workload.Workload{}, err
 	}
-	c.customs.locked(func() {
-		entry.reads++
-		entry.scale, entry.readAt, scale.Generation = scale, now, entry.reads
-	})
-	w, _ := c.Workload(target)
-	hidden := c.findLinks(ctx, entry, w, scale)
-	if w, _ = c.Workload(target); len(w.Template.Spec.Containers) > 0 {
-		return nil
-	}
-	if w.Replicas == 0 {
+	w, _ := c.assemble(entry, target)
+	hidden := c.findLinks(ctx, entry, w)
+	switch w, _ = c.assemble(entry, target); {
+	case len(w.Template.Spec.Containers) > 0:
+	case w.Replicas == 0:
 		entry.readTemplate(ctx, c, target)
-		return nil
+		w, _ = c.assemble(entry, target)
+	case hidden != nil:
+		return w, fmt.Errorf("cannot tell which pods %s owns: %w", target, hidden)
+	default:
+		return w, fmt.Errorf("%s %w, going by their ownerReferences", target, errNoPods)
 	}
-	if hidden != nil {
-		return fmt.Errorf("cannot tell which pods %s owns: %w", target, hidden)
-	}
-	return fmt.Errorf("%s %w, going by their ownerReferences", target, errNoPods)
+	return w, nil
 }
 
 // isPassing is false for an error that is the API server's considered answer.
@@ -184,13 +197,22 @@ func (e *custom) readTemplate(ctx context.Context, c *Caches, target intent.Work
 
 // customWorkload finds a workload of a custom kind as of the last Read.
 func (c *Caches) customWorkload(target intent.Workload) (workload.Workload, bool) {
+	var entry *custom
+	c.customs.locked(func() { entry = c.customs.byName[target.String()] })
+	return c.assemble(entry, target)
+}
+
+func (c *Caches) assemble(entry *custom, target intent.Workload) (workload.Workload, bool) {
 	c.customs.mu.Lock()
 	defer c.customs.mu.Unlock()
-	entry := c.customs.byName[target.String()]
 	if entry == nil || entry.scale == nil {
 		return workload.Workload{Workload: target}, false
 	}
 	var owned workload.Owned
 	c.addOwned(&owned, target.Namespace, entry.scale.UID, entry.between, 0)
-	return workload.Custom(target, entry.scale, owned, &entry.shape), true
+	w := workload.Custom(target, entry.scale, owned, &entry.shape)
+	if entry.selector = nil; w.Selector != nil {
+		_, entry.selector = workload.SelectorOf(entry.scale)
+	}
+	return w, true
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 
-	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -30,7 +29,8 @@ type link struct {
 
 // findLinks looks further for a workload that seems to lack pods: it asks who owns the objects at which
 // the owners of likely pods end. It returns the first error, which matters only if no pod is found at all.
-func (c *Caches) findLinks(ctx context.Context, entry *custom, w workload.Workload, scale *autoscalingv1.Scale) (err error) {
+func (c *Caches) findLinks(ctx context.Context, entry *custom, w workload.Workload) (err error) {
+	scale := entry.scale
 	selector, matcher := workload.SelectorOf(scale)
 	lacksPods, ownsNothing := len(w.Pods) < int(max(scale.Spec.Replicas, scale.Status.Replicas)), len(w.Template.Spec.Containers) == 0
 	worthAsking := lacksPods || ownsNothing

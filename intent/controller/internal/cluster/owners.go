@@ -30,12 +30,17 @@ func workloadOf(namespace string, owner *metav1.OwnerReference) intent.Workload 
 	return names.Workload(owner.APIVersion, owner.Kind, namespace, owner.Name)
 }
 
-// WorkloadsOf returns an object's owners, from its own to the last that is known.
+// WorkloadsOf returns an object's owners, from its own to the last that is known. It stops
+// at a custom kind that owns the object but does not scale it, such as a cache beside a server.
 func (c *Caches) WorkloadsOf(object metav1.Object) (workloads []intent.Workload) {
 	namespace := object.GetNamespace()
 	owner := cmp.Or(ownerOf(object), c.customs.ownerOf(object.GetUID()))
 	for ; owner != nil && len(workloads) < maxOwners; owner = c.nextOwner(namespace, owner) {
-		workloads = append(workloads, workloadOf(namespace, owner))
+		target := workloadOf(namespace, owner)
+		if target.Custom() && c.customs.excludes(target, object) {
+			break
+		}
+		workloads = append(workloads, target)
 	}
 	return workloads
 }

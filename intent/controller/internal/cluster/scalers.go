@@ -38,17 +38,11 @@ func (c *Caches) Scalers(w workload.Workload, ours *spec.Spec) mode.Scalers {
 		}
 	}
 	for _, owner := range c.WorkloadsOf(w.Object) {
-		if intents := indexed[*v1alpha1.Intent](c.intents, byWorkload, owner.String()); len(intents) > 0 && owner.Custom() && c.mayScale(owner, w) {
-			scalers.Intents = append(scalers.Intents, intents...)
+		if owner.Custom() {
+			scalers.Intents = append(scalers.Intents, indexed[*v1alpha1.Intent](c.intents, byWorkload, owner.String())...)
 		}
 	}
 	return scalers
-}
-
-// mayScale is false if an owner's scale is known to count other pods than the workload's.
-func (c *Caches) mayScale(owner intent.Workload, w workload.Workload) bool {
-	above, known := c.Workload(owner)
-	return !known || slices.ContainsFunc(above.Ownership.Through, func(each intent.Workload) bool { return each.String() == w.String() })
 }
 
 func firstScaler[T metav1.Object](objects []T, target intent.Workload) mode.Scaler {
