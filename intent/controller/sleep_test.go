@@ -47,6 +47,15 @@ func (w *world) intentExists() bool {
 	return !apierrors.IsNotFound(err)
 }
 
+func (w *world) addHPA() {
+	w.Add(&autoscalingv2.HorizontalPodAutoscaler{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "web"},
+		Spec: autoscalingv2.HorizontalPodAutoscalerSpec{
+			ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{Kind: "Deployment", Name: "web"},
+		},
+	})
+}
+
 func (w *world) setActive(active bool) {
 	w.edit(func(object *v1alpha1.Intent) { object.Spec.Active = &active })
 }
@@ -117,6 +126,20 @@ func TestAWorkerWakesIfItsBacklogCannotBeSeen(t *testing.T) {
 	assert.EqualValues(t, 5, w.replicas())
 }
 
+func TestACustomKindSleepsAndWakes(t *testing.T) {
+	for name, own := range waysToOwnPods() {
+		t.Run(name, func(t *testing.T) {
+			w := newCustomWorld(t)
+			own(w)
+			w.schedule("night", time.Minute, 10*time.Minute, unset, 0)
+			w.start().run(5 * time.Minute)
+			assert.Zero(t, w.seen().Settings.Replicas)
+			w.start().run(10 * time.Minute)
+			assert.EqualValues(t, 3, w.seen().Settings.Replicas)
+		})
+	}
+}
+
 func TestTheSilenceOfASleepIsNoCauseForTheFallback(t *testing.T) {
 	w := newSleeper(t)
 	w.edit(func(object *v1alpha1.Intent) { object.Spec.FallbackReplicas = new(int32(9)) })
@@ -142,12 +165,7 @@ func TestWhatEndsASleep(t *testing.T) {
 		"another target":         edit(func(s *v1alpha1.IntentSpec) { s.TargetRef.Name = "absent" }),
 		"the intent's deletion":  (*world).deleteIntent,
 		"a window's minimum":     func(w *world) { w.schedule("sale", 0, time.Hour, 3, unset) },
-		"an HPA": func(w *world) {
-			w.Add(&autoscalingv2.HorizontalPodAutoscaler{
-				ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "web"},
-				Spec:       autoscalingv2.HorizontalPodAutoscalerSpec{ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{Kind: "Deployment", Name: "web"}},
-			})
-		},
+		"an HPA":                 (*world).addHPA,
 	} {
 		for circumstance, around := range map[string]func(*world){
 			"at once":            func(w *world) { change(w) },
