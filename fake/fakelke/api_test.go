@@ -172,7 +172,7 @@ func TestFilter(t *testing.T) {
 		{pools, `[]`, "A filter must be an object"},
 		{pools, `{`, "Invalid JSON"},
 	} {
-		request, recorder := httptest.NewRequest("GET", c.path, nil), httptest.NewRecorder()
+		request, recorder := httptest.NewRequest(http.MethodGet, c.path, nil), httptest.NewRecorder()
 		request.Header = http.Header{"Authorization": {"Bearer fake-linode-token"}, "X-Filter": {c.filter}}
 		cloud.ServeHTTP(recorder, request)
 		if reply := gjson.Parse(recorder.Body.String()); recorder.Code == http.StatusOK {

@@ -3,7 +3,6 @@ package prometheus_test
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"strconv"
 	"strings"
@@ -37,11 +36,11 @@ func (s *scriptedServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case scripted:
 		handler.(http.HandlerFunc)(w, r)
 	case strings.HasSuffix(r.URL.Path, "/query"):
-		io.WriteString(w, success("vector", "[]"))
+		fmt.Fprint(w, success("vector", "[]"))
 	case strings.Contains(query, `namespace="shop"`):
-		io.WriteString(w, s.history.Load().(string))
+		fmt.Fprint(w, s.history.Load().(string))
 	default:
-		io.WriteString(w, success("matrix", "[]"))
+		fmt.Fprint(w, success("matrix", "[]"))
 	}
 }
 
@@ -53,7 +52,7 @@ func (s *scriptedServer) on(expr string, handler http.HandlerFunc) kpi.Query {
 func (s *scriptedServer) reply(expr string, status int, body string) kpi.Query {
 	return s.on(expr, func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(status)
-		io.WriteString(w, body)
+		fmt.Fprint(w, body)
 	})
 }
 
