@@ -580,9 +580,11 @@ spec:
                   latest:
                     description: Latest are the last ten at most, oldest first.
                     items:
-                      description: MemoryKill is one kill of one container.
+                      description: MemoryKill is one kill of one container or pod.
                       properties:
                         container:
+                          description: Container is absent if the whole pod was evicted,
+                            because its node ran short of memory.
                           type: string
                         limit:
                           anyOf:
@@ -598,7 +600,6 @@ spec:
                           format: date-time
                           type: string
                       required:
-                      - container
                       - pod
                       - time
                       type: object

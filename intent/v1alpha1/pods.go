@@ -36,11 +36,12 @@ type MemoryKillsStatus struct {
 	Latest []MemoryKill `json:"latest,omitempty"`
 }
 
-// MemoryKill is one kill of one container.
+// MemoryKill is one kill of one container or pod.
 type MemoryKill struct {
-	Time      metav1.Time `json:"time"`
-	Pod       string      `json:"pod"`
-	Container string      `json:"container"`
+	Time metav1.Time `json:"time"`
+	Pod  string      `json:"pod"`
+	// Container is absent if the whole pod was evicted, because its node ran short of memory.
+	Container string `json:"container,omitempty"`
 	// Limit is the container's memory limit. It is absent if there was none, and so the node ran out.
 	Limit *resource.Quantity `json:"limit,omitempty"`
 }

@@ -70,10 +70,14 @@ func KillCount(kills *v1alpha1.MemoryKillsStatus) int32 {
 // DescribeKill puts the last kill in words. There must be one.
 func DescribeKill(kills *v1alpha1.MemoryKillsStatus) string {
 	last, cause := lastKill(kills), "with no limit, as its node ran out"
+	at := last.Time.UTC().Format("15:04 MST")
+	if last.Container == "" {
+		return fmt.Sprintf("pod %s was evicted at %s, as its node ran short of memory", last.Pod, at)
+	}
 	if last.Limit != nil {
 		cause = "with a limit of " + last.Limit.String()
 	}
-	return fmt.Sprintf("container %s of pod %s was killed for memory at %s, %s", last.Container, last.Pod, last.Time.UTC().Format("15:04 MST"), cause)
+	return fmt.Sprintf("container %s of pod %s was killed for memory at %s, %s", last.Container, last.Pod, at, cause)
 }
 
 // withKills keeps the Met condition from saying that all is well while containers are being killed.

@@ -43,6 +43,7 @@ func Custom(target intent.Workload, scale *autoscalingv1.Scale, owned Owned, sha
 		w.Ownership.Through = append(w.Ownership.Through, each.Workload)
 		w.ReplicaSets = append(w.ReplicaSets, each.ReplicaSets...)
 		w.Pods, w.Terminating = append(w.Pods, each.Pods...), w.Terminating+each.Terminating
+		w.Failed = append(w.Failed, each.Failed...)
 	}
 	slices.SortFunc(w.Ownership.Through, func(a, b intent.Workload) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))

@@ -3,6 +3,7 @@ package workload
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +14,7 @@ const oomKilled = "OOMKilled"
 
 // Kill is the end of a container that ran out of memory.
 type Kill struct {
+	// Container is empty for a whole pod that was evicted, which only AllKills returns.
 	Pod, Container string
 	// Time is by the node's clock, in whole seconds.
 	Time time.Time
@@ -33,6 +35,20 @@ func Kills(pods []*corev1.Pod) (kills []Kill) {
 	})
 	// A container that is about to restart shows one end in both of its states.
 	return slices.Compact(kills)
+}
+
+// AllKills adds to the Kills of a workload's live pods those of its failed ones, and the pods that
+// a kubelet evicted when its node ran short of memory. They come in no order.
+func (w Workload) AllKills() []Kill {
+	kills := append(Kills(w.Pods), Kills(w.Failed)...)
+	for _, pod := range w.Failed {
+		// Only the message says of what the node was short.
+		ended := trueCondition(pod, corev1.DisruptionTarget)
+		if ended != nil && pod.Status.Reason == "Evicted" && strings.Contains(pod.Status.Message, "low on resource: memory") {
+			kills = append(kills, Kill{Pod: pod.Name, Time: ended.LastTransitionTime.UTC().Truncate(time.Second)})
+		}
+	}
+	return kills
 }
 
 func appendKills(kills []Kill, pod *corev1.Pod, containers []corev1.Container, statuses []corev1.ContainerStatus) []Kill {

@@ -40,12 +40,16 @@ type Workload struct {
 	// Pods are the live ones, in order of name. Terminating counts those that are on their way out.
 	Pods        []*corev1.Pod
 	Terminating int32
+	// Failed are the pods that have ended badly, and have yet to be collected.
+	Failed []*corev1.Pod
 }
 
 // AddPod counts a pod that the workload owns.
 func (w *Workload) AddPod(pod *corev1.Pod) {
 	switch {
-	case pod.Namespace != w.Namespace || IsFinished(pod):
+	case pod.Namespace != w.Namespace || pod.Status.Phase == corev1.PodSucceeded:
+	case pod.Status.Phase == corev1.PodFailed:
+		w.Failed = append(w.Failed, pod)
 	case pod.DeletionTimestamp != nil:
 		w.Terminating++
 	default:
