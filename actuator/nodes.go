@@ -73,7 +73,7 @@ func (n *nodes) Maintain(ctx context.Context, state intent.State) error {
 		return nil
 	case err != nil:
 		return fmt.Errorf("read the reservation: %w", err)
-	case quote.Held.Pods == 0:
+	case quote.Held.Pods == 0, onlySizes(state):
 		return n.stateSize(ctx, state)
 	}
 	claim := quote.Held

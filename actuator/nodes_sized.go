@@ -44,6 +44,14 @@ func lacksMemory(pod *corev1.Pod, sized *corev1.PodTemplateSpec) bool {
 	return false
 }
 
+// onlySizes is true for an intent with no objectives. Any room that it holds is left from a time when it had some.
+func onlySizes(state intent.State) bool {
+	for range state.Objectives() {
+		return false
+	}
+	return state.Subject().Sized != nil
+}
+
 // stateSize is the upkeep of a workload that holds no room. If it is sized, the autoscaler must still know what
 // its next pods ask for. Otherwise a drain would count on room for pods as small as those that it evicts.
 func (n *nodes) stateSize(ctx context.Context, state intent.State) (err error) {
