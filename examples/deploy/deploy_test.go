@@ -3,6 +3,7 @@
 package deploy
 
 import (
+	"crypto/tls"
 	"fmt"
 	"net/http"
 	"os"
@@ -38,6 +39,7 @@ func TestManifests(t *testing.T) {
 		{"autoscaler", "kube-system", "trimtab-autoscaler", []string{"cluster-autoscaler"}},
 		{"intent-controller", "trimtab", "trimtab-intent-controller", []string{"trimtab-intent-controller"}},
 		{"intent-controller-with-nodes", "kube-system", "trimtab-intent-controller", []string{"trimtab-intent-controller", "cluster-autoscaler"}},
+		{"intent-controller-with-webhook", "kube-system", "trimtab-intent-controller", []string{"trimtab-intent-controller", "cluster-autoscaler"}},
 	} {
 		t.Run(tc.kustomization, func(t *testing.T) {
 			kubeconfig := cp.Deploy(t, tc.kustomization)
@@ -53,6 +55,8 @@ func TestManifests(t *testing.T) {
 				switch name, value, _ := strings.Cut(arg, "="); name {
 				case "--prometheus":
 					arg = name + "=" + prometheus.URL
+				case "--webhook-address":
+					arg = name + "=" + cp.WebhookAddress
 				case "--cloud-config":
 					arg = name + "=" + filledCloudConfig(t, cp, cloud, tc.namespace, spec, value)
 				}
@@ -67,10 +71,7 @@ func TestManifests(t *testing.T) {
 				}
 			}, timeout, tick)
 			for _, probe := range []*corev1.Probe{container.LivenessProbe, container.ReadinessProbe} {
-				reply, err := http.Get("http://" + address + probe.HTTPGet.Path)
-				require.NoError(t, err)
-				require.NoError(t, reply.Body.Close())
-				assert.Equal(t, http.StatusOK, reply.StatusCode, probe.HTTPGet.Path)
+				checkProbe(t, probe.HTTPGet, map[string]string{"http": address, "webhook": cp.WebhookAddress})
 			}
 			if tc.kustomization != "autoscaler" {
 				checkSamples(t, cp)
@@ -78,6 +79,17 @@ func TestManifests(t *testing.T) {
 			require.NoError(t, process.Stop())
 		})
 	}
+}
+
+// checkProbe asks as the kubelet does, which checks no certificate. The addresses are by the name of their port.
+func checkProbe(t *testing.T, probe *corev1.HTTPGetAction, addresses map[string]string) {
+	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		reply, err := client.Get(strings.ToLower(string(probe.Scheme)) + "://" + addresses[probe.Port.StrVal] + probe.Path)
+		require.NoError(c, err)
+		require.NoError(c, reply.Body.Close())
+		assert.Equal(c, http.StatusOK, reply.StatusCode, probe.Path)
+	}, timeout, tick)
 }
 
 func checkPodIsRestricted(t *testing.T, cp *controlplane.ControlPlane, spec corev1.PodSpec) {
@@ -99,6 +111,8 @@ func checkLeastPrivilege(t *testing.T, cp *controlplane.ControlPlane, namespace,
 		{Verb: "delete", Resource: "nodes"},
 		{Verb: "update", Resource: "configmaps", Namespace: "default"},
 		{Verb: "patch", Group: "apps", Resource: "deployments", Namespace: namespace},
+		{Verb: "patch", Group: "admissionregistration.k8s.io", Resource: "mutatingwebhookconfigurations", Name: "another"},
+		{Verb: "create", Group: "admissionregistration.k8s.io", Resource: "mutatingwebhookconfigurations"},
 		{Verb: "update", Group: "coordination.k8s.io", Resource: "leases", Namespace: "kube-system", Name: "kube-scheduler"},
 	} {
 		review, err := cp.Client.AuthorizationV1().SubjectAccessReviews().Create(t.Context(), &authorizationv1.SubjectAccessReview{

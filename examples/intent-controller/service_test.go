@@ -26,6 +26,8 @@ const (
 	coreSeconds = 0.005
 	// unsizedCores is what a pod without a request gets.
 	unsizedCores = 0.5
+	// workingSet is the memory that each pod uses.
+	workingSet = 100 << 20
 	// giveUpSeconds is the latency of a request to a pod that cannot keep up.
 	giveUpSeconds = 2.0
 )
@@ -39,6 +41,7 @@ type service struct {
 	pods    corelisters.PodLister
 	latency *prometheus.HistogramVec
 	cpu     *prometheus.CounterVec
+	memory  *prometheus.GaugeVec
 	// backlog stands in for a broker's exporter.
 	backlog *prometheus.GaugeVec
 
@@ -59,11 +62,14 @@ func startService(t *testing.T) *service {
 		cpu: prometheus.NewCounterVec(
 			prometheus.CounterOpts{Name: "container_cpu_usage_seconds_total"},
 			[]string{"namespace", "pod", "container"}),
+		memory: prometheus.NewGaugeVec(
+			prometheus.GaugeOpts{Name: "container_memory_working_set_bytes"},
+			[]string{"namespace", "pod", "container"}),
 		backlog: prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: "queue_messages"}, []string{"queue"}),
 		load:    map[string]float64{}, owed: map[string]float64{}, served: time.Now(),
 	}
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(s.latency, s.cpu, s.backlog)
+	registry.MustRegister(s.latency, s.cpu, s.memory, s.backlog)
 	metrics := promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		assert.NoError(t, s.serveUntil(time.Now()))
@@ -109,6 +115,7 @@ func (s *service) serveUntil(now time.Time) error {
 func (s *service) serve(app string, pod *corev1.Pod, load, seconds float64) {
 	capacity := coresOf(pod) / coreSeconds
 	s.cpu.WithLabelValues(pod.Namespace, pod.Name, "app").Add(min(load, capacity) * coreSeconds * seconds)
+	s.memory.WithLabelValues(pod.Namespace, pod.Name, "app").Set(workingSet)
 	histogram := s.latency.WithLabelValues(pod.Namespace, app)
 	for s.owed[pod.Name] += load * seconds; s.owed[pod.Name] >= 1; s.owed[pod.Name]-- {
 		_, s.draw = math.Modf(s.draw + math.Phi)

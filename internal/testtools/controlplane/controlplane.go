@@ -42,6 +42,8 @@ type ControlPlane struct {
 
 	// APIServer can be sent SIGSTOP and SIGCONT, to make an outage.
 	APIServer *Process
+	// WebhookAddress is where the API server calls the webhook of the last Deploy that had one.
+	WebhookAddress string
 	// MayDeny lists the resources, such as "pods/eviction", that a test expects RBAC to deny.
 	MayDeny []string
 

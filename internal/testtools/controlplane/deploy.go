@@ -67,7 +67,7 @@ func (cp *ControlPlane) Deploy(t testing.TB, name string) (kubeconfig string) {
 		cp.InstallCRDs(t)
 	}
 	manifests, deployment := withoutReplicas(t, manifests)
-	cp.Apply(t, manifests)
+	cp.Apply(t, cp.withLoopbackWebhook(t, manifests))
 
 	namespace, account := deployment.Namespace, deployment.Spec.Template.Spec.ServiceAccountName
 	token, err := cp.Client.CoreV1().ServiceAccounts(namespace).CreateToken(t.Context(), account, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
