@@ -326,3 +326,24 @@ func TestALaggingCacheLosesNoZero(t *testing.T) {
 	w.run(5 * time.Minute)
 	assert.EqualValues(t, 4, w.replicas())
 }
+
+func TestAStoredSleepEnds(t *testing.T) {
+	w, stored := newWorld(t), fixture[v1alpha1.Intent](t, "status-sleep-v1.yaml")
+	require.NoError(t, w.Client().AppsV1().Deployments("default").Delete(w.ctx, "web", metav1.DeleteOptions{}))
+	web := fake.Deployment("web", 0, "500m", "128Mi")
+	web.UID = stored.Status.Sleep.TargetUID
+	w.Add(web, stored)
+	assert.EqualValues(t, 7, w.start().replicas())
+}
+
+func TestARecordWakesNothingInAnotherNamespace(t *testing.T) {
+	w, stored := newWorld(t), fixture[v1alpha1.Intent](t, "status-sleep-v1.yaml")
+	other := fake.Deployment("web", 0, "500m", "128Mi")
+	other.Namespace, other.UID, stored.Status.Sleep.TargetRef.Name = "other", stored.Status.Sleep.TargetUID, "other/web"
+	w.Add(other, stored)
+	w.start().run(time.Minute)
+	other, err := w.Client().AppsV1().Deployments("other").Get(w.ctx, "web", metav1.GetOptions{})
+	require.NoError(t, err)
+	assert.Zero(t, *other.Spec.Replicas)
+	assert.Nil(t, w.intent("web").Status.Sleep)
+}

@@ -2,6 +2,7 @@ package bounds_test
 
 import (
 	"fmt"
+	"go/build"
 	"testing"
 	"time"
 
@@ -116,4 +117,11 @@ func TestDaylightSaving(t *testing.T) {
 		next := decide(factsAt(t, c.now, schedule)).Windows[0]
 		assert.Equal(t, []string{c.opens, c.closes}, []string{next.Opens.Format("01-02 15:04"), next.Closes.Format("01-02 15:04")}, c.name)
 	}
+}
+
+// The machines that run tests have zone files, so loading a zone would prove nothing.
+func TestTheZonesAreCompiledIn(t *testing.T) {
+	parser, err := build.ImportDir("../spec", 0)
+	require.NoError(t, err)
+	assert.Contains(t, parser.Imports, "time/tzdata")
 }
