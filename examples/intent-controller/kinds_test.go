@@ -38,20 +38,33 @@ metadata: {name: shop}
 spec:
   targetRef: {apiVersion: example.com/v1, kind: WebApp, name: shop}
   objectives: [{name: cpu, value: 50, measuredBy: "builtin:cpu"}]
+---
+apiVersion: ido.intel.com/v1alpha1
+kind: Intent
+metadata: {name: legacy}
+spec:
+  targetRef: {apiVersion: v1, kind: ReplicationController, name: legacy}
+  objectives: [{name: cpu, value: 50, measuredBy: "builtin:cpu"}]
 `
 
 // The controller has no Prometheus, and runs once while all that it lacks is supplied.
-func TestACPUObjectiveScalesADeploymentAndACustomKind(t *testing.T) {
+func TestACPUObjectiveScalesADeploymentAndCustomKinds(t *testing.T) {
 	controlplane.Build(t, program)
 	t.Parallel()
 	env := &testEnv{ControlPlane: controlplane.Start(t), service: startService(t), prometheus: &controlplane.Prometheus{}}
 	env.service.runOn(t, env.Client)
-	env.MayDeny = []string{"webapps/scale"}
+	env.MayDeny = []string{"webapps/scale", "replicationcontrollers/scale"}
 	env.account = env.Deploy(t, "intent-controller")
 	env.StartKubelet(t, fake.KubeletOptions{})
 	_, err := env.Client.CoreV1().Nodes().Create(t.Context(), fake.Node("a", "64", "256Gi"), metav1.CreateOptions{})
 	require.NoError(t, err)
 	env.create(t, fake.Deployment("web", 2, "500m", "128Mi"), 0)
+	// A ReplicationController makes its pods itself.
+	_, err = env.Client.CoreV1().ReplicationControllers("default").Create(t.Context(), &corev1.ReplicationController{
+		ObjectMeta: metav1.ObjectMeta{Name: "legacy"},
+		Spec:       corev1.ReplicationControllerSpec{Template: &fake.Deployment("legacy", 1, "500m", "128Mi").Spec.Template},
+	}, metav1.CreateOptions{})
+	require.NoError(t, err)
 	env.Apply(t, cpuIntents)
 	controlplane.Run(t, program, nil, "-kubeConfig", env.account, "--namespace", "trimtab", "--address=", "--interval=500ms", "--settle=1s", "--v=2")
 
@@ -62,9 +75,11 @@ func TestACPUObjectiveScalesADeploymentAndACustomKind(t *testing.T) {
 	env.Kubectl(t, "patch", "crd", "webapps.example.com", "--type=json", "-p",
 		`[{"op": "add", "path": "/spec/versions/0/subresources", "value": {"scale": {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}}}]`)
 	env.Apply(t, "{apiVersion: example.com/v1, kind: WebApp, metadata: {name: shop}, spec: {replicas: 2}}")
-	refusal := env.awaitCondition(t, "shop", v1alpha1.ConditionActing, v1alpha1.ReasonForbidden, "needs the rule")
-	env.Kubectl(t, "patch", "clusterrole", "trimtab-intents", "--type=json", "-p",
-		"[{op: add, path: /rules/-, value: "+regexp.MustCompile(`\{apiGroups.*\}`).FindString(refusal)+"}]")
+	for _, name := range []string{"shop", "legacy"} {
+		refusal := env.awaitCondition(t, name, v1alpha1.ConditionActing, v1alpha1.ReasonForbidden, "needs the rule")
+		env.Kubectl(t, "patch", "clusterrole", "trimtab-intents", "--type=json", "-p",
+			"[{op: add, path: /rules/-, value: "+regexp.MustCompile(`\{apiGroups.*\}`).FindString(refusal)+"}]")
+	}
 	env.operate(t, "shop")
 
 	var milliCores atomic.Int64
@@ -78,14 +93,16 @@ func TestACPUObjectiveScalesADeploymentAndACustomKind(t *testing.T) {
 		}
 		return float64(milliCores.Load()) / 1000 / max(sharing, 1)
 	})
-	for _, name := range []string{"web", "shop"} {
+	workloads := []string{"web", "shop", "legacy"}
+	for _, name := range workloads {
 		env.awaitPods(t, name, 4)
 		env.awaitMet(t, name, metav1.ConditionTrue)
 		assert.InDelta(t, 2, env.cores(t, name), 1e-9, "the pods keep their size")
 	}
 	milliCores.Store(400)
-	env.awaitPods(t, "web", 2)
-	env.awaitPods(t, "shop", 2)
+	for _, name := range workloads {
+		env.awaitPods(t, name, 2)
+	}
 
 	env.Kubectl(t, "autoscale", "deployment", "shop", "--min=2", "--max=2")
 	env.awaitCondition(t, "shop", v1alpha1.ConditionActing, v1alpha1.ReasonConflict, "HorizontalPodAutoscaler shop scales Deployment default/shop")
