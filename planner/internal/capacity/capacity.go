@@ -80,6 +80,8 @@ type Model struct {
 	demand, latency float64
 	ready           int32
 	unlimited       bool
+	// unsized is the size that every smaller one counts as, since sizing has left the pods their limit.
+	unsized intent.MilliCPU
 }
 
 // Size is what is known of pods of one size.
@@ -99,13 +101,13 @@ func (m *Model) Known() bool { return m.InCores || len(m.Sizes) > 0 }
 
 // Learn takes the next sample.
 func (m *Model) Learn(s *sample.Sample) {
-	m.unlimited = s.Unlimited
+	m.unlimited, m.unsized = s.Unlimited, s.UnsizedCPU
 	if s.InCores && !m.InCores {
 		m.InCores = true
 		m.Scale(s.Rescale)
 	}
 	if s.Changed {
-		m.doubt(s.Settings.CPU)
+		m.doubt(s.PodCPU())
 	}
 	demand := s.PerPod()
 	if demand <= 0 || s.Latency == 0 || s.Ready == 0 || s.Guard.Alarm != "" {
@@ -132,7 +134,7 @@ func (m *Model) Learn(s *sample.Sample) {
 func (m *Model) raiseTo(cpu intent.MilliCPU, proven float64) {
 	if proven > farBeyond*m.Proven(cpu) {
 		size := m.size(cpu)
-		size.Capacity = max(size.Capacity, min(proven, m.ceiling(cpu)))
+		size.Capacity = max(size.Capacity, min(proven, m.ceiling(size.CPU)))
 	}
 }
 
@@ -221,6 +223,7 @@ func Gain(latencyFactor float64) float64 { return math.Pow(latencyFactor, -1/ela
 
 // Proven is the capacity of a pod if CPU beyond what has been tried does not help. It is for sizing.
 func (m *Model) Proven(cpu intent.MilliCPU) (capacity float64) {
+	cpu = max(cpu, m.unsized)
 	at, found := m.find(cpu)
 	switch {
 	case !m.Known():
@@ -241,6 +244,7 @@ func (m *Model) Proven(cpu intent.MilliCPU) (capacity float64) {
 // Likely is the capacity of a pod if more CPU helps as it does in a queue. It is for choosing
 // a size to try, and for staying with it until its capacity is known.
 func (m *Model) Likely(cpu intent.MilliCPU) float64 {
+	cpu = max(cpu, m.unsized)
 	at, found := m.find(cpu)
 	onTrial := found && at == len(m.Sizes)-1 && !m.Sizes[at].Bounded && m.Sizes[at].Weight < matureWeight
 	if at == 0 || at < len(m.Sizes) && !onTrial || at > 1 && !m.Sizes[at-1].gainedOn(m.Sizes[at-2]) {
@@ -256,7 +260,7 @@ func (m *Model) Likely(cpu intent.MilliCPU) float64 {
 
 // Mature reports whether pods of the size have been watched for long enough to be compared with others.
 func (m *Model) Mature(cpu intent.MilliCPU) bool {
-	at, found := m.find(cpu)
+	at, found := m.find(max(cpu, m.unsized))
 	return found && m.Sizes[at].Weight >= matureWeight
 }
 
@@ -272,7 +276,7 @@ func (s Size) gainedOn(smaller Size) bool {
 
 // Busy reports whether the demand on a pod is near enough to its capacity, or to its request, to cause a miss.
 func (m *Model) Busy(demand float64, cpu intent.MilliCPU) bool {
-	return m.Known() && demand >= nearCapacity*m.Proven(cpu) || m.InCores && demand >= nearCapacity*cores(cpu)
+	return m.Known() && demand >= nearCapacity*m.Proven(cpu) || m.InCores && demand >= nearCapacity*cores(max(cpu, m.unsized))
 }
 
 // Explains reports whether the sample's demand is enough to have caused a missed latency.
@@ -282,6 +286,7 @@ func (m *Model) Explains(s *sample.Sample) bool {
 
 // size returns the size's record, which it starts from what the others prove.
 func (m *Model) size(cpu intent.MilliCPU) *Size {
+	cpu = max(cpu, m.unsized)
 	at, found := m.find(cpu)
 	if !found {
 		m.Sizes = slices.Insert(m.Sizes, at, Size{CPU: cpu, Capacity: max(m.Proven(cpu), 1e-9), Weight: firstWeight})

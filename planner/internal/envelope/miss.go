@@ -326,7 +326,7 @@ func (s *step) followDemand() int32 {
 	case s.informed() && (!s.sample.InCores || s.sample.Since(s.Miss.GivenUp) < lasting):
 		return s.Need
 	case s.Need > 0 && s.sample.InCores:
-		return max(s.Need, whole(1000*min(s.Demand, modestHeadroom*demand)/capacity.ModestUtilization/float64(max(base.CPU, 1))))
+		return max(s.Need, whole(1000*min(s.Demand, modestHeadroom*demand)/capacity.ModestUtilization/float64(max(base.CPU, s.sample.UnsizedCPU, 1))))
 	case known && base.Demand > 0:
 		return whole(float64(base.Replicas) * demand / base.Demand / noise)
 	}

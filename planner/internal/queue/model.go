@@ -132,7 +132,7 @@ func (m *Model) followWorkload(s *sample.Sample) {
 	if m.Stall.Active && !s.Time.Before(m.Stall.RetryAt) {
 		m.Stall.Active, m.base = false, reading{}
 	}
-	if cpu := s.Settings.CPU; cpu != m.CPU {
+	if cpu := s.PodCPU(); cpu != m.CPU {
 		if cpu > 0 && m.CPU > 0 {
 			// Larger pods may be faster, and smaller ones are taken to be slower until they show otherwise.
 			change := float64(cpu) / float64(m.CPU)

@@ -59,6 +59,8 @@ type Sample struct {
 	// TemplateCPU is the request with which a pod starts, and Unlimited is true if it may use more.
 	TemplateCPU intent.MilliCPU
 	Unlimited   bool
+	// UnsizedCPU is that of the subject: no smaller request makes a pod slower than this one.
+	UnsizedCPU intent.MilliCPU
 
 	// Stable is true if the objectives reflect the present replicas.
 	Stable bool
@@ -91,13 +93,16 @@ func (s *Sample) PerPod() float64 {
 	return demand / float64(max(s.Ready, 1))
 }
 
-// Utilization is the share of their CPU requests that the ready pods use.
+// PodCPU is the size that decides how fast a pod is: its request, unless sizing has cut that and left its limit.
+func (s *Sample) PodCPU() intent.MilliCPU { return max(s.Settings.CPU, s.UnsizedCPU) }
+
+// Utilization is the share of their PodCPU that the ready pods use.
 func (s *Sample) Utilization() kpi.Value {
 	cores, known := s.CPUUse.Get()
 	if !known {
 		return kpi.Value{}
 	}
-	return kpi.Known(cores * 1000 / float64(s.Ready) / float64(s.Settings.CPU))
+	return kpi.Known(cores * 1000 / float64(s.Ready) / float64(s.PodCPU()))
 }
 
 // Saturated reports whether latency is missed by pods that use all of their CPU.
@@ -149,14 +154,14 @@ func IsLatency(objective intent.Objective) bool {
 }
 
 func (s *Sample) readTemplate(subject intent.Subject) {
-	if subject.Template == nil {
+	if s.UnsizedCPU = subject.UnsizedCPU; subject.Template == nil {
 		return
 	}
 	for i := range subject.Template.Spec.Containers {
 		if container := &subject.Template.Spec.Containers[i]; container.Name == subject.Container {
 			limit := container.Resources.Limits.Cpu().MilliValue()
 			s.TemplateCPU = intent.MilliCPU(cmp.Or(container.Resources.Requests.Cpu().MilliValue(), limit))
-			s.Unlimited = limit == 0 || limit > int64(s.TemplateCPU)
+			s.Unlimited = limit == 0 || limit > int64(max(s.TemplateCPU, s.UnsizedCPU))
 		}
 	}
 }
@@ -177,8 +182,8 @@ func impairedPods(state intent.State, s *Sample) (impaired, unready int32) {
 				unready++
 			}
 		case s.Settled && s.Resizable:
-			if size := actuator.PodCPU(pod.Pod, container); size > 0 && size < s.Settings.CPU {
-				lost += 1 - float64(size)/float64(s.Settings.CPU)
+			if size := actuator.PodCPU(pod.Pod, container); size > 0 && max(size, s.UnsizedCPU) < s.Settings.CPU {
+				lost += 1 - float64(max(size, s.UnsizedCPU))/float64(s.Settings.CPU)
 			}
 		}
 	}

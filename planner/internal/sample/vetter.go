@@ -98,7 +98,7 @@ func (v *Vetter) Vet(state intent.State) Sample {
 
 	load := v.vetLoad(state.Load(), &s)
 	// Without a load, the best guess is that it has not changed.
-	perCore := 1000 / float64(max(s.Ready, 1)) / float64(max(s.Settings.CPU, 1))
+	perCore := 1000 / float64(max(s.Ready, 1)) / float64(max(s.PodCPU(), 1))
 	if rate, known := load.Get(); known {
 		requests := rate * s.Span(1).Seconds()
 		s.Trust *= requests / (requests + fewRequests)
