@@ -32,7 +32,7 @@ func sizingOf(s *world.Service) *v1alpha1.Sizing {
 	if !s.Sizing.Enabled() {
 		return nil
 	}
-	return &v1alpha1.Sizing{CPU: s.Sizing.CPU, Memory: s.Sizing.Memory, LowerLimits: s.Sizing.LowerLimits}
+	return &v1alpha1.Sizing{CPU: s.Sizing.CPU, Memory: s.Sizing.Memory, LowerLimits: s.Sizing.LowerLimits, MinHistory: s.Sizing.MinHistory.String()}
 }
 
 // grant gives a pod the limits and the memory that its kubelet has put in force.

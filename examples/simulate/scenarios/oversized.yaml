@@ -4,7 +4,7 @@
 # and 15 for CPU and 1.2, 1.5, 2, 3, 4 and 6 for memory. The last four are busy, and need more replicas by day.
 #
 # The first day is the warm-up, and gives the history that a cut needs.
-days: 4
+days: 3
 services:
   - name: currency # CPU 1.5, memory 1.2
     load: {shape: daily, peak: 26.7}
@@ -198,19 +198,19 @@ services:
     memoryUse: {base: 412Mi, daily: 205Mi}
     sizing: *both
   - name: billing # CPU 2, memory 4
-    load: {shape: timetable, peak: 50}
-    cpuTime: 20ms
+    load: {shape: timetable, peak: 25}
+    cpuTime: 40ms
     ioWait: 20ms
-    objective: 500ms
+    objective: 1000ms
     cpu: 1000m
     memory: 1907Mi
     memoryUse: {base: 366Mi, leak: 4Mi}
     sizing: *both
   - name: admin # CPU 3, memory 6
-    load: {shape: daily, peak: 33.3}
-    cpuTime: 20ms
+    load: {shape: daily, peak: 16.6}
+    cpuTime: 40ms
     ioWait: 20ms
-    objective: 500ms
+    objective: 1000ms
     cpu: 1000m
     burst: true
     memory: 1907Mi
@@ -218,19 +218,19 @@ services:
     memoryUse: {base: 308Mi}
     sizing: *both
   - name: partners # CPU 5, memory 1.2
-    load: {shape: daily, peak: 20, shift: 1h}
-    cpuTime: 20ms
+    load: {shape: daily, peak: 10, shift: 1h}
+    cpuTime: 40ms
     ioWait: 20ms
-    objective: 500ms
+    objective: 1000ms
     cpu: 1000m
     memory: 1907Mi
     memoryUse: {base: 1542Mi}
     sizing: *both
   - name: reports # CPU 8, memory 1.5
-    load: {shape: daily, peak: 12.5, shift: 2h}
-    cpuTime: 20ms
+    load: {shape: daily, peak: 6.25, shift: 2h}
+    cpuTime: 40ms
     ioWait: 20ms
-    objective: 500ms
+    objective: 1000ms
     cpu: 1000m
     burst: true
     memory: 3815Mi
@@ -238,19 +238,19 @@ services:
     memoryUse: {base: 2469Mi}
     sizing: *both
   - name: ledger # CPU 15, memory 2
-    load: {shape: flat, peak: 6.67}
-    cpuTime: 20ms
+    load: {shape: flat, peak: 3.33}
+    cpuTime: 40ms
     ioWait: 20ms
-    objective: 500ms
+    objective: 1000ms
     cpu: 1000m
     memory: 3815Mi
     memoryUse: {base: 1234Mi, daily: 617Mi}
     sizing: *both
   - name: fraud # CPU 1.5, memory 4
-    load: {shape: bursts, peak: 66.7}
-    cpuTime: 20ms
+    load: {shape: bursts, peak: 33.4}
+    cpuTime: 40ms
     ioWait: 20ms
-    objective: 500ms
+    objective: 1000ms
     cpu: 1000m
     burst: true
     memory: 3815Mi
@@ -258,19 +258,19 @@ services:
     memoryUse: {base: 709Mi, leak: 9Mi}
     sizing: *both
   - name: documents # CPU 2, memory 6
-    load: {shape: daily, peak: 50, shift: 1h}
-    cpuTime: 20ms
+    load: {shape: daily, peak: 25, shift: 1h}
+    cpuTime: 40ms
     ioWait: 20ms
-    objective: 500ms
+    objective: 1000ms
     cpu: 1000m
     memory: 3815Mi
     memoryUse: {base: 617Mi}
     sizing: *both
   - name: storefront # CPU 0.4, memory 2
-    load: {shape: daily, peak: 250, shift: 2h}
-    cpuTime: 20ms
+    load: {shape: daily, peak: 125, shift: 2h}
+    cpuTime: 40ms
     ioWait: 20ms
-    objective: 500ms
+    objective: 1000ms
     cpu: 1000m
     burst: true
     memory: 1907Mi
@@ -278,19 +278,19 @@ services:
     memoryUse: {base: 925Mi}
     sizing: *both
   - name: search # CPU 0.5, memory 1.5
-    load: {shape: daily, peak: 200, shift: 3h}
-    cpuTime: 20ms
+    load: {shape: daily, peak: 100, shift: 3h}
+    cpuTime: 40ms
     ioWait: 20ms
-    objective: 500ms
+    objective: 1000ms
     cpu: 1000m
     memory: 1907Mi
     memoryUse: {base: 1234Mi}
     sizing: *both
   - name: catalog # CPU 0.7, memory 3
-    load: {shape: daily, peak: 143}
-    cpuTime: 20ms
+    load: {shape: daily, peak: 71.5}
+    cpuTime: 40ms
     ioWait: 20ms
-    objective: 500ms
+    objective: 1000ms
     cpu: 1000m
     burst: true
     memory: 1907Mi
@@ -298,10 +298,10 @@ services:
     memoryUse: {base: 412Mi, daily: 205Mi}
     sizing: *both
   - name: checkout # CPU 0.8, memory 2
-    load: {shape: daily, peak: 125, shift: 1h}
-    cpuTime: 20ms
+    load: {shape: daily, peak: 62.5, shift: 1h}
+    cpuTime: 40ms
     ioWait: 20ms
-    objective: 500ms
+    objective: 1000ms
     cpu: 1000m
     memory: 1907Mi
     memoryUse: {base: 709Mi, leak: 9Mi}

@@ -111,8 +111,9 @@ func readSizing(get mapping, s *world.Service) {
 		get := v.mapping("base", "daily", "leak")
 		s.MemoryUse = world.MemoryUse{Base: get("base").required().memory(1, 1, most), Daily: get("daily").memory(0, 0, most), Leak: get("leak").memory(0, 0, most)}
 	}
-	sizing := get("sizing").mapping("cpu", "memory", "lowerLimits")
+	sizing := get("sizing").mapping("cpu", "memory", "lowerLimits", "minHistory")
 	s.Sizing = world.Sizing{CPU: sizing("cpu").boolean(false), Memory: sizing("memory").boolean(false), LowerLimits: sizing("lowerLimits").boolean(false)}
+	s.Sizing.MinHistory = sizing("minHistory").multiple(time.Minute, world.Day, time.Minute, 30*world.Day)
 	if s.Sizing.Memory && !get("memoryUse").given() {
 		sizing("memory").failf("it needs the service's memoryUse")
 	}

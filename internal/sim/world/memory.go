@@ -20,7 +20,10 @@ type MemoryUse struct {
 }
 
 // Sizing is the spec.sizing of a service's intent.
-type Sizing struct{ CPU, Memory, LowerLimits bool }
+type Sizing struct {
+	CPU, Memory, LowerLimits bool
+	MinHistory               time.Duration
+}
 
 // Enabled reports whether anything is sized.
 func (s Sizing) Enabled() bool { return s.CPU || s.Memory }
