@@ -183,6 +183,19 @@ spec:
                   rule: '!has(self.minMemory) || !has(self.maxMemory) || !(type(self.minMemory)
                     == string ? quantity(self.minMemory) : quantity(''0'').add(int(self.minMemory))).isGreaterThan((type(self.maxMemory)
                     == string ? quantity(self.maxMemory) : quantity(''0'').add(int(self.maxMemory))))'
+              metrics:
+                description: Metrics names the standard series that built-in latencies
+                  and errors read. By default the controller finds them.
+                enum:
+                - istio
+                - linkerd
+                - ingress-nginx
+                - traefik
+                - envoy-gateway
+                - opentelemetry
+                - micrometer
+                - grpc
+                type: string
               objectives:
                 description: Objectives must all be met at once. An intent with sizing
                   needs none, and then leaves the replicas alone.
@@ -190,8 +203,9 @@ spec:
                   description: Objective is a target for one KPI.
                   properties:
                     measuredBy:
-                      description: 'MeasuredBy is a KPIProfile: "namespace/name",
-                        or a bare name in the intent''s namespace.'
+                      description: |-
+                        MeasuredBy is a KPIProfile: "namespace/name", or a bare name in the intent's namespace. It may also be
+                        builtin:p50, builtin:p90, builtin:p95 or builtin:p99, in milliseconds, or builtin:errors, a fraction.
                       maxLength: 317
                       minLength: 1
                       type: string
@@ -216,6 +230,10 @@ spec:
                   - name
                   - value
                   type: object
+                  x-kubernetes-validations:
+                  - message: 'builtin:errors is a fraction below 1: write 0.01 for
+                      1%'
+                    rule: self.measuredBy != 'builtin:errors' || self.value < 1.0
                 maxItems: 5
                 type: array
                 x-kubernetes-validations:
@@ -611,6 +629,35 @@ spec:
                 required:
                 - count
                 - workload
+                type: object
+              metrics:
+                description: Metrics is present while the intent reads the standard
+                  series of its workload's requests.
+                properties:
+                  errorRate:
+                    description: ErrorRate is the fraction of them that fail.
+                    type: number
+                  load:
+                    description: Load is in requests a second.
+                    type: number
+                  message:
+                    description: Message says why there is no load, and what the controller
+                      could not read.
+                    type: string
+                  name:
+                    description: Name is the preset in use, as spec.metrics would
+                      name it. It is absent until one has been found.
+                    type: string
+                  range:
+                    description: Range is the time that each measurement covers.
+                    type: string
+                  scrapeInterval:
+                    description: ScrapeInterval is the time between its samples, such
+                      as 30s.
+                    type: string
+                  series:
+                    description: Series selects the counter of requests that is read.
+                    type: string
                 type: object
               objectives:
                 description: Objectives holds each objective's measurement.

@@ -28,6 +28,7 @@ import (
 	"github.com/trimtab-go/trimtab/intent/controller/internal/webhook"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
 	"github.com/trimtab-go/trimtab/internal/objective/availability"
+	"github.com/trimtab-go/trimtab/internal/preset"
 	"github.com/trimtab-go/trimtab/kpi"
 	"github.com/trimtab-go/trimtab/planner"
 )
@@ -72,6 +73,7 @@ func New(client kubernetes.Interface, intents v1alpha1.Interface, source kpi.Sou
 	if client == nil || intents == nil || plan == nil {
 		return nil, errors.New("a Kubernetes client, an intent client and a planner are required")
 	}
+	fixedSettle := options.Settle != 0
 	options = options.withDefaults()
 	meter, err := kpi.NewMeter(source, options.KPI)
 	planners, plannersErr := plugin.NewPlanners(plan, options.Planners)
@@ -99,6 +101,7 @@ func New(client kubernetes.Interface, intents v1alpha1.Interface, source kpi.Sou
 			// Sweeps are at least a third of the interval apart, so the intents of one share a list.
 			PodMetrics: podmetrics.NewLister(client, options.Clock, options.Interval/3),
 			Meter:      meter, Profiles: c.profiles, Lookup: c.caches.Profile, HasTelemetry: len(options.KPI.Telemetry.Queries) > 0, Guard: c.guard,
+			Source: source, Locator: preset.Locator{Client: client, Dynamic: options.Dynamic}, FixedSettle: fixedSettle,
 		},
 		Store: &memorystore.Store{
 			Enabled: planners.Learn(), ConfigMaps: client.CoreV1().ConfigMaps(options.Namespace), Namespace: options.Namespace,

@@ -27,7 +27,8 @@ type Options struct {
 	// Interval is the longest time between an intent's passes. The default is 15 seconds.
 	Interval time.Duration
 	// Settle is how long an action needs to show in the KPIs. It is also how long
-	// nothing shrinks after an objective was unknown. The default is 60 seconds.
+	// nothing shrinks after an objective was unknown. By default each intent has its
+	// own: the longest range of its queries, and at least 60 seconds.
 	Settle time.Duration
 	// Limits are the defaults of an intent's spec.limits, and the bounds that it
 	// cannot pass. Each zero field has its own default: 1 to 128 replicas, of 100m to 4 CPUs.
@@ -65,6 +66,7 @@ type Options struct {
 	Tracer Tracer
 	// Dynamic lets Start watch VerticalPodAutoscalers. Without it, one is noticed
 	// only by the annotation that it leaves on the pods that it has changed.
+	// It also reads the gateways' routes, which are otherwise taken to be named as their Services.
 	Dynamic dynamic.Interface
 	// Clock defaults to the real one.
 	Clock clock.WithTicker

@@ -66,6 +66,10 @@ type IntentSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.all(a, self.exists_one(b, a.name == b.name))",message="each objective needs a name of its own"
 	Objectives []Objective `json:"objectives"`
 
+	// Metrics names the standard series that built-in latencies and errors read. By default the controller finds them.
+	// +kubebuilder:validation:Enum=istio;linkerd;ingress-nginx;traefik;envoy-gateway;opentelemetry;micrometer;grpc
+	Metrics string `json:"metrics,omitempty"`
+
 	// Sizing sets the requests of the containers from their past use.
 	Sizing *Sizing `json:"sizing,omitempty"`
 
@@ -111,6 +115,8 @@ type TargetRef struct {
 }
 
 // Objective is a target for one KPI.
+//
+// +kubebuilder:validation:XValidation:rule="self.measuredBy != 'builtin:errors' || self.value < 1.0",message="builtin:errors is a fraction below 1: write 0.01 for 1%"
 type Objective struct {
 	// Name is unique within the intent.
 	// +kubebuilder:validation:MinLength=1
@@ -121,7 +127,8 @@ type Objective struct {
 	// +kubebuilder:validation:Minimum=0
 	Value float64 `json:"value"`
 
-	// MeasuredBy is a KPIProfile: "namespace/name", or a bare name in the intent's namespace.
+	// MeasuredBy is a KPIProfile: "namespace/name", or a bare name in the intent's namespace. It may also be
+	// builtin:p50, builtin:p90, builtin:p95 or builtin:p99, in milliseconds, or builtin:errors, a fraction.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=317
 	MeasuredBy string `json:"measuredBy"`

@@ -84,6 +84,8 @@ type IntentStatus struct {
 
 	// Objectives holds each objective's measurement.
 	Objectives []ObjectiveStatus `json:"objectives,omitempty"`
+	// Metrics is present while the intent reads the standard series of its workload's requests.
+	Metrics *MetricsStatus `json:"metrics,omitempty"`
 
 	CPU      *CPUStatus  `json:"cpu,omitempty"`
 	LastPlan *PlanStatus `json:"lastPlan,omitempty"`

@@ -60,6 +60,9 @@ func addFlags(set *flag.FlagSet) *flags {
 
 	set.StringVar(&f.prometheus.Endpoint, "prometheus", "", "the `URL` of the default Prometheus")
 	set.StringVar(&f.prometheus.TokenFile, "prometheus-token-file", "", "a `file` with a bearer token, which goes only to --prometheus")
+	set.StringVar(&f.prometheus.Username, "prometheus-username", "", "the user's `name` for basic auth, which goes only to --prometheus")
+	set.StringVar(&f.prometheus.PasswordFile, "prometheus-password-file", "", "a `file` with the password for basic auth, which goes only to --prometheus")
+	set.StringVar(&f.prometheus.Tenant, "prometheus-tenant", "", "the `tenant` for the header X-Scope-OrgID, which goes only to --prometheus")
 	set.StringVar(&f.prometheus.CAFile, "prometheus-ca-file", "", "a `file` of PEM certificates to trust beside the system's")
 	set.DurationVar(&f.prometheus.Timeout, "prometheus-timeout", 10*time.Second, "the longest wait for one query")
 	set.Func("allow-endpoint", "a further `URL` that a profile may name; may repeat, or be a comma list", f.allowEndpoints)
@@ -68,7 +71,7 @@ func addFlags(set *flag.FlagSet) *flags {
 	set.StringVar(&o.KPI.CPUUseQuery, "cpu-use-query", "", "the `query` for the cores that a workload uses, or none; by default, cAdvisor's metrics")
 
 	set.DurationVar(&o.Interval, "interval", 15*time.Second, "the longest time between an intent's passes")
-	set.DurationVar(&o.Settle, "settle", time.Minute, "the time that an action needs to show in the KPIs")
+	set.DurationVar(&o.Settle, "settle", 0, "the time that an action needs to show in the KPIs; by default each intent's longest range, and at least 1m")
 	set.BoolVar(&o.AllowCrossNamespace, "allow-cross-namespace", false, "let an intent target a workload in another namespace")
 	set.StringVar(&o.WatchNamespace, "watch-namespace", "", "serve only the intents of this `namespace`")
 	set.Func("selector", "serve only the intents that match this label `selector`", func(text string) (err error) {

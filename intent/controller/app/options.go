@@ -75,7 +75,7 @@ func (f *flags) validate() error {
 	options, limits := f.options, f.options.Limits
 	require(planners[f.planner] != nil, "--planner is %q; it must be astar or proportional", f.planner)
 	require(options.Interval > 0, "--interval is %v; it must be above 0", options.Interval)
-	require(options.Settle > 0, "--settle is %v; it must be above 0", options.Settle)
+	require(options.Settle > 0 || !f.given("settle"), "--settle is %v; it must be above 0", options.Settle)
 	require(f.prometheus.Timeout > 0, "--prometheus-timeout is %v; it must be above 0", f.prometheus.Timeout)
 	require(limits.MinReplicas <= limits.MaxReplicas, "--min-replicas %d is above --max-replicas %d", limits.MinReplicas, limits.MaxReplicas)
 	require(limits.MinCPU <= limits.MaxCPU, "--min-cpu %v is above --max-cpu %v", limits.MinCPU, limits.MaxCPU)

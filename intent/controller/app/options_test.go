@@ -34,7 +34,7 @@ func write(t *testing.T, dir, name, text string) string {
 func TestDefaults(t *testing.T) {
 	_, options := parse(t, "")
 	assert.Equal(t, controller.Options{
-		Interval: 15 * time.Second, Settle: time.Minute, Namespace: "kube-system",
+		Interval: 15 * time.Second, Namespace: "kube-system",
 		Limits: intent.Limits{MinReplicas: 1, MaxReplicas: 128, MinCPU: 100, MaxCPU: 4000}, MaxMemory: 8 << 30,
 	}, options)
 }
@@ -76,9 +76,13 @@ func TestBadInputNamesItsPlaceAndFails(t *testing.T) {
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")
 	broken := write(t, t.TempDir(), "broken.json", "{\n,}")
 	for args, want := range map[string]string{
-		"":                                    "pass --kubeconfig",
-		"--planner=best":                      `--planner is "best"`,
-		"--interval=0":                        "--interval is 0s",
+		"":                         "pass --kubeconfig",
+		"--planner=best":           `--planner is "best"`,
+		"--interval=0":             "--interval is 0s",
+		"--settle=0":               "--settle is 0s",
+		"--prometheus-tenant=shop": "needs the endpoint",
+		"--prometheus=http://p --prometheus-username=me":                                   "both a user name and a password file",
+		"--prometheus=http://p --prometheus-username=me --prometheus-password-file=absent": "the Prometheus password",
 		"--settle=60":                         "-settle",
 		"--min-replicas=0":                    "-min-replicas",
 		"--min-replicas=200":                  "--min-replicas 200 is above --max-replicas 128",

@@ -18,6 +18,10 @@ rules:
   # What admission will allow, and why a StatefulSet's pods are refused. It works without these, but learns only from refusals.
   - {apiGroups: [""], resources: [resourcequotas, limitranges], verbs: [list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [list]}
+  # The names under which gateways count a workload's requests. Without these they are taken to be the workload's own.
+  - {apiGroups: [""], resources: [services], verbs: [list]}
+  - {apiGroups: [gateway.networking.k8s.io], resources: [httproutes, grpcroutes], verbs: [list]}
+  - {apiGroups: [traefik.io], resources: [ingressroutes], verbs: [list]}
   # Other scalers of the same workload.
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
   - {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: [list, watch]}

@@ -17,7 +17,9 @@ type Sample struct {
 	Observation intent.Observation
 	// Pressure is the load on each unit of capacity. Only its changes matter, and 0 is unknown.
 	Pressure float64
-	// Metric and Workload give the objective's query.
+	// Estimated is true for a built-in quantile whose target is no bucket's bound.
+	Estimated bool
+	// Metric and Workload give the objective's query. A built-in objective has no Metric.
 	Metric   *kpi.Metric
 	Workload kpi.Workload
 }
@@ -40,7 +42,10 @@ func (h *History) Observe(sample Sample) Finding {
 	value, known := sample.Objective.Value.Get()
 	if known && value > 0 && !sample.Objective.Placeholder() {
 		h.unit.observe(sample, value)
-		h.flat.observe(sample, value)
+		// On a bucket's bound, a quantile's verdict is right however flat its value.
+		if sample.Metric != nil || sample.Estimated {
+			h.flat.observe(sample, value)
+		}
 	}
 	if h.unit.finding != (Finding{}) {
 		return h.unit.finding

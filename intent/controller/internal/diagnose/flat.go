@@ -65,7 +65,7 @@ func (f *flatCheck) judge(sample Sample, value float64) Finding {
 	if suspect := missed && moved || pinned && (missed || moved); !suspect {
 		return Finding{}
 	}
-	isHistogram := strings.Contains(sample.Metric.Expr(sample.Workload), "histogram_quantile")
+	isHistogram := sample.Estimated || strings.Contains(sample.Metric.Expr(sample.Workload), "histogram_quantile")
 	switch {
 	case isHistogram && pinned:
 		return Finding{Message: fmt.Sprintf(

@@ -2,7 +2,6 @@ package measure
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/spec"
@@ -10,9 +9,12 @@ import (
 )
 
 // builtin measures an objective that has no KPIProfile. The names are in spec/builtin.go.
-func (m *Measurer) builtin(ctx context.Context, snapshot *intent.Snapshot, wanted spec.Objective) kpi.Value {
-	if wanted.Builtin.Type == kpi.CPU {
+func (m *Measurer) builtin(ctx context.Context, snapshot *intent.Snapshot, wanted spec.Objective, bound float64, requests *Requests) kpi.Value {
+	switch wanted.Builtin.Type {
+	case kpi.CPU:
 		return m.utilization(ctx, snapshot, wanted)
+	case kpi.Errors:
+		return requests.ErrorRate
 	}
-	return kpi.Unknown(fmt.Errorf("nothing measures %s", wanted.Builtin))
+	return requests.Latency.Quantile(wanted.Builtin.Quantile, bound)
 }

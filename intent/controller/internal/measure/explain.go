@@ -45,8 +45,10 @@ func (m *Measurer) Explain(ctx context.Context, checks *Checks, snapshot *intent
 			*own = check{objective: wanted, profile: reading.profile}
 		}
 		sample.Objective, sample.Workload = snapshot.Objectives[i].Value, measuredWorkload(snapshot)
-		if own.profile != nil {
+		if sample.Metric, sample.Estimated = nil, reading.Caveat != ""; own.profile != nil {
 			sample.Metric = &own.profile.Metric
+		}
+		if own.profile != nil || wanted.Builtin.Type == kpi.Latency {
 			reading.Finding = own.history.Observe(sample)
 		}
 		if reading.Unknown {

@@ -17,6 +17,7 @@ import (
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
 	"github.com/trimtab-go/trimtab/internal/objective/availability"
 	"github.com/trimtab-go/trimtab/internal/objective/kpitype"
+	"github.com/trimtab-go/trimtab/internal/preset"
 	"github.com/trimtab-go/trimtab/kpi"
 )
 
@@ -24,14 +25,19 @@ const theSource = "the KPI source"
 
 // Measurer queries the KPI source. It is safe for concurrent use.
 type Measurer struct {
-	Meter    *kpi.Meter
+	Meter *kpi.Meter
+	// Source is the meter's, which ReadRequests asks directly.
+	Source   kpi.Source
+	Locator  preset.Locator
 	Profiles *Profiles
 	// Lookup finds a KPIProfile.
 	Lookup     func(types.NamespacedName) (*v1alpha1.KPIProfile, bool)
 	PodMetrics *podmetrics.Lister
 	// HasTelemetry is true if the operator has configured telemetry queries.
 	HasTelemetry bool
-	Guard        plugin.Guard
+	// FixedSettle is true if the operator has set the settle time, which otherwise follows each intent's range.
+	FixedSettle bool
+	Guard       plugin.Guard
 }
 
 // Reading holds what the status needs to know of an objective, and planners do not.
@@ -43,33 +49,51 @@ type Reading struct {
 	Problem string
 	// Finding is set by Explain.
 	Finding diagnose.Finding
+	// Caveat says what it costs that a built-in latency's target is no bucket's bound.
+	Caveat string
+	// Unasked is true for an objective that the spec does not list. It never counts as Unknown.
+	Unasked bool
 
 	// profile is nil for a built-in KPI, or if it does not exist.
 	profile *Profile
 }
 
-// Measure returns the snapshot with its objectives, load and telemetry filled in, and a Reading for each objective.
-func (m *Measurer) Measure(ctx context.Context, snapshot intent.Snapshot, objectives []spec.Objective) (intent.Snapshot, []Reading) {
+// Measure returns the snapshot with its objectives, load and telemetry filled in, and a Reading
+// for each objective. requests is the result of ReadRequests.
+func (m *Measurer) Measure(ctx context.Context, snapshot intent.Snapshot, objectives []spec.Objective, requests *Requests) (intent.Snapshot, []Reading) {
 	snapshot.Objectives = make([]intent.Named[intent.Objective], len(objectives))
 	readings := make([]Reading, len(objectives))
-	hasLoad := false
+	hasLoad, hasQueue := false, false
 	for i, each := range objectives {
 		if object, ok := m.Lookup(each.Profile); ok {
 			readings[i].profile = m.Profiles.Resolve(object)
 		}
-		measured := m.objective(ctx, &snapshot, each, readings[i].profile)
+		measured := m.objective(ctx, &snapshot, each, readings[i].profile, requests)
+		hasQueue = hasQueue || kpitype.Of(measured.Type).IsQueue
 		if kpitype.Of(measured.Type).IsLoad && !hasLoad {
 			snapshot.Load, hasLoad = measured.Value, true
 		}
 		snapshot.Objectives[i] = intent.Named[intent.Objective]{Name: each.Name, Value: measured}
+	}
+	// A queue's load is its arrivals, of which the requests to its workers say nothing.
+	if requests != nil && !hasLoad && !hasQueue {
+		snapshot.Load = requests.Load
+	}
+	if !m.FixedSettle {
+		snapshot.Observation.SettleTime = settleTime(&snapshot, readings, requests)
 	}
 	snapshot.Observation.CPUUse, snapshot.Data = m.telemetry(ctx, &snapshot)
 
 	load, known := snapshot.Load.Get()
 	snapshot.Observation.Idle = known && load == 0
 	for i, each := range snapshot.Objectives {
-		readings[i].Idle = isIdle(each.Value, snapshot.Observation)
-		readings[i].Unknown = each.Value.Value.Err() != nil && !readings[i].Idle
+		reading, noRequests := &readings[i], snapshot.Observation.Idle
+		if builtin := objectives[i].Builtin; builtin.FromRequests() {
+			noRequests = noRequests || requests.Load == kpi.Known(0)
+			reading.Caveat = requests.caveat(builtin, each.Value)
+		}
+		reading.Idle, reading.Unasked = noRequests && isIdle(each.Value, snapshot.Observation), objectives[i].Unasked
+		reading.Unknown = each.Value.Value.Err() != nil && !reading.Idle && !reading.Unasked
 	}
 	return snapshot, readings
 }
@@ -84,21 +108,21 @@ func GuardMissed(snapshot *intent.Snapshot) bool {
 	return false
 }
 
-// isIdle is true if a lack of requests explains a missing value. With no pod ready, that lack is an outage instead.
+// isIdle is true if a lack of requests would explain a missing value. With no pod ready, that lack is an outage instead.
 // A queue counts too, since some exporters drop the series of one that is empty.
 func isIdle(objective intent.Objective, observation intent.Observation) bool {
 	err, traits := objective.Value.Err(), kpitype.Of(objective.Type)
-	return observation.Idle && observation.Ready > 0 && (traits.PerRequest || traits.IsQueue) &&
+	return observation.Ready > 0 && (traits.PerRequest || traits.IsQueue) &&
 		(errors.Is(err, kpi.ErrNaN) || errors.Is(err, kpi.ErrNoSeries))
 }
 
-func (m *Measurer) objective(ctx context.Context, snapshot *intent.Snapshot, wanted spec.Objective, profile *Profile) intent.Objective {
+func (m *Measurer) objective(ctx context.Context, snapshot *intent.Snapshot, wanted spec.Objective, profile *Profile, requests *Requests) intent.Objective {
 	measured := intent.Objective{Target: wanted.Value, Tolerance: wanted.Tolerance, MeasuredBy: wanted.Profile.String()}
 	switch {
 	case wanted.Builtin != spec.Builtin{}:
-		measured.MeasuredBy = "builtin:" + wanted.Builtin.Name
+		measured.MeasuredBy = wanted.Builtin.String()
 		measured.Type, measured.Minimize = wanted.Builtin.Type, kpitype.Of(wanted.Builtin.Type).LowerIsBetter
-		measured.Value = m.builtin(ctx, snapshot, wanted)
+		measured.Value = m.builtin(ctx, snapshot, wanted, measured.Bound(), requests)
 		return measured
 	case profile == nil:
 		measured.Value = kpi.Unknown(fmt.Errorf("KPIProfile %s does not exist", wanted.Profile))

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -28,6 +29,8 @@ type Profile struct {
 	Object *v1alpha1.KPIProfile
 	Metric kpi.Metric
 	Err    error
+
+	longestRange time.Duration
 }
 
 // NewProfiles returns Profiles that resolve through the meter.
@@ -49,6 +52,7 @@ func (p *Profiles) Resolve(object *v1alpha1.KPIProfile) *Profile {
 		Name: name.String(), Type: object.Spec.Type, Minimize: object.Spec.Minimize,
 		Query: object.Spec.Query, Endpoint: object.Spec.Props.Endpoint,
 	})
+	fresh.longestRange = longestRange(fresh.Metric)
 	p.resolved[name], p.unreported[name] = fresh, true
 	return fresh
 }

@@ -63,16 +63,17 @@ type target struct {
 	// resizedRevision is the revision under which a resize was last tried.
 	resizedRevision string
 
-	revision workload.Revision
-	settling workload.Settling
-	stall    workload.Stall
-	admitted admission.Template
-	reach    newpods.Reach
-	resizes  admission.Resizes
-	writes   mode.ReplicaWrites
-	checks   measure.Checks
-	bounds   bounds.History
-	sized    sized
+	revision  workload.Revision
+	settling  workload.Settling
+	stall     workload.Stall
+	admitted  admission.Template
+	reach     newpods.Reach
+	resizes   admission.Resizes
+	writes    mode.ReplicaWrites
+	checks    measure.Checks
+	discovery measure.Discovery
+	bounds    bounds.History
+	sized     sized
 	// podStart is the last start-up time that the pods showed.
 	podStart time.Duration
 	// lastUnknown is when an objective was last unknown, or zero.

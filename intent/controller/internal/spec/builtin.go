@@ -18,11 +18,14 @@ type Builtin struct {
 	Quantile float64
 }
 
+var errorRate = Builtin{Name: "errors", Type: kpi.Errors}
+
 var builtins = [...]Builtin{
 	{Name: "p50", Type: kpi.Latency, Quantile: 0.5},
 	{Name: "p90", Type: kpi.Latency, Quantile: 0.9},
 	{Name: "p95", Type: kpi.Latency, Quantile: 0.95},
 	{Name: "p99", Type: kpi.Latency, Quantile: 0.99},
+	errorRate,
 	{Name: "cpu", Type: kpi.CPU},
 }
 

@@ -43,6 +43,7 @@ type Spec struct {
 	Priority   float64
 	Active     bool
 	Objectives []Objective
+	Metrics    Metrics
 	Limits     intent.Limits
 	// Narrowed is true if the operator's bounds cut into the limits that were asked for.
 	Narrowed  bool
@@ -56,6 +57,8 @@ type Objective struct {
 	v1alpha1.Objective
 	Builtin Builtin
 	Profile types.NamespacedName
+	// Unasked is true for one that the spec does not list. It has no target, and the status leaves it out.
+	Unasked bool
 	// Container is the only one that a utilization counts, or empty for all.
 	Container string
 }
@@ -77,7 +80,7 @@ func Parse(object *v1alpha1.Intent, policy Policy) (Spec, error) {
 	// The margin admits the 0.01 of a client that holds it as a float32.
 	found.require(parsed.Priority >= minPriority-1e-9 && parsed.Priority <= 1, "spec.priority is %v, not from 0.01 to 1", parsed.Priority)
 	parsed.Sizing = found.parseSizing(&object.Spec, policy.MaxMemory)
-	parsed.Objectives = found.parseObjectives(object)
+	parsed.Metrics, parsed.Objectives = found.parseMetrics(object.Spec.Metrics, found.parseObjectives(object))
 	found.parseUtilization(parsed.Objectives, parsed.Container)
 	parsed.Limits, parsed.Narrowed = found.parseLimits(object.Spec.Limits, parsed.Sizing.Bounds(policy.Limits))
 	parsed.Timing = found.parseTiming(&object.Spec)

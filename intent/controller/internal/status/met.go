@@ -29,7 +29,7 @@ func metCondition(result *Result, limits limitsReached) metav1.Condition {
 	idle := false
 	for i, each := range result.Snapshot.Objectives {
 		reading := &result.Readings[i]
-		idle = idle || reading.Idle
+		idle = idle || reading.Idle && !reading.Unasked
 		var finding string
 		if !reading.Finding.Tentative {
 			finding = reading.Finding.Message

@@ -31,6 +31,7 @@ func Next(previous v1alpha1.IntentStatus, generation int64, result *Result) v1al
 		CPU: previous.CPU, Sizing: previous.Sizing, LastPlan: lastPlan(previous.LastPlan, result), Conditions: slices.Clone(previous.Conditions),
 	}
 	status.Bounds, status.Sleep = result.Stated.Status(), previous.Sleep
+	status.Metrics = metricsStatus(previous.Metrics, result)
 	status.PlanReason = Clip(result.Outcome.Plan.Reason)
 	status.MemoryKills, status.Cost = nextKills(previous.MemoryKills, result), nextCost(previous.Cost, result.Cost)
 	met := withKills(metCondition(result, limits), status.MemoryKills, result.Time)
@@ -52,6 +53,8 @@ func objectiveStatuses(result *Result, limits limitsReached) []v1alpha1.Objectiv
 		status := v1alpha1.ObjectiveStatus{Name: each.Name}
 		value, known := each.Value.Value.Get()
 		switch {
+		case result.Readings[i].Unasked:
+			continue
 		case result.Readings[i].Idle:
 			status.Reason = "idle: there are no requests"
 		case !known:
@@ -63,6 +66,9 @@ func objectiveStatuses(result *Result, limits limitsReached) []v1alpha1.Objectiv
 			if status.Reason == "" && needsCapacity(each.Value) {
 				status.Reason = Clip(strings.Join(limits.obstacles, "; "))
 			}
+		}
+		if caveat := result.Readings[i].Caveat; caveat != "" {
+			status.Reason = Clip(strings.TrimPrefix(status.Reason+"; "+caveat, "; "))
 		}
 		statuses = append(statuses, status)
 	}

@@ -112,7 +112,7 @@ func urgent(a, b v1alpha1.IntentStatus) bool {
 	return !equality.Semantic.DeepEqual(a.Sleep, b.Sleep) || !sameBounds(a.Bounds, b.Bounds) || !sameSizes(a.Sizing, b.Sizing) ||
 		a.Version != b.Version || a.ObservedGeneration != b.ObservedGeneration ||
 		!slices.EqualFunc(a.Conditions, b.Conditions, sameVerdict) || !slices.EqualFunc(a.Objectives, b.Objectives, sameKind) ||
-		!sameCPU(a.CPU, b.CPU) || (a.LastPlan == nil) != (b.LastPlan == nil) || newlyPerformed
+		!sameMetrics(a.Metrics, b.Metrics) || !sameCPU(a.CPU, b.CPU) || (a.LastPlan == nil) != (b.LastPlan == nil) || newlyPerformed
 }
 
 // sameBounds leaves out the message and the times, which can change at every pass.
@@ -137,7 +137,7 @@ func drifted(a, b v1alpha1.IntentStatus) bool {
 			return true
 		}
 	}
-	if KillCount(a.MemoryKills) != KillCount(b.MemoryKills) || costDrifted(a.Cost, b.Cost) {
+	if KillCount(a.MemoryKills) != KillCount(b.MemoryKills) || costDrifted(a.Cost, b.Cost) || metricsDrifted(a.Metrics, b.Metrics) {
 		return true
 	}
 	if a.Bounds != nil && a.Bounds.Message != b.Bounds.Message || sizingDrifted(a.Sizing, b.Sizing) {

@@ -31,6 +31,8 @@ type Result struct {
 	Snapshot intent.Snapshot
 	// Readings go with the snapshot's objectives.
 	Readings []measure.Reading
+	// Requests is nil unless the intent reads the standard series.
+	Requests *measure.Requests
 	// Stated are the bounds that the spec states for this time, and Bounds what admission leaves of them.
 	Stated bounds.Decision
 	Bounds admission.Bounds
