@@ -28,7 +28,7 @@ func (p *nodePrices) Provide(needed intent.Settings) Provision {
 		Handover: (seen.PodStart + handoverPasses).Round(handoverPasses / 2),
 	}
 	if !seen.MayShrink {
-		claim.Pods = max(claim.Pods, held.Pods)
+		claim.Pods = max(claim.Pods, min(held.Pods, p.mostPods()))
 	}
 	allowed := min(claim.Pods, p.quote.MaxPods(claim.MilliCPU))
 	// Where nodes are shared, only the autoscaler sees enough to say which should go.
@@ -52,6 +52,15 @@ func (p *nodePrices) Provide(needed intent.Settings) Provision {
 	}
 	*p.provided = append(*p.provided, offer)
 	return provision
+}
+
+// mostPods is how many pods the workload has or may have. Room beyond them serves nobody, whatever is unknown.
+func (p *nodePrices) mostPods() int {
+	live := 0
+	for range p.state.Pods() {
+		live++
+	}
+	return max(live, int(p.state.Settings().Replicas), int(p.state.Subject().Limits.MaxReplicas))
 }
 
 // running is what should run now, given the room that has arrived, and which pods go first.

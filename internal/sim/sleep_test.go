@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"fmt"
 	"testing"
 	"time"
 
@@ -18,6 +17,8 @@ import (
 	"github.com/trimtab-go/trimtab/pool"
 )
 
+func dailyAt(at time.Time) string { return at.UTC().Format("4 15 * * *") }
+
 // Nodes and pods are both slower here than the controller's first guesses, so only measured times get them ready.
 func TestNodesFollowSchedules(t *testing.T) {
 	const nodeBoot, podStartup = 9 * time.Minute, 6 * time.Minute
@@ -28,11 +29,10 @@ func TestNodesFollowSchedules(t *testing.T) {
 			e.Cloud.AddPool(pool.Spec{Type: "g6-standard-2", Count: 1})
 			start := e.Clock.Now().UTC().Truncate(time.Minute)
 			night, morning, sale := start.Add(time.Hour), start.Add(4*time.Hour), start.Add(5*time.Hour)
-			cron := func(at time.Time) string { return fmt.Sprintf("%d %d * * *", at.Minute(), at.Hour()) }
 			web := testenv.Intent("web", 200*time.Millisecond, v1alpha1.Limits{MinReplicas: new(int32(4))})
 			web.Spec.Schedules = []v1alpha1.Schedule{
-				{Name: "night", Start: cron(night), Duration: morning.Sub(night).String(), MaxReplicas: new(int32(0))},
-				{Name: "sale", Start: cron(sale), Duration: "30m", MinReplicas: new(int32(12))},
+				{Name: "night", Start: dailyAt(night), Duration: morning.Sub(night).String(), MaxReplicas: new(int32(0))},
+				{Name: "sale", Start: dailyAt(sale), Duration: "30m", MinReplicas: new(int32(12))},
 			}
 			e.Cluster.Add(fake.Deployment("web", 4, "1", "128Mi"), web)
 			e.KPIs.Set(testenv.Latency, 20)
@@ -70,4 +70,25 @@ func TestNodesFollowSchedules(t *testing.T) {
 			assert.GreaterOrEqual(t, len(e.Cluster.ReadyPods("web")), 12)
 		})
 	}
+}
+
+func TestAWindowsMaximumFreesNodesWhileObjectivesAreUnknown(t *testing.T) {
+	e := testenv.New(fake.LKEOptions{}, fake.ClusterOptions{})
+	e.Cloud.AddPool(pool.Spec{Type: "g6-standard-2", Count: 1})
+	web := testenv.Intent("web", 200*time.Millisecond, v1alpha1.Limits{MinReplicas: new(int32(6))})
+	web.Spec.Schedules = []v1alpha1.Schedule{{Name: "quiet", Start: dailyAt(e.Clock.Now().Add(30 * time.Minute)), Duration: "8h", MaxReplicas: new(int32(1))}}
+	e.Cluster.Add(fake.Deployment("web", 6, "1", "128Mi"), web)
+	process, err := e.Launch(testenv.Config{Cloud: lke.Config{DefaultLimits: nodegroup.Limits{Max: 20}}, NewPlanner: newAStar})
+	require.NoError(t, err)
+	ctx := e.Logging(t.Context(), nil, 0)
+	defer func() { assert.NoError(t, process.Controller.Stop(ctx)) }()
+	step := func() {
+		require.NoError(t, process.Autoscaler.Scan(ctx))
+		require.NoError(t, process.Controller.Step(ctx))
+	}
+	e.Cluster.Advance(25*time.Minute, step)
+	require.Len(t, e.Cluster.ReadyPods("web"), 6)
+	e.Cluster.Advance(2*time.Hour, step)
+	assert.Len(t, e.Cluster.ReadyPods("web"), 1)
+	assert.Len(t, e.Cloud.Machines(), 1)
 }
