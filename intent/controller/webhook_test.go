@@ -154,6 +154,33 @@ func TestAPodThatTheWebhookMissedSpeaksAgainstIt(t *testing.T) {
 	assert.Contains(t, w.newPods(), "True")
 }
 
+func TestANewIntentKnowsWhatAnInjectedContainerAskedFor(t *testing.T) {
+	w := newWebhookWorld(t, false)
+	w.source.SetHistory(func(kpi.Workload, time.Time) map[string]kpi.UseSample {
+		return map[string]kpi.UseSample{"proxy": {CPU: kpi.Known(0.04), Memory: kpi.Known(40 << 20)}}
+	})
+	w.SetAdmission(func(old, pod *corev1.Pod) error {
+		if old == nil {
+			proxy := corev1.Container{Name: "proxy", Resources: corev1.ResourceRequirements{Requests: quantities("100m", "256Mi")}}
+			pod.Spec.Containers = append(slices.Clone(pod.Spec.Containers), proxy)
+		}
+		return w.controller.AdmitPod(old, pod)
+	})
+	w.start()
+	w.rollOut()
+	w.rollOut()
+	pod := w.ReadyPods("web")[0]
+	require.Equal(t, "46Mi", pod.Spec.Containers[1].Resources.Requests.Memory().String())
+	require.EqualValues(t, 1, pod.Generation)
+
+	again := newIntent("web", "web")
+	again.Spec = w.intent("web").Spec
+	w.deleteIntent()
+	w.Add(again)
+	w.run(interval)
+	assert.Equal(t, "256Mi", w.intent("web").Status.Sizing.Containers[1].Original.Requests.Memory().String())
+}
+
 func TestWhenTheWebhookSizesPods(t *testing.T) {
 	for name, tc := range map[string]struct {
 		change          func(*webhookWorld)

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/trimtab-go/trimtab/intent/controller/internal/admission"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/spec"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/workload"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
@@ -54,7 +55,7 @@ func (s *Sizer) Track(stored *v1alpha1.SizingStatus, sizing spec.Sizing, w workl
 	s.spec, s.limitRanges, s.original = sizing, limitRanges, declared(w, limitRanges)
 	var newest *corev1.PodSpec
 	if len(w.Pods) > 0 {
-		newest = &slices.MaxFunc(w.Pods, func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) }).Spec
+		newest = admission.WithoutWebhook(slices.MaxFunc(w.Pods, func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) }))
 		s.original.InitContainers = withInjected(s.original.InitContainers, newest.InitContainers)
 		s.original.Containers = withInjected(s.original.Containers, newest.Containers)
 	}
