@@ -141,12 +141,6 @@ func checkSamples(t *testing.T, cp *controlplane.ControlPlane) {
 	cp.Kubectl(t, "apply", "--validate=strict", "-k", samples)
 	defer cp.Kubectl(t, "delete", "-k", samples)
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
-		profiles, err := cp.Intents.KPIProfiles("default").List(t.Context(), metav1.ListOptions{})
-		require.NoError(c, err)
-		require.NotEmpty(c, profiles.Items)
-		for _, profile := range profiles.Items {
-			assert.True(c, profile.Status.Resolved, profile.Status.Reason)
-		}
 		intent, err := cp.Intents.Intents("default").Get(t.Context(), "web", metav1.GetOptions{})
 		require.NoError(c, err)
 		assert.Contains(c, fmt.Sprint(intent.Status.Conditions), "Deployment default/web", "all that it lacks is its workload")

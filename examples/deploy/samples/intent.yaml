@@ -3,9 +3,8 @@ kind: Intent
 metadata:
   name: web
 spec:
-  targetRef: {kind: Deployment, name: web}
+  targetRef: {name: web}
   objectives:
-    - {name: p95, value: 200, measuredBy: web-p95}
-    - {name: load, value: 0, measuredBy: web-requests} # asks for nothing; it tells the planner the load
-    - {name: availability, value: 0.999, measuredBy: availability}
+    - {name: p95, value: 250, measuredBy: "builtin:p95"} # milliseconds
+    - {name: errors, value: 0.01, measuredBy: "builtin:errors"} # a fraction
   limits: {minReplicas: 2, maxReplicas: 50, minCPU: 500m, maxCPU: "2"}
