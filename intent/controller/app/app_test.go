@@ -77,7 +77,7 @@ func TestAProgramKeepsTheStockFlagsBesideItsOwnParts(t *testing.T) {
 	var below int
 	var provider watchedProvider
 	var replicas recordingActuator
-	nearTheLimit := func(_ context.Context, current, _ intent.State) (planner.Plan, error) {
+	var nearTheLimit planner.Func = func(_ context.Context, current, _ intent.State) (planner.Plan, error) {
 		settings := current.Settings()
 		settings.Replicas = current.Subject().Limits.MaxReplicas - int32(below)
 		return planner.Plan{Actions: []actuator.Action{{Actuator: actuator.ReplicasName, Settings: settings}}}, nil
@@ -87,7 +87,7 @@ func TestAProgramKeepsTheStockFlagsBesideItsOwnParts(t *testing.T) {
 		Configure: func(_ context.Context, config *manager.Config) error {
 			config.Clients, config.Source = manager.Clients{Kubernetes: cluster.Client(), Intents: cluster.Intents()}, source
 			provider.Provider, config.Provider = config.Provider, &provider
-			config.Planner = func([]actuator.Actuator) planner.Planner { return planner.Func(nearTheLimit) }
+			config.Planner = func([]actuator.Actuator) planner.Planner { return nearTheLimit }
 			config.Actuators = func(stock []actuator.Actuator) []actuator.Actuator {
 				replicas.Actuator, stock[0] = stock[0], &replicas
 				return stock

@@ -71,9 +71,11 @@ func (m *Manager) run(ctx context.Context) error {
 		if !errors.Is(err, kube.ErrLostLease) {
 			return err
 		}
-		klog.FromContext(ctx).Error(err, "Standing by")
-		if ctx.Err() != nil {
+		select {
+		case <-ctx.Done():
 			return nil
+		default:
+			klog.FromContext(ctx).Error(err, "Standing by")
 		}
 		next, err := newLoops(m.config)
 		if err != nil {
