@@ -381,6 +381,10 @@ spec:
             - message: fallbackReplicas must not be above limits.maxReplicas
               rule: '!has(self.fallbackReplicas) || !has(self.limits) || !has(self.limits.maxReplicas)
                 || self.fallbackReplicas <= self.limits.maxReplicas'
+            - message: schedules, idleAfter and fallbackReplicas need objectives
+              rule: (has(self.objectives) && size(self.objectives) > 0) || !(has(self.idleAfter)
+                || has(self.fallbackReplicas) || has(self.schedules) && size(self.schedules)
+                > 0)
           status:
             description: |-
               IntentStatus is what the controller last saw and did. It is written when

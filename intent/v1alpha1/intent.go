@@ -43,6 +43,7 @@ type IntentList struct {
 //
 // +kubebuilder:validation:XValidation:rule="(has(self.objectives) && size(self.objectives) > 0) || (has(self.sizing) && ((has(self.sizing.cpu) && self.sizing.cpu) || (has(self.sizing.memory) && self.sizing.memory)))",message="give spec.objectives, or turn on spec.sizing.cpu or spec.sizing.memory"
 // +kubebuilder:validation:XValidation:rule="!has(self.fallbackReplicas) || !has(self.limits) || !has(self.limits.maxReplicas) || self.fallbackReplicas <= self.limits.maxReplicas",message="fallbackReplicas must not be above limits.maxReplicas"
+// +kubebuilder:validation:XValidation:rule="(has(self.objectives) && size(self.objectives) > 0) || !(has(self.idleAfter) || has(self.fallbackReplicas) || has(self.schedules) && size(self.schedules) > 0)",message="schedules, idleAfter and fallbackReplicas need objectives"
 type IntentSpec struct {
 	TargetRef TargetRef `json:"targetRef"`
 

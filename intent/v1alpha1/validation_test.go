@@ -97,6 +97,7 @@ func TestTheCRDRefusesBadFieldsButKeepsStoredOnes(t *testing.T) {
 			`"limits":{"minCPU":"0m"}`:                                                                       "must be above 0",
 			`"limits":{"minMemory":"1Gi","maxMemory":"1G"}`:                                                  "minMemory must not be above maxMemory",
 			`"fallbackReplicas":4,"limits":{"maxReplicas":3}`:                                                "must not be above limits.maxReplicas",
+			`"objectives":null,"sizing":{"cpu":true},"idleAfter":"10m"`:                                      "need objectives",
 			`"idleAfter":"10"`:                                                                               "spec.idleAfter",
 			`"idleAfter":"0s"`:                                                                               "spec.idleAfter",
 			schedule(`"name":"LONG"`):                                                                        "spec.schedules[0].name",
