@@ -10,6 +10,7 @@ import (
 
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/kpi"
 )
 
 // Planner decides how to take a workload from its current state to the desired one.
@@ -71,6 +72,14 @@ type Memory interface {
 	// cold; if it wraps ErrNewerVersion, the stored data is never overwritten.
 	Restore(subject intent.Subject, data []byte) error
 	Forgetter
+}
+
+// WarmStarter is a Planner that can learn from a workload's past, so that a new intent does not start cold.
+type WarmStarter interface {
+	// WarmStart is given what the subject's container used over the last week, a day at a time and the latest
+	// day first. It is called only if there was no Memory to restore and the source is a [kpi.Historian].
+	// The calls may be spread over the first few plans, and never overlap with one. Never modify past.
+	WarmStart(subject intent.Subject, past []kpi.UseSample)
 }
 
 // Forgetter is a Planner that holds something for each intent.

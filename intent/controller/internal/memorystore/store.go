@@ -70,6 +70,8 @@ type Store struct {
 // Entry is what is known of one intent's ConfigMap. The zero Entry has not been restored.
 type Entry struct {
 	restored bool
+	// remembered is true if the planner took a stored memory.
+	remembered bool
 	// planner is the one that was restored, and others is what the ConfigMap holds for the rest.
 	planner *plugin.Planner
 	others  map[string]string
@@ -83,6 +85,9 @@ type Entry struct {
 
 // Forgotten notes that the planner has dropped what it knew, so that nothing is saved before the next Restore.
 func (e *Entry) Forgotten() { e.restored = false }
+
+// Remembered reports whether the planner was restored from a stored memory, and so did not start cold.
+func (e *Entry) Remembered() bool { return e.restored && e.remembered }
 
 // Due reports whether it is time for SaveLatest.
 func (e *Entry) Due(now time.Time) bool { return e.restored && !now.Before(e.nextSave) }
@@ -165,7 +170,7 @@ func (s *Store) Restore(ctx context.Context, entry *Entry, chosen *plugin.Planne
 	if cause == nil && stored != nil {
 		entry.see(stored, subject.Workload)
 		cause = s.unpack(ctx, entry, subject, stored)
-		entry.readOnly = errors.Is(cause, planner.ErrNewerVersion)
+		entry.readOnly, entry.remembered = errors.Is(cause, planner.ErrNewerVersion), cause == nil && entry.digest != ""
 	}
 	if cause != nil {
 		warning = fmt.Sprintf("the planner starts cold: ConfigMap %s/%s: %v", s.Namespace, configMapName(subject.Intent), cause)

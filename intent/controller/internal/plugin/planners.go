@@ -16,10 +16,11 @@ import (
 type Planner struct {
 	planner.Planner
 	// Name is empty for the default planner.
-	Name      string
-	Memory    planner.Memory
-	Reviewer  planner.Reviewer
-	Forgetter planner.Forgetter
+	Name        string
+	Memory      planner.Memory
+	Reviewer    planner.Reviewer
+	Forgetter   planner.Forgetter
+	WarmStarter planner.WarmStarter
 }
 
 // Planners are a controller's planners, by the names that an intent may give. The default one is under "".
@@ -49,6 +50,7 @@ func newPlanner(name string, own planner.Planner) *Planner {
 	p.Memory, _ = planner.As[planner.Memory](own)
 	p.Reviewer, _ = planner.As[planner.Reviewer](own)
 	p.Forgetter, _ = planner.As[planner.Forgetter](own)
+	p.WarmStarter, _ = planner.As[planner.WarmStarter](own)
 	return p
 }
 

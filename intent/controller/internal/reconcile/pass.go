@@ -124,6 +124,7 @@ func (p *pass) plan(ctx context.Context, subject *intent.Subject, current, desir
 		p.warn(ctx, events.MemoryUnavailable, warning)
 	}
 	p.target.planned = subject
+	p.startWarm(ctx, subject)
 	err = p.parts.Guard.Call(ctx, thePlanner, func() error {
 		plan, err := p.planner.Plan(ctx, current, desired)
 		if err == nil {

@@ -86,6 +86,13 @@ func (p *pass) readHistory(ctx context.Context) {
 	if p.status.Current.Sizing == nil || p.parts.Historian == nil {
 		return
 	}
+	query := p.historyQuery()
+	ctx, cancel := context.WithTimeout(ctx, historyTime)
+	defer cancel()
+	p.parts.Guard.Notify(ctx, "the KPI source", func() { p.target.sized.history.Update(ctx, p.parts.Historian, query, p.spec.Sizing.MinHistory) })
+}
+
+func (p *pass) historyQuery() kpi.HistoryQuery {
 	w := &p.workload
 	query := kpi.HistoryQuery{
 		Workload: kpi.Workload{Kind: string(w.Kind), Namespace: w.Namespace, Name: w.Name}, End: p.result.Time, Endpoint: p.parts.HistoryEndpoint,
@@ -96,9 +103,7 @@ func (p *pass) readHistory(ctx context.Context) {
 	for _, pod := range w.Pods {
 		query.Pods = append(query.Pods, pod.Name)
 	}
-	ctx, cancel := context.WithTimeout(ctx, historyTime)
-	defer cancel()
-	p.parts.Guard.Notify(ctx, "the KPI source", func() { p.target.sized.history.Update(ctx, p.parts.Historian, query, p.spec.Sizing.MinHistory) })
+	return query
 }
 
 // standing is nil for an intent that has no objectives.

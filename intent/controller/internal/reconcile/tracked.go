@@ -74,6 +74,7 @@ type target struct {
 	discovery measure.Discovery
 	bounds    bounds.History
 	sized     sized
+	warm      warmStart
 	// podStart is the last start-up time that the pods showed.
 	podStart time.Duration
 	// lastUnknown is when an objective was last unknown, or zero.
@@ -203,7 +204,7 @@ func (t *tracked) planned() *intent.Subject {
 func (t *tracked) forgetLearning(ctx context.Context) {
 	if t.planned() != nil && t.planner.Forgetter != nil {
 		t.parts.Guard.Notify(ctx, thePlanner, func() { t.planner.Forgetter.Forget(*t.target.planned) })
-		t.target.planned = nil
+		t.target.planned, t.target.warm = nil, warmStart{}
 	}
 	t.stored.Forgotten()
 }

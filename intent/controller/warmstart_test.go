@@ -1,0 +1,87 @@
+package controller_test
+
+import (
+	"context"
+	"errors"
+	"math"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/intent/controller"
+	"github.com/trimtab-go/trimtab/kpi"
+	"github.com/trimtab-go/trimtab/planner/astar"
+)
+
+// coresBeforeTheDailyRise runs a new intent until just before its load triples, as it has at that time on every earlier day.
+func coresBeforeTheDailyRise(t *testing.T, withHistory bool) float64 {
+	s := &service{world: newWorld(t), load: 60}
+	s.planner = astar.New(s.actuators, astar.Options{})
+	rise := s.Clock().Now().Add(40 * time.Minute)
+	s.source.SetFunc(kpi.CPUUseName, func(kpi.Workload) float64 { return s.load / 50 })
+	if withHistory {
+		s.source.SetHistory(func(_ kpi.Workload, at time.Time) map[string]kpi.UseSample {
+			cores := s.load / 50
+			if since := math.Mod(at.Sub(rise).Hours()+10*24, 24); since > 0 && since < 8 {
+				cores *= 3
+			}
+			return map[string]kpi.UseSample{s.deployment().Spec.Template.Spec.Containers[0].Name: {TotalCPU: kpi.Known(cores)}}
+		})
+	}
+	s.run(30 * time.Minute)
+	require.Less(t, s.cores(), 3.0, "nothing is added long before it is needed")
+	s.run(10 * time.Minute)
+	return s.cores()
+}
+
+func TestANewIntentKnowsItsDailyPattern(t *testing.T) {
+	const neededAfterTheRise = 180 / 50 / 0.7
+	assert.Less(t, coresBeforeTheDailyRise(t, false), 3.0)
+	assert.GreaterOrEqual(t, coresBeforeTheDailyRise(t, true), neededAfterTheRise)
+}
+
+type warmLearner struct {
+	*learner
+	days int
+}
+
+func (l *warmLearner) WarmStart(intent.Subject, []kpi.UseSample) { l.days++ }
+
+func TestThePastIsReadOnlyForAPlannerWithNothingToRestore(t *testing.T) {
+	w := newWorld(t)
+	w.source.Set(kpi.CPUUseName, 1)
+	first := &warmLearner{learner: w.learning()}
+	w.planner = first
+	w.start().run(20 * time.Minute)
+	assert.Equal(t, 8, first.days)
+
+	second := &warmLearner{learner: w.learning()}
+	w.planner = second
+	w.start().run(time.Minute)
+	assert.Zero(t, second.days)
+}
+
+type failingHistory struct {
+	kpi.Source
+	reads int
+}
+
+func (f *failingHistory) History(context.Context, kpi.HistoryQuery) (map[string][]kpi.UseSample, error) {
+	f.reads++
+	return nil, errors.New("query timed out")
+}
+
+func TestAPastThatCannotBeReadIsGivenUp(t *testing.T) {
+	w := newWorld(t)
+	w.source.Set(kpi.CPUUseName, 1)
+	source, plan := &failingHistory{Source: w.source}, &warmLearner{learner: w.learning()}
+	var err error
+	w.controller, err = controller.New(w.Client(), w.Intents(), source, plan, w.actuators, controller.Options{Clock: w.Clock(), Informers: w.Informers()})
+	require.NoError(t, err)
+	w.run(10 * time.Minute)
+	assert.Equal(t, 3, source.reads)
+	assert.GreaterOrEqual(t, plan.plans, 40, "planning goes on")
+}
