@@ -35,12 +35,13 @@ const (
 // service stands in for the programs in the pods, which a fake kubelet cannot run.
 // Each ready pod is an M/M/1 queue with an equal share of its app's load, and works
 // at the speed of the CPU that its status says it has. It exports the metrics of a
-// service mesh and of cAdvisor.
+// service mesh, a gateway and cAdvisor.
 type service struct {
 	address string
 	pods    corelisters.PodLister
 	latency *prometheus.HistogramVec
 	cpu     *prometheus.CounterVec
+	gateway gateway
 	memory  *prometheus.GaugeVec
 	// backlog stands in for a broker's exporter.
 	backlog *prometheus.GaugeVec
@@ -70,6 +71,7 @@ func startService(t *testing.T) *service {
 	}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(s.latency, s.cpu, s.memory, s.backlog)
+	s.gateway = newGateway(registry)
 	metrics := promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		assert.NoError(t, s.serveUntil(time.Now()))
@@ -124,6 +126,7 @@ func (s *service) serve(app string, pod *corev1.Pod, load, seconds float64) {
 			latency = min(latency, -math.Log(1-s.draw)/(capacity-load))
 		}
 		histogram.Observe(1000 * latency)
+		s.gateway.observe(pod.Namespace, app, latency)
 	}
 }
 
