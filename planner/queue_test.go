@@ -2,12 +2,14 @@ package planner_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/kpi"
 	"github.com/trimtab-go/trimtab/planner"
 	"github.com/trimtab-go/trimtab/planner/internal/looptest"
@@ -234,4 +236,35 @@ func TestTheWorkersRateOutlivesARestart(t *testing.T) {
 	require.NoError(t, worker.Planner.(planner.Memory).Restore(worker.Subject, saved))
 	worker.Load = 3 * arrivalRate
 	assert.Zero(t, worker.Run(time.Hour).Missed)
+}
+
+func TestWorkersStayBoundedAndStorableUnderArbitraryKPIs(t *testing.T) {
+	eachSeed(t, func(t *testing.T, p planner.Planner, random *rand.Rand) {
+		queue, load := &arbitrary{random: random, usual: 50}, &arbitrary{random: random, usual: 5}
+		use, errors := &arbitrary{random: random, usual: 3}, &arbitrary{random: random, usual: 0.002}
+		kind, hasLoad := bothQueueTypes[random.IntN(2)], random.IntN(4) > 0
+		var subject intent.Subject
+		walk(t, p, random, 600, func(s *intent.Snapshot) {
+			s.Objectives[0].Value.Type, s.Objectives[0].Value.Value, s.Observation.CPUUse = kind, queue.next(), use.next()
+			guard := intent.Objective{Type: kpi.Errors, Minimize: true, Target: 0.01, Value: errors.next()}
+			if s.Objectives = append(s.Objectives, intent.Named[intent.Objective]{Name: "errors", Value: guard}); hasLoad {
+				s.Load = load.next()
+			}
+		}, func(s *intent.Snapshot, plan planner.Plan) bool {
+			subject = s.Subject
+			for _, action := range plan.Actions {
+				from, to := s.Observation.Settings, action.Settings
+				require.Equal(t, from.CPU, to.CPU, plan.Reason)
+				require.LessOrEqual(t, to.Replicas, min(2*from.Replicas, subject.Limits.MaxReplicas), plan.Reason)
+				require.GreaterOrEqual(t, to.Replicas, max(from.Replicas/2, subject.Limits.MinReplicas), plan.Reason)
+				require.True(t, to.Replicas > from.Replicas || s.Observation.MayShrink && !s.Objectives[1].Value.Missed(), plan.Reason)
+			}
+			return true
+		})
+		if memory, ok := p.(planner.Memory); ok {
+			saved, err := memory.Save(subject)
+			require.NoError(t, err)
+			require.NoError(t, memory.Restore(subject, saved))
+		}
+	})
 }
