@@ -117,18 +117,15 @@ func (m *Model) forWork(s *sample.Sample, outlook Outlook, forArrivals int32) in
 // work is the items a second that the pods should be able to finish.
 func (m *Model) work(s *sample.Sample, outlook Outlook) float64 {
 	q, items, drain := &s.Queue, m.now.items, s.Span(drainTime).Seconds()
-	limit := items + q.Room
-	if q.MostAge > 0 {
-		limit = min(limit, q.MostAge*m.recent)
-	}
+	limit := m.limit(q)
 	// What is free in the queue takes the place of headroom, and what is above the aim goes within the horizon.
 	excess := items - aim*limit
 	catchUp := min(excess/outlook.Horizon.Seconds(), outlook.Arrivals)
 	if q.Missed() {
 		catchUp = max(catchUp, excess/drain)
 	}
-	// In the long run the pods must keep up, and leave the queue empty for the next surge.
-	steady := m.recent + min(items/drain, m.recent*items/max(limit, 1))
+	// In the long run the pods must keep up, and leave the queue empty for the next surge. One that it can hold buys no nodes.
+	steady := min(m.recent, m.lasting) + min(items/drain, m.recent*items/max(limit, 1))
 	work := max(outlook.Arrivals+catchUp, steady)
 	if q.MostAge > 0 && !q.Missed() {
 		// A batch grows old even if nothing more arrives.

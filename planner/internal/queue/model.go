@@ -26,8 +26,9 @@ const (
 	deepLevel = 0.25
 	// staleAfter is the gap in samples after which arrivals have gone uncounted.
 	staleAfter = 3.0
-	// smoothing is the span of the recent arrivals.
-	smoothing = 2.0
+	// smoothing is the span of the recent arrivals, and mostSmoothing bounds that of the lasting ones.
+	smoothing     = 2.0
+	mostSmoothing = 30.0
 
 	// Growth is judged once it reaches judgedGrowth. It has helped if it gave helpfulShare of its due.
 	judgedGrowth = 1.5
@@ -64,9 +65,10 @@ type Model struct {
 
 	seen     time.Time
 	arrivals arrivals
-	recent   float64
-	now      point
-	window   window
+	// recent and lasting are means of the arrivals. The latter spans the time in which they would fill the queue to its aim.
+	recent, lasting float64
+	now             point
+	window          window
 	// last is the latest reading, and fresh is true if it is of the pods that run now.
 	last  reading
 	fresh bool
@@ -152,7 +154,7 @@ func (m *Model) measure(s *sample.Sample) bool {
 		m.arrivals = nil
 	} else {
 		if m.recent += (rate - m.recent) * s.Elapsed / smoothing; m.arrivals == nil {
-			m.recent = rate
+			m.recent, m.lasting = rate, rate
 		}
 		m.arrivals = m.arrivals.add(s.Time, rate, head.Add(-s.Span(staleAfter)))
 	}
@@ -169,9 +171,19 @@ func (m *Model) measure(s *sample.Sample) bool {
 	m.now = point{time: s.Time, level: level, deep: level >= deepLevel}
 	if counted && hasRate {
 		m.now.counted, m.now.items, m.now.arrived = true, items, m.arrivals.total()
+		span := aim * m.limit(q) / max(m.recent*s.Span(1).Seconds(), 1e-9)
+		m.lasting += (rate - m.lasting) * s.Elapsed / min(max(span, smoothing), mostSmoothing)
 		m.now.deep = m.now.deep || items > m.recent*s.Span(1).Seconds()+float64(s.Ready)
 	}
 	return s.Doubt == ""
+}
+
+// limit is how many items the queue may hold.
+func (m *Model) limit(q *sample.Queue) float64 {
+	if q.MostAge > 0 {
+		return min(m.now.items+q.Room, q.MostAge*m.recent)
+	}
+	return m.now.items + q.Room
 }
 
 // raise takes what the pods have finished as the least that they can.
