@@ -39,9 +39,9 @@ func (p *pass) observeQueue() {
 	known.Workers.Learn(s, p.current.Subject().Limits.MaxReplicas)
 	horizon, unit := p.horizon()
 	outlook := queue.Outlook{Horizon: horizon, Replicas: p.inForce().Replicas}
-	if arrivals, measured := s.Load.Get(); measured {
+	if s.Load.Err() == nil {
 		p.spendQueueBudget()
-		predicted := known.Arrivals.Observe(forecast.Measurement{Time: s.Time, Value: arrivals}, horizon, unit)
+		predicted := known.Arrivals.Observe(forecast.Measurement{Time: s.Time, Value: known.Workers.Arrivals()}, horizon, unit)
 		if peak, given := p.usersLoad(horizon).Get(); given {
 			predicted = forecast.Forecast{Peak: peak}
 		}

@@ -79,8 +79,9 @@ func (p *Planner) Plan(ctx context.Context, current, _ intent.State) (planner.Pl
 	proposal.ForUsage = seen.ReplicasFor(cores, cores, seen.Settings.Replicas)
 	if seen.Queue.Pursued {
 		past.workers.Learn(&seen, current.Subject().Limits.MaxReplicas)
-		arrivals, _ := seen.Load.Get()
-		proposal.Queue = past.workers.Advise(&seen, queue.Outlook{Arrivals: arrivalsHeadroom * arrivals, Horizon: seen.Span(queueHorizon), Replicas: seen.Settings.Replicas})
+		proposal.Queue = past.workers.Advise(&seen, queue.Outlook{
+			Arrivals: arrivalsHeadroom * past.workers.Arrivals(), Horizon: seen.Span(queueHorizon), Replicas: seen.Settings.Replicas,
+		})
 		proposal.Need = max(proposal.Need, proposal.Queue.Replicas)
 	}
 	decision := past.envelope.Apply(current, &seen, &past.capacity, proposal)

@@ -29,6 +29,9 @@ const (
 	// smoothing is the span of the recent arrivals, and mostSmoothing bounds that of the lasting ones.
 	smoothing     = 2.0
 	mostSmoothing = 30.0
+	// The present arrivals are a mean over at least fewItems, or else over sparseSpan.
+	fewItems   = 50.0
+	sparseSpan = 5.0
 
 	// Growth is judged once it reaches judgedGrowth. It has helped if it gave helpfulShare of its due.
 	judgedGrowth = 1.5
@@ -65,10 +68,10 @@ type Model struct {
 
 	seen     time.Time
 	arrivals arrivals
-	// recent and lasting are means of the arrivals. The latter spans the time in which they would fill the queue to its aim.
-	recent, lasting float64
-	now             point
-	window          window
+	// present, recent and lasting are means of the arrivals. The last spans the time in which they would fill the queue to its aim.
+	present, recent, lasting float64
+	now                      point
+	window                   window
 	// last is the latest reading, and fresh is true if it is of the pods that run now.
 	last  reading
 	fresh bool
@@ -120,6 +123,9 @@ func (m *Model) Learn(s *sample.Sample, mostReplicas int32) {
 	m.raise(s)
 }
 
+// Arrivals is the rate to forecast from. Where items are few, the rate of one sample is mostly chance, which the queue absorbs.
+func (m *Model) Arrivals() float64 { return m.present }
+
 func (m *Model) followWorkload(s *sample.Sample) {
 	if gap := s.Since(m.seen); gap < 0 || gap > staleAfter {
 		m.arrivals, m.last, m.base = nil, reading{}, reading{}
@@ -154,8 +160,9 @@ func (m *Model) measure(s *sample.Sample) bool {
 		m.arrivals = nil
 	} else {
 		if m.recent += (rate - m.recent) * s.Elapsed / smoothing; m.arrivals == nil {
-			m.recent, m.lasting = rate, rate
+			m.present, m.recent, m.lasting = rate, rate, rate
 		}
+		m.present += (rate - m.present) * min(s.Elapsed*max(m.recent*s.Span(1).Seconds()/fewItems, 1/sparseSpan), 1)
 		m.arrivals = m.arrivals.add(s.Time, rate, head.Add(-s.Span(staleAfter)))
 	}
 	level, known := q.Level.Get()
