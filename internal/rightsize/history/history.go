@@ -37,8 +37,11 @@ type Reader struct {
 func (r *Reader) Update(ctx context.Context, source kpi.Historian, query kpi.HistoryQuery, minHistory time.Duration) {
 	now := query.End
 	from := now.Add(-max(Window, minHistory+largestPage).Truncate(step))
-	if r.samples == nil || from.Before(r.from) || r.until.Before(from) {
-		*r = Reader{samples: map[string][]kpi.UseSample{}, from: from, until: from, page: largestPage}
+	if r.samples == nil || from.Before(r.from) {
+		*r = Reader{samples: map[string][]kpi.UseSample{}, from: from, page: largestPage}
+	}
+	if r.until.Before(from) {
+		r.until = from
 	}
 	query.Step = r.step(minHistory)
 	if now.Before(r.retryAt) || now.Sub(r.until) < query.Step {

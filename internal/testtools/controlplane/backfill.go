@@ -4,25 +4,23 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 )
 
-// StartBackfilledPrometheus scrapes nothing, and serves the given samples. They are lines of
-// OpenMetrics with timestamps, which may lie ahead, so that they stay current while a test runs.
-func StartBackfilledPrometheus(t testing.TB, samples string) *Prometheus {
+// Backfill gives Prometheus a past, and restarts it. Each line is a series, a value and a time in Unix seconds.
+func (p *Prometheus) Backfill(t testing.TB, lines []string) {
 	t.Helper()
-	dir, address := t.TempDir(), FreeAddress(t)
-	input, config, data := filepath.Join(dir, "samples"), filepath.Join(dir, "prometheus.yml"), filepath.Join(dir, "data")
-	require.NoError(t, os.WriteFile(input, []byte(samples+"# EOF\n"), 0o600))
-	require.NoError(t, os.WriteFile(config, nil, 0o600))
-	output, err := exec.CommandContext(t.Context(), "promtool", "tsdb", "create-blocks-from", "openmetrics", input, data).CombinedOutput()
-	require.NoError(t, err, "%s", output)
-	p := &Prometheus{
-		URL:  "http://" + address,
-		args: []string{"--config.file=" + config, "--storage.tsdb.path=" + data, "--web.listen-address=" + address},
+	file := filepath.Join(t.TempDir(), "past.txt")
+	require.NoError(t, os.WriteFile(file, []byte(strings.Join(lines, "\n")+"\n# EOF\n"), 0o600))
+	p.Kill()
+	for _, arg := range p.args {
+		if data, found := strings.CutPrefix(arg, "--storage.tsdb.path="); found {
+			output, err := exec.CommandContext(t.Context(), "promtool", "tsdb", "create-blocks-from", "openmetrics", file, data).CombinedOutput()
+			require.NoError(t, err, "%s", output)
+		}
 	}
 	p.Restart(t)
-	return p
 }

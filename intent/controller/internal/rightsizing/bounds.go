@@ -47,9 +47,7 @@ func (c *choice) bound() (refused bool) {
 		}
 	}
 	c.want = c.admitted(c.want)
-	worthwhile := func(from, to int64) bool {
-		return c.worthCutting(from, to) || to > from && float64(to-from) >= c.pace.riseShare*float64(from)
-	}
+	worthwhile := func(from, to int64) bool { return c.worthCutting(from, to) || c.worthRaising(from, to) }
 	if c.want != wanted && !worthwhile(current.Request, c.want.Request) && !worthwhile(current.Limit, c.want.Limit) {
 		c.want = current
 	}

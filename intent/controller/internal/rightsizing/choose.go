@@ -26,6 +26,7 @@ const (
 // pace says how readily a resource's size moves.
 type pace struct {
 	// riseShare is the least share of the size that is worth a rise, and leastCut the least amount that is worth a cut.
+	// Half of that amount is worth a rise.
 	riseShare float64
 	leastCut  int64
 	// After the first, a cut comes cutEvery after the last change, and keeps at least the share keeps.
@@ -189,7 +190,7 @@ func (c *choice) followUse() {
 		switch {
 		case to > from && c.resource == corev1.ResourceCPU && c.history < min(leastCPUHistory, c.spec.MinHistory):
 			c.reason = "there is too little history to raise CPU by"
-		case to > from && (from < c.subject.Min || to == original.Limit || float64(to-from) >= c.pace.riseShare*float64(from)):
+		case to > from && (from < c.subject.Min || to == original.Limit || c.worthRaising(from, to)):
 			return to
 		case c.worthCutting(from, to):
 			why := c.whyNoCut()
@@ -211,6 +212,10 @@ func (c *choice) followUse() {
 	if c.want.Request = move(current.Request, target.Request, first); c.want.Limit > 0 {
 		c.want.Request = min(c.want.Request, c.want.Limit)
 	}
+}
+
+func (c *choice) worthRaising(from, to int64) bool {
+	return 2*(to-from) >= c.pace.leastCut && float64(to-from) >= c.pace.riseShare*float64(from)
 }
 
 func (c *choice) worthCutting(from, to int64) bool {
