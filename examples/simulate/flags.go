@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/trimtab-go/trimtab/actuator"
+	"github.com/trimtab-go/trimtab/internal/program/daemon"
 	"github.com/trimtab-go/trimtab/internal/sim/baseline"
 	"github.com/trimtab-go/trimtab/internal/sim/scenario"
 	"github.com/trimtab-go/trimtab/internal/sim/world"
@@ -61,6 +62,7 @@ func parseFlags(args []string, help io.Writer) (config, error) {
 	flags.Func("report", "write an HTML page with charts to this `file`", fileName(&c.report))
 	flags.Func("passes", "write each pass of the intent controller to this `file`, as JSON Lines", fileName(&c.passes))
 	flags.IntVar(&c.verbosity, "v", -1, "log the controllers to standard error at this `level`")
+	answerVersion := daemon.AddVersionFlag(flags)
 
 	if err := flags.Parse(args); errors.Is(err, flag.ErrHelp) {
 		fmt.Fprint(help, "Usage: simulate [flags]\n\nReplays a load against Trimtab on a simulated LKE cluster, and prints the bill.\n\n")
@@ -69,6 +71,9 @@ func parseFlags(args []string, help io.Writer) (config, error) {
 		return c, err
 	} else if err != nil {
 		return c, explainFlagError(err)
+	}
+	if answerVersion(help) {
+		return c, flag.ErrHelp // like help, it ends the program without a failure
 	}
 	if flags.NArg() > 0 {
 		return c, fmt.Errorf("unexpected argument %q; a trace is given with --trace, and a scenario with --scenario", flags.Arg(0))

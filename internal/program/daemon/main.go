@@ -40,6 +40,7 @@ func Execute(ctx context.Context, name string, args []string, stdout, stderr io.
 	flags.SetOutput(io.Discard)
 	klog.InitFlags(flags)
 	run := define(flags)
+	answerVersion := AddVersionFlag(flags)
 
 	err := flags.Parse(args)
 	if err == nil && flags.NArg() > 0 {
@@ -54,6 +55,8 @@ func Execute(ctx context.Context, name string, args []string, stdout, stderr io.
 	case err != nil:
 		fmt.Fprintf(stderr, "%s: %v\nRun '%s --help' for the flags.\n", name, err, name)
 		return exitUsage
+	case answerVersion(stdout):
+		return 0
 	}
 
 	if err := run(ctx); err != nil && (ctx.Err() == nil || !errors.Is(err, context.Canceled)) {
