@@ -38,7 +38,7 @@ linters:
             - { pkg: k8s.io/kubernetes, desc: it cannot be imported without replace directives }
             - { pkg: sigs.k8s.io/controller-runtime, desc: users choose their own framework }
         linodego:
-          files: ["!**/pool/*.go"]
+          files: ["!**/pool/*.go", "!**/examples/lke-test/*.go"]
           deny:
             - { pkg: github.com/linode/linodego, desc: only pool talks to Linode }
         grpc:
@@ -50,8 +50,12 @@ linters:
           deny:
             - { pkg: github.com/trimtab-go/trimtab/fake, desc: production code never uses the fakes }
             - { pkg: github.com/trimtab-go/trimtab/internal/sim, desc: production code never knows the simulated world }
+        fakelke:
+          files: ["**/fake/fakelke/**"]
+          deny:
+            - { pkg: k8s.io/client-go, desc: a test of Linode alone must compile quickly }
         test-tools:
-          files: ["!$test", "!**/internal/testtools/**", "!**/apitest/**", "!**/looptest/**", "!**/packtest/**", "!**/nodegrouptest/**", "!**/plannertest/**", "!**/actuatortest/**"]
+          files: ["!$test", "!**/internal/testtools/**", "!**/apitest/**", "!**/looptest/**", "!**/packtest/**", "!**/kpitest/**", "!**/nodegrouptest/**", "!**/plannertest/**", "!**/actuatortest/**"]
           deny:
             - { pkg: testing, desc: &tests "production code never imports test tools" }
             - { pkg: github.com/stretchr/testify, desc: *tests }
