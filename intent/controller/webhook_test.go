@@ -204,7 +204,7 @@ func TestWhenTheWebhookSizesPods(t *testing.T) {
 func TestAQuotaCountsNewPodsAsTheyStart(t *testing.T) {
 	w := newWebhookWorld(t, true)
 	w.start()
-	w.run(10 * time.Minute)
+	w.run(3 * time.Minute)
 	w.addQuota("hard: {requests.memory: 3680Mi}")
 	w.run(time.Minute)
 	assert.EqualValues(t, 2+10, w.limits().MaxReplicas, "the six pods leave 2300Mi")
