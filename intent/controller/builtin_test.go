@@ -136,11 +136,35 @@ func TestDiscoveryIsRareAndRecovers(t *testing.T) {
 	assert.Contains(t, w.met(), "True Met")
 
 	w.unmeshed = true
-	w.run(2 * time.Minute)
-	assert.Contains(t, w.met(), "the query returned no series (istio: sum(rate(istio_requests_total{")
-	w.unmeshed = false
 	w.run(interval)
-	assert.Contains(t, w.met(), "True Met", "the series are read as soon as they return")
+	assert.Contains(t, w.met(), "the query returned no series (istio: sum(rate(istio_requests_total{")
+	w.run(2 * time.Minute)
+	assert.Contains(t, w.met(), "tried istio")
+	w.unmeshed = false
+	w.run(time.Minute)
+	assert.Contains(t, w.met(), "True Met")
+}
+
+func TestSeriesThatNoLongerBelongToTheWorkloadAreNotRead(t *testing.T) {
+	w := newMeshWorld(t)
+	w.start()
+	// They still have requests, as those of a Service that was switched to other pods do.
+	w.source.Unset(preset.DiscoveryQuery)
+	w.run(11 * time.Minute)
+	assert.Contains(t, w.met(), "p95 is unknown: no standard series")
+}
+
+func TestSeriesAreReadAlthoughTheirIntervalCannotBe(t *testing.T) {
+	w := newMeshWorld(t)
+	w.source.Fail(preset.IntervalQuery, errors.New("too many samples"))
+	w.start()
+	assert.Contains(t, w.met(), "True Met")
+	assert.Equal(t, "4m", w.metrics().Range)
+	assert.Equal(t, "the scrape interval is unknown: too many samples", w.metrics().Message)
+
+	w.source.Set(preset.IntervalQuery, 15)
+	w.run(time.Minute)
+	assert.Equal(t, "1m", w.metrics().Range)
 }
 
 func TestTheChoiceOfSeriesOutlastsARestartButNotItsTraffic(t *testing.T) {

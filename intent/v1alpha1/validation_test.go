@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
+	"github.com/trimtab-go/trimtab/internal/preset"
 	"github.com/trimtab-go/trimtab/internal/testtools/controlplane"
 )
 
@@ -81,6 +82,9 @@ func TestTheCRDRefusesBadFieldsButKeepsStoredOnes(t *testing.T) {
 		} {
 			assert.NoError(t, try(spec), spec)
 		}
+		for _, name := range preset.Names() {
+			assert.NoError(t, try(`"objectives":[{"name":"a","value":0.01,"measuredBy":"builtin:errors"}],"metrics":"`+name+`"`), name)
+		}
 	})
 	t.Run("refused", func(t *testing.T) {
 		for spec, want := range map[string]string{
@@ -98,6 +102,8 @@ func TestTheCRDRefusesBadFieldsButKeepsStoredOnes(t *testing.T) {
 			`"limits":{"minMemory":"1Gi","maxMemory":"1G"}`:                                                  "minMemory must not be above maxMemory",
 			`"fallbackReplicas":4,"limits":{"maxReplicas":3}`:                                                "must not be above limits.maxReplicas",
 			`"objectives":null,"sizing":{"cpu":true},"idleAfter":"10m"`:                                      "need objectives",
+			`"metrics":"nginx"`:                                                                              "spec.metrics",
+			`"objectives":[{"name":"a","value":1,"measuredBy":"builtin:errors"}]`:                            "write 0.01 for 1%",
 			`"idleAfter":"10"`:                                                                               "spec.idleAfter",
 			`"idleAfter":"0s"`:                                                                               "spec.idleAfter",
 			schedule(`"name":"LONG"`):                                                                        "spec.schedules[0].name",

@@ -84,10 +84,7 @@ func Discover(ctx context.Context, source kpi.Source, search Search) (*Series, e
 	}
 	series := &Series{Target: search.Target, variant: search.choose(found)}
 	shortest := cmp.Or(search.ShortestRange, time.Minute)
-	series.Interval, err = series.scrapeInterval(ctx, source, shortest)
-	if err != nil {
-		return nil, err
-	}
+	series.Interval, series.IntervalErr = series.scrapeInterval(ctx, source, shortest)
 	if previous := search.Previous; series.Interval == 0 && previous != nil && previous.variant == series.variant {
 		series.Interval = previous.Interval
 	}

@@ -29,6 +29,8 @@ type Series struct {
 	Target Target
 	// Interval is the scrape interval, or 0 if it could not be told yet. Range is what the queries cover.
 	Interval, Range time.Duration
+	// IntervalErr is why the query for the interval failed, if it did. The series can be read all the same.
+	IntervalErr error
 
 	variant
 }

@@ -125,7 +125,7 @@ func (d *Discovery) recentPods(snapshot *intent.Snapshot) []string {
 	return slices.Sorted(maps.Keys(d.podSeen))
 }
 
-// discover keeps the series that it had if it finds none, so that they are read again as soon as they return.
+// discover keeps the series that it had if the source fails, but not if it finds none: their Service may now lead to other pods.
 func (m *Measurer) discover(ctx context.Context, d *Discovery, snapshot *intent.Snapshot, pods []string, storedPreset string) {
 	observation := snapshot.Observation
 	if observation.Time.Sub(d.located) >= retry(observation) {
@@ -138,6 +138,9 @@ func (m *Measurer) discover(ctx context.Context, d *Discovery, snapshot *intent.
 	search.Target.Pods = pods
 	found, err := preset.Discover(ctx, m.Source, search)
 	if d.searched, d.failure, d.doubted = observation.Time, err, err != nil; err != nil {
+		if errors.Is(err, kpi.ErrNoSeries) {
+			d.series = nil
+		}
 		return
 	}
 	if d.series == nil || d.series.Preset() != found.Preset() || d.series.Range != found.Range {

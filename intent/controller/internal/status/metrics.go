@@ -23,15 +23,17 @@ func metricsStatus(previous *v1alpha1.MetricsStatus, result *Result) *v1alpha1.M
 		return nil
 	}
 	status := &v1alpha1.MetricsStatus{Load: number(requests.Load), ErrorRate: number(requests.ErrorRate)}
+	var messages []string
 	if series := requests.Series; series != nil {
 		status.Name, status.Series, status.Range = series.Preset(), Clip(series.String()), model.Duration(series.Range).String()
 		if series.Interval > 0 {
 			status.ScrapeInterval = model.Duration(series.Interval).String()
+		} else if series.IntervalErr != nil {
+			messages = append(messages, "the scrape interval is unknown: "+series.IntervalErr.Error())
 		}
 	} else if named := result.Spec.Metrics.Preset; previous != nil && (named == "" || named == previous.Name) {
 		status.Name = previous.Name
 	}
-	var messages []string
 	if requests.Unlisted != "" {
 		messages = append(messages, requests.Unlisted+", so those in front of the workload are taken to have its name")
 	}
