@@ -127,7 +127,7 @@ func (p *pass) problem(limits intent.Limits) problem {
 		goal:      goal,
 		actuators: p.actuators,
 		miss:      p.miss,
-		price:     p.price,
+		price:     p.searchPrice,
 		surcharge: p.surcharge,
 		maxStates: p.options.MaxStates,
 	}
@@ -140,6 +140,17 @@ func (p *pass) price(settings intent.Settings) float64 {
 		price += p.prices.HourlyCost(settings)
 	}
 	return price
+}
+
+// sizedPodCost is what a sized pod is taken to cost beside its CPU, in dollars an hour. Its request can be so small that
+// removing it would never be worth the disruption, though it holds memory and a place on a node.
+const sizedPodCost = 0.0025
+
+func (p *pass) searchPrice(settings intent.Settings) float64 {
+	if p.sample.UnsizedCPU > 0 {
+		return p.price(settings) + sizedPodCost*float64(settings.Replicas)
+	}
+	return p.price(settings)
 }
 
 // surcharge adds up the prices of the actuators' own settings. One that is not a positive number is ignored.

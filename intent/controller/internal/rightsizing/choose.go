@@ -151,8 +151,13 @@ func (c *choice) wantMemory() (unanswered *workload.Kill) {
 	if c.use.PeakMemory > 0 {
 		c.recommended = recommend.Memory(c.use, c.subject)
 	}
+	killed := false
 	for i := range c.Kills {
-		if kill := &c.Kills[i]; kill.Container == c.container && c.Now.Sub(kill.Time) < killHold && kill.Time.After(timeOf(c.progress.KillsUntil)) {
+		kill := &c.Kills[i]
+		if kill.Container != c.container || c.Now.Sub(kill.Time) >= killHold {
+			continue
+		}
+		if killed = true; kill.Time.After(timeOf(c.progress.KillsUntil)) {
 			unanswered = kill
 			c.hold(kill.Time.Add(killHold))
 		}
@@ -164,7 +169,7 @@ func (c *choice) wantMemory() (unanswered *workload.Kill) {
 		c.want = podsize.Size{Request: max(c.want.Request, raised.Request), Limit: max(c.want.Limit, raised.Limit)}
 		c.recommended, c.cause, c.reason = c.want, "pod "+unanswered.Pod+" was killed for memory", ""
 	}
-	if held := timeOf(c.progress.HeldUntil); held.Sub(c.Now) > c.spec.MinHistory && c.want.Limit >= c.spec.MaxMemory {
+	if killed && c.want.Limit >= c.spec.MaxMemory {
 		c.reason = "the container was killed for memory, and maxMemory allows no higher limit"
 	}
 	return unanswered
