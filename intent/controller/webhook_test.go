@@ -80,6 +80,14 @@ func requestsOf(spec *corev1.PodSpec) string {
 
 func (w *webhookWorld) newPods() string { return w.condition("web", v1alpha1.ConditionNewPodsSized) }
 
+// reservations returns the stored ones as text.
+func (w *webhookWorld) reservations() string {
+	stored, err := w.Client().CoreV1().ConfigMaps("kube-system").List(w.ctx, metav1.ListOptions{LabelSelector: "trimtab.dev/reservation"})
+	require.NoError(w.t, err)
+	require.Len(w.t, stored.Items, len(oversized))
+	return fmt.Sprint(stored.Items)
+}
+
 // rollOut returns the different sizes at which the release's pods started.
 func (w *webhookWorld) rollOut() []string {
 	w.created = nil
@@ -128,6 +136,7 @@ func TestNodesGoOnlyWhileTheWebhookWorks(t *testing.T) {
 		// Every pod was now made by the webhook, and a new leader has seen none that was not.
 		w.start()
 		w.run(time.Minute)
+		assert.NotRegexp(t, `"pods":[3-9]`, w.reservations(), "the successors of moved pods are not taken for needed ones")
 		w.down = errors.New("no route")
 		w.run(10 * time.Minute)
 		w.requireServing(1)
@@ -221,9 +230,7 @@ func TestRoomForFormerObjectivesIsGivenBackAfterARestart(t *testing.T) {
 	w.start()
 	w.scale(12)
 	w.run(10 * time.Minute)
-	stored, err := w.Client().CoreV1().ConfigMaps("kube-system").List(w.ctx, metav1.ListOptions{LabelSelector: "trimtab.dev/reservation"})
-	require.NoError(t, err)
-	assert.Regexp(t, `"owner":"default/web"[^\n]*?"pods":0,[^}]*"sizeOnly":true`, fmt.Sprint(stored.Items))
+	assert.Regexp(t, `"owner":"default/web"[^\n]*?"pods":0,[^}]*"sizeOnly":true`, w.reservations())
 }
 
 func TestBadWebhookOptions(t *testing.T) {
