@@ -8,3 +8,4 @@
 package v1alpha1
 
 //go:generate sh -c "go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 object crd:allowDangerousTypes=true paths=. output:crd:stdout >../../examples/deploy/crds.yaml"
+//go:generate cp ../../examples/deploy/crds.yaml ../../examples/deploy/chart/generated/crds.yaml

@@ -68,7 +68,11 @@ func (cp *ControlPlane) Deploy(t testing.TB, name string) (kubeconfig string) {
 	}
 	manifests, deployment := withoutReplicas(t, manifests)
 	cp.Apply(t, cp.withLoopbackWebhook(t, manifests))
+	return cp.accountKubeconfig(t, deployment)
+}
 
+// accountKubeconfig returns a kubeconfig of a Deployment's service account. Any request that RBAC denies it fails the test.
+func (cp *ControlPlane) accountKubeconfig(t testing.TB, deployment *appsv1.Deployment) (kubeconfig string) {
 	namespace, account := deployment.Namespace, deployment.Spec.Template.Spec.ServiceAccountName
 	token, err := cp.Client.CoreV1().ServiceAccounts(namespace).CreateToken(t.Context(), account, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
 	require.NoError(t, err)
@@ -84,7 +88,7 @@ func (cp *ControlPlane) Deploy(t testing.TB, name string) (kubeconfig string) {
 				denied.Insert(fmt.Sprintf("%s %s %s/%s", r.Verb, r.Resource, r.Namespace, r.Name))
 			}
 		}
-		assert.Empty(t, sets.List(denied), "examples/deploy/%s lacks permissions", name)
+		assert.Empty(t, sets.List(denied), "%s lacks permissions", user)
 	})
 	return kubeconfig
 }
