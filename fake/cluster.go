@@ -41,6 +41,9 @@ type ClusterOptions struct {
 	PodStartup time.Duration
 	// PodShutdown is how long a deleted pod takes to end, if its grace period allows.
 	PodShutdown time.Duration
+	// ExtraAPIs lets Client reach custom kinds and the metrics API, which [Cluster.AddCustom] and
+	// [Cluster.SetCPUUse] need. The client is then no longer client-go's own fake Clientset.
+	ExtraAPIs bool
 }
 
 // Cluster is an in-memory Kubernetes cluster that moves only when it is stepped.
@@ -52,7 +55,7 @@ type Cluster struct {
 	api       *apiserver.Server
 	client    *clientfake.Clientset
 	informers informers.SharedInformerFactory
-	// extended is the client with the extensions.
+	// extended is the client with the extensions, or nil.
 	extended   *extendedClient
 	extensions *apiserver.Extensions
 
@@ -81,7 +84,9 @@ func NewCluster(options ClusterOptions) *Cluster {
 	c.api = apiserver.New(c.clock, scheme)
 	c.api.Serve(&c.client.Fake)
 	c.extensions = apiserver.NewExtensions(c.api)
-	c.extended = extend(c.client, c.extensions)
+	if options.ExtraAPIs {
+		c.extended = extend(c.client, c.extensions)
+	}
 	c.ResetInformers()
 	c.workloads = workload.New(c.api)
 	c.kubelet = kubelet.New(kubelet.Local(c.api), c.clock, kubelet.Timing{Startup: options.PodStartup, Shutdown: options.PodShutdown})
@@ -97,7 +102,12 @@ func (c *Cluster) Clock() *Clock { return c.clock }
 // Client returns a client with the API server's rules: resource versions, generations,
 // patches, graceful deletion, LimitRanges and ResourceQuotas for pods, and the status,
 // scale, resize and eviction subresources.
-func (c *Cluster) Client() kubernetes.Interface { return c.extended }
+func (c *Cluster) Client() kubernetes.Interface {
+	if c.extended != nil {
+		return c.extended
+	}
+	return c.client
+}
 
 // Step does all that Kubernetes would by the clock's time: it registers and removes nodes,
 // runs the workload controllers, binds pods, and starts, resizes and ends them.

@@ -46,6 +46,7 @@ func (w CustomWorkload) namespace() string { return cmp.Or(w.Namespace, metav1.N
 // that reference. Like an operator, the cluster then passes each write to the workload's scale on to
 // the last Deployment, ReplicaSet or StatefulSet among them. Pods that it owns itself are the test's to make.
 func (c *Cluster) AddCustom(workload CustomWorkload, owned ...runtime.Object) (owner *metav1.OwnerReference) {
+	c.requireExtraAPIs()
 	scale := &autoscalingv1.Scale{
 		ObjectMeta: metav1.ObjectMeta{Namespace: workload.namespace(), Name: workload.Name},
 		Spec:       autoscalingv1.ScaleSpec{Replicas: workload.Replicas}, Status: autoscalingv1.ScaleStatus{Selector: workload.Selector},
@@ -79,6 +80,7 @@ func (c *Cluster) CustomReplicas(workload CustomWorkload) (replicas int32) {
 // SetCPUUse serves the metrics API, in which each container of a running pod uses the cores that use
 // returns. A negative number leaves the pod out. Use may call the cluster. Nil removes the API.
 func (c *Cluster) SetCPUUse(use func(pod *corev1.Pod, container string) (cores float64)) {
+	c.requireExtraAPIs()
 	c.api.Do(func() {
 		if c.extensions.PodMetrics = nil; use != nil {
 			c.extensions.PodMetrics = func(pods []*corev1.Pod) metricsapi.List {
@@ -86,6 +88,12 @@ func (c *Cluster) SetCPUUse(use func(pod *corev1.Pod, container string) (cores f
 			}
 		}
 	})
+}
+
+func (c *Cluster) requireExtraAPIs() {
+	if c.extended == nil {
+		panic("fake: custom kinds and the metrics API need ClusterOptions.ExtraAPIs")
+	}
 }
 
 // extendedClient adds the connection through which a real clientset reaches any other API.

@@ -54,7 +54,7 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	w := &world{
-		Cluster: fake.NewCluster(fake.ClusterOptions{PodStartup: podStartup}),
+		Cluster: fake.NewCluster(fake.ClusterOptions{PodStartup: podStartup, ExtraAPIs: true}),
 		t:       t, ctx: klog.NewContext(t.Context(), logr.Discard()), source: fake.NewKPISource(),
 		planner: wants(func(*intent.Settings) {}),
 	}

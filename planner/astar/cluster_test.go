@@ -38,7 +38,7 @@ type shop struct {
 }
 
 func newShop(t *testing.T, options autoscaler.Options) *shop {
-	s := &shop{Env: testenv.New(fake.LKEOptions{}, fake.ClusterOptions{PodStartup: 30 * time.Second}), t: t, loads: map[string]float64{}, rate: 60}
+	s := &shop{Env: testenv.New(fake.LKEOptions{}, fake.ClusterOptions{ExtraAPIs: true, PodStartup: 30 * time.Second}), t: t, loads: map[string]float64{}, rate: 60}
 	s.Cloud.AddPool(pool.Spec{Type: "g6-standard-4", Count: 1})
 	s.KPIs.SetFunc(testenv.Throughput, func(w kpi.Workload) float64 { return s.loads[w.Name] })
 	s.KPIs.SetFunc(testenv.Latency, func(w kpi.Workload) float64 { return s.latency(w.Name) })
