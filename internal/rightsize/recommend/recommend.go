@@ -22,7 +22,9 @@ const (
 	killStep      = 1.5
 	leastKillStep = 64 * podsize.Mi
 	// leakHorizon is how long a leaking container keeps room to grow for. Its node may have none to give later.
-	leakHorizon = 7 * 24 * time.Hour
+	// The request of one that is restarted anyway keeps only restartHorizon, for a release that comes late.
+	leakHorizon    = 7 * 24 * time.Hour
+	restartHorizon = 24 * time.Hour
 	// defaultStartTime is for a container that no probe would restart for being slow.
 	defaultStartTime = 5 * time.Minute
 )
@@ -52,7 +54,11 @@ func CPU(use Use, c Container) podsize.Size {
 // Memory follows the peak. A container that leaks keeps room to go on, as far as its original request gave it that.
 func Memory(use Use, c Container) podsize.Size {
 	later := use.PeakMemory + use.Leak*leakHorizon.Hours()
-	request := max(roundUp(Margin*use.PeakMemory, podsize.Mi), min(roundUp(Margin*later, podsize.Mi), c.Original.Request))
+	room := later
+	if use.Restarts {
+		room = use.PeakMemory + use.Leak*restartHorizon.Hours()
+	}
+	request := max(roundUp(Margin*use.PeakMemory, podsize.Mi), min(roundUp(room, podsize.Mi), c.Original.Request))
 	return c.size(request, roundUp(memoryLimitMargin*later, podsize.Mi))
 }
 

@@ -95,6 +95,30 @@ func TestMemoryHoldsTheNextWeek(t *testing.T) {
 	}
 }
 
+func TestADailyWaveIsNoLeak(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for hours := 24.0; hours <= 50; hours++ {
+		for phase := 0.0; phase < 24; phase += 3 {
+			use := summarize(hours, func(hour float64) kpi.UseSample {
+				return kpi.UseSample{Memory: kpi.Known((250 + 50*math.Sin(2*math.Pi*(hour+phase)/24)) * (1 + 0.05*random.Float64()))}
+			})
+			assert.Zero(t, use.Leak, "%v hours from %v:00", hours, phase)
+		}
+	}
+}
+
+func TestALeakGetsRoomInTheRequest(t *testing.T) {
+	original := podsize.Size{Request: 2000 * mi}
+	request := func(restartEvery float64) int64 {
+		use := summarize(40, func(hour float64) kpi.UseSample {
+			return kpi.UseSample{Memory: kpi.Known(mi * (100 + 5*math.Mod(hour, restartEvery)))}
+		})
+		return recommend.Memory(use, recommend.Container{Original: original, Current: original}).Request / mi
+	}
+	assert.InDelta(t, 100+5*(40+168), request(1000), 2, "a week")
+	assert.InDelta(t, 100+5*(20+24), request(20), 2, "a day, if it restarts")
+}
+
 func TestMaxMemoryBoundsOnlyRises(t *testing.T) {
 	original := podsize.Size{Request: 4096 * mi, Limit: 4096 * mi}
 	c := recommend.Container{Original: original, Current: original, Max: 1024 * mi}

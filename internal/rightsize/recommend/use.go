@@ -17,7 +17,7 @@ const (
 	mostThrottled = 0.5
 
 	// Memory leaks if its hourly peak rose in leakShare of the last leakHours, of which there must be leastLeakHours.
-	// Use that follows the day rises in about half of them, and so does noise.
+	// Noise rises in about half of them. So does use that follows the day, if only whole days are counted.
 	leakShare      = 0.7
 	leakHours      = 48
 	leastLeakHours = 4
@@ -35,6 +35,8 @@ type Use struct {
 	StartCPU float64
 	// PeakMemory is in bytes, and Leak in bytes an hour.
 	PeakMemory, Leak float64
+	// Restarts is true if what had leaked was lately given back, as by a release. The peak then shows how far it gets.
+	Restarts bool
 }
 
 // Summarize takes a container's samples, oldest first.
@@ -58,7 +60,8 @@ func Summarize(samples []kpi.UseSample) (use Use) {
 		}
 		use.StartCPU = max(use.StartCPU, sample.StartCPU)
 	}
-	use.CPU, use.TotalCPU, use.Leak = highUse(busiest), highUse(total), leak(samples)
+	use.CPU, use.TotalCPU = highUse(busiest), highUse(total)
+	use.Leak, use.Restarts = leak(samples)
 	return use
 }
 
@@ -77,24 +80,28 @@ func quantile(values []float64, q float64) float64 {
 }
 
 // leak returns the median growth from hour to hour, which a restart now and then does not move, or 0 if memory does not keep rising.
-func leak(samples []kpi.UseSample) float64 {
-	var peaks [leakHours]float64
+func leak(samples []kpi.UseSample) (perHour float64, restarts bool) {
+	var peaks [leakHours + 1]float64
 	for _, sample := range slices.Backward(samples) {
 		hoursAgo := int(samples[len(samples)-1].Time.Sub(sample.Time) / time.Hour)
-		if hoursAgo < 0 || hoursAgo >= leakHours {
+		if hoursAgo < 0 || hoursAgo > leakHours {
 			break
 		}
 		bytes, _ := sample.Memory.Get()
 		peaks[hoursAgo] = max(peaks[hoursAgo], bytes)
 	}
 	var growth []float64
-	for i, later := range peaks[:leakHours-1] {
+	for i, later := range peaks[:leakHours] {
 		if earlier := peaks[i+1]; earlier > 0 && later > 0 {
 			growth = append(growth, later-earlier)
 		}
 	}
-	if len(growth) < leastLeakHours || quantile(growth, 1-leakShare) <= 0 {
-		return 0
+	if len(growth) > 24 {
+		growth = growth[:len(growth)/24*24]
 	}
-	return quantile(growth, 0.5)
+	if len(growth) < leastLeakHours || quantile(growth, 1-leakShare) <= 0 {
+		return 0, false
+	}
+	perHour = quantile(growth, 0.5)
+	return perHour, slices.Min(growth) < -leastLeakHours*perHour
 }

@@ -76,6 +76,10 @@ func (c *choice) wantPlannedCPU() {
 	fewest := float64(max(plan.MinReplicas, 1))
 	// The present use counts too, so that pods grow back before replicas are added for want of requests.
 	now := past.cores / max(fewest, float64(plan.Observation.Ready)/sparePods)
+	if request := float64(current.Request) / 1000; now <= request {
+		// A moment in the margin is what the margin is for.
+		now = min(now, request/recommend.Margin)
+	}
 	use.CPU = max(min(use.TotalCPU/fewest, sparePods*use.CPU), now)
 	c.recommendCPU(use)
 	most := max(c.subject.Original.Request, current.Request)
@@ -112,7 +116,8 @@ func (c *choice) notePlanned(change Change) {
 }
 
 // PlanLimits returns the plan's limits with the CPU that is open to the planner. Cuts are sizing's alone, apart from undoing the
-// planner's own rise. Pods that sizing has cut may grow only for an objective, or they would grow into the room that was freed.
+// planner's own rise. Pods that do not use their original request may grow only for an objective, or they would
+// grow into the room that sizing frees.
 func (s *Sizer) PlanLimits(status *v1alpha1.SizingStatus, plan *Plan) intent.Limits {
 	limits, entry := plan.Limits, podsize.Find(status.Containers, plan.Container)
 	size := intent.MilliCPU(Current(entry, corev1.ResourceCPU).Request)
@@ -124,8 +129,8 @@ func (s *Sizer) PlanLimits(status *v1alpha1.SizingStatus, plan *Plan) intent.Lim
 		least, limits.MaxCPU = size, max(limits.MaxCPU, size)
 	}
 	limits.MinCPU = min(max(limits.MinCPU, least), limits.MaxCPU)
-	wasCut := int64(size) < podsize.Stored(entry.Original, corev1.ResourceCPU).Request
-	if wasCut && !plan.Missed && plan.Observation.Settings.Replicas < limits.MaxReplicas {
+	needed := min(int64(size), podsize.Stored(entry.Recommended, corev1.ResourceCPU).Request)
+	if needed < podsize.Stored(entry.Original, corev1.ResourceCPU).Request && !plan.Missed && plan.Observation.Settings.Replicas < limits.MaxReplicas {
 		limits.MaxCPU = min(limits.MaxCPU, max(size, limits.MinCPU))
 	}
 	if r, found := s.refusals[slot{plan.Container, corev1.ResourceCPU}]; found && plan.Observation.Time.Sub(r.at) < retryAfter {
