@@ -95,17 +95,17 @@ type traffic struct {
 	prometheus3 bool
 }
 
-// history collects samples up to a little after now.
+// history collects samples up to a little after now, so that they stay current while a test runs.
 type history struct {
-	strings.Builder
-	now time.Time
+	lines []string
+	now   time.Time
 }
 
 func (h *history) counter(name, labels string, rate float64, of traffic) {
 	interval, age := cmp.Or(of.interval, 30*time.Second), cmp.Or(of.age, 8*time.Minute)
 	for i, since := 0, time.Duration(0); since < age+3*time.Minute; i, since = i+1, since+interval {
 		if of.lost == 0 || i != of.lost {
-			fmt.Fprintf(h, "%s{%s} %g %d\n", name, labels, 1000*rate+rate*since.Seconds(), h.now.Add(since-age).Unix())
+			h.lines = append(h.lines, fmt.Sprintf("%s{%s} %g %d", name, labels, 1000*rate+rate*since.Seconds(), h.now.Add(since-age).Unix()))
 		}
 	}
 }
@@ -264,7 +264,9 @@ func webIn(namespace string) preset.Target {
 func in(namespace, labels string) string { return strings.ReplaceAll(labels, "NS", namespace) }
 
 func serve(t *testing.T, h *history) kpi.Source {
-	source, err := prometheus.New(prometheus.Options{Endpoint: controlplane.StartBackfilledPrometheus(t, h.String()).URL, Timeout: time.Minute})
+	server := controlplane.StartPrometheus(t)
+	server.Backfill(t, h.lines)
+	source, err := prometheus.New(prometheus.Options{Endpoint: server.URL, Timeout: time.Minute})
 	require.NoError(t, err)
 	return source
 }
