@@ -268,3 +268,16 @@ func TestWorkersStayBoundedAndStorableUnderArbitraryKPIs(t *testing.T) {
 		}
 	})
 }
+
+func TestSmallerPodsAreSlowerOnlyIfTheirCPUHoldsThemBack(t *testing.T) {
+	eachTrainedWorker(t, []kpi.Type{kpi.Backlog}, func(t *testing.T, worker *looptest.Worker) {
+		// Sizing has cut the request.
+		worker.Observation.Settings.CPU = 250
+		worker.Rate = min(worker.Rate, 0.25/worker.CPUTime)
+		needed := arrivalRate / worker.Rate
+		record := worker.Run(time.Hour)
+		assert.Zero(t, record.Missed)
+		assert.LessOrEqual(t, float64(record.MostReplicas), 1.5*needed, "%v", record.Changes)
+		assertSized(t, worker, needed)
+	})
+}

@@ -150,12 +150,8 @@ func (m *Model) trustedRate(s *sample.Sample) float64 {
 		// Among a few pods, the least that can be tried is one fewer.
 		factor = max(factor, r.pods/((r.pods-1)*fullSpeed))
 	}
-	rate := factor * m.Rate
-	if r.cores > 0 && r.done > 0 && m.CPU > 0 {
-		// Low CPU use proves nothing, as the pods may wait on I/O. But they cannot do more than their CPU allows.
-		rate = min(rate, r.done/r.cores*float64(m.CPU)/1000)
-	}
-	return max(rate, m.Rate)
+	// Low CPU use proves nothing, as the pods may wait on I/O. But they cannot do more than their CPU allows.
+	return max(min(factor*m.Rate, r.allowedBy(m.CPU)), m.Rate)
 }
 
 // whileStalled follows the work that does get done, or the arrivals if a stuck item hides that.

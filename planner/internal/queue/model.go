@@ -142,9 +142,9 @@ func (m *Model) followWorkload(s *sample.Sample) {
 	}
 	if cpu := s.PodCPU(); cpu != m.CPU {
 		if cpu > 0 && m.CPU > 0 {
-			// Larger pods may be faster, and smaller ones are taken to be slower until they show otherwise.
+			// Larger pods may be faster. Smaller ones are slower only as far as their CPU holds them back.
 			change := float64(cpu) / float64(m.CPU)
-			m.Rate, m.Best = m.Rate*min(change, 1), m.Best*max(change, 1)
+			m.Rate, m.Best = min(m.Rate, max(change*m.Rate, m.last.allowedBy(cpu))), m.Best*max(change, 1)
 		}
 		m.CPU = cpu
 		m.window.restart(s)

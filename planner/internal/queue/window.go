@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/planner/internal/sample"
 )
 
@@ -54,6 +55,14 @@ type reading struct {
 }
 
 func (r *reading) perPod() float64 { return r.done / r.pods }
+
+// allowedBy is the rate at which a pod would use all of its CPU. It is infinite if that is unknown.
+func (r *reading) allowedBy(cpu intent.MilliCPU) float64 {
+	if r.cores == 0 || r.done == 0 || cpu == 0 {
+		return math.Inf(1)
+	}
+	return r.done / r.cores * float64(cpu) / 1000
+}
 
 // window holds the points of the next reading.
 type window struct {
