@@ -107,7 +107,7 @@ linters:
           deny:
             - { pkg: github.com/trimtab-go/trimtab/intent/controller, desc: *order }
         decisions:
-          files: ["**/intent/controller/internal/{admission,bounds,diagnose,mode,safety,sizing,spec,workload}/**", "!$test"]
+          files: ["**/intent/controller/internal/{admission,bounds,diagnose,mode,rightsizing,safety,sizing,spec,workload}/**", "!$test"]
           deny:
             - { pkg: context, desc: &values "these packages decide from values, and do no I/O" }
             - { pkg: k8s.io/client-go, desc: *values }
