@@ -22,14 +22,19 @@ func NewRecorder(ctx context.Context, client kubernetes.Interface, component str
 	utilruntime.Must(scheme.AddToScheme(kinds))
 	utilruntime.Must(v1alpha1.AddToScheme(kinds))
 
-	// By default all of an object's Events share one rate limit, so a frequent reason would crowd out a rare one.
-	perReason := func(e *corev1.Event) string {
-		about := &e.InvolvedObject
-		return about.Kind + "/" + about.Namespace + "/" + about.Name + "/" + string(about.UID) + "/" + e.Reason
+	// By default an object's Events are merged into one from the tenth message of a reason, and after 25 all
+	// but one in five minutes are dropped. Here only exact repeats are merged, by their count, and limited.
+	exact := func(e *corev1.Event) (key, message string) {
+		similar, message := record.EventAggregatorByReasonFunc(e)
+		return similar + message, message
+	}
+	perMessage := func(e *corev1.Event) string {
+		key, _ := exact(e)
+		return key
 	}
 	broadcaster := record.NewBroadcaster(
 		record.WithContext(context.WithoutCancel(ctx)),
-		record.WithCorrelatorOptions(record.CorrelatorOptions{SpamKeyFunc: perReason}),
+		record.WithCorrelatorOptions(record.CorrelatorOptions{KeyFunc: exact, SpamKeyFunc: perMessage, QPS: 1}),
 	)
 	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: client.CoreV1().Events(corev1.NamespaceAll)})
 	recorder := broadcaster.NewRecorder(kinds, corev1.EventSource{Component: component})
