@@ -87,6 +87,9 @@ func New(client kubernetes.Interface, intents v1alpha1.Interface, source kpi.Sou
 	}
 	ledger := &cost.Ledger{}
 	c.metrics = metrics.New(c.queue.Len, ledger)
+	for _, each := range actuators {
+		c.metrics.ExpectActions(each.Name())
+	}
 	c.guard = plugin.Guard{OnPanic: c.metrics.CountPanic}
 	if c.caches, err = cluster.New(client, intents, options.cluster()); err != nil {
 		return nil, err
@@ -167,6 +170,7 @@ func (c *Controller) Healthy() error {
 // enqueueDue queues a pass for every intent if the interval is over or events have asked for it.
 func (c *Controller) enqueueDue(ctx context.Context) {
 	if ctx.Err() == nil && c.queue.Advance(c.options.Clock.Now()) {
+		c.metrics.SetSwept(c.options.Clock.Now())
 		c.notePause(ctx)
 		c.queue.Sweep(c.reconciler.Sweep(ctx), c.profiles.Unreported())
 	}

@@ -235,7 +235,15 @@ func TestMetricsFollowTheIntents(t *testing.T) {
 	require.NoError(t, testutil.GatherAndCompare(registry, strings.NewReader(`
 # HELP trimtab_intent_actions_total Actions, by actuator and by result: performed, refused or failed.
 # TYPE trimtab_intent_actions_total counter
+trimtab_intent_actions_total{actuator="cpu",result="failed"} 0
+trimtab_intent_actions_total{actuator="cpu",result="performed"} 0
+trimtab_intent_actions_total{actuator="cpu",result="refused"} 0
+trimtab_intent_actions_total{actuator="pod-removal",result="failed"} 0
+trimtab_intent_actions_total{actuator="pod-removal",result="performed"} 0
+trimtab_intent_actions_total{actuator="pod-removal",result="refused"} 0
+trimtab_intent_actions_total{actuator="replicas",result="failed"} 0
 trimtab_intent_actions_total{actuator="replicas",result="performed"} 1
+trimtab_intent_actions_total{actuator="replicas",result="refused"} 0
 # HELP trimtab_intent_objective_value An objective's value. It is absent while unknown.
 # TYPE trimtab_intent_objective_value gauge
 trimtab_intent_objective_value{intent="web",namespace="default",objective="latency"} 100

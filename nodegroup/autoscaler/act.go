@@ -123,7 +123,7 @@ func (a *Autoscaler) evict(ctx context.Context, pod *corev1.Pod, reason, message
 	case err == nil:
 		a.writes.evictedPod(a.options.Clock.Now(), pod)
 		a.metrics.evicted.Inc()
-		a.reporter.event(pod, corev1.EventTypeNormal, reason, message)
+		a.reporter.evicted(ctx, pod, reason, message)
 	case apierrors.IsNotFound(err) || apierrors.IsConflict(err) || apierrors.IsTooManyRequests(err):
 		klog.FromContext(ctx).V(2).Info("A pod was not evicted this time", "pod", klog.KObj(pod), "err", err)
 	default:

@@ -215,7 +215,7 @@ func (a *Autoscaler) scanSoon() {
 func (a *Autoscaler) forget() {
 	a.ledger.close()
 	a.revisions.Clear()
-	a.metrics.paused.Set(0)
+	a.metrics.standBy()
 	a.restored, a.keepStored, a.inventory, a.reporter.statusTime = false, false, nil, time.Time{}
 	a.decider = decide.New()
 	a.publishQuotes()

@@ -20,6 +20,7 @@ type metrics struct {
 	scaledUp, evicted, failedScans                             prometheus.Counter
 	scaledDown, failedScaleUps                                 *prometheus.CounterVec
 	scanDuration                                               prometheus.Observer
+	nodes                                                      *nodeMetrics
 }
 
 // The reasons of scaled_down_nodes_total and failed_scale_ups_total.
@@ -71,6 +72,7 @@ func newMetrics(registerer prometheus.Registerer) (*metrics, error) {
 		scaledDown:       counters(prefix+"scaled_down_nodes_total", "Nodes deleted, by reason.", "reason"),
 		failedScaleUps:   counters(prefix+"failed_scale_ups_total", "Orders that failed, by reason.", "reason"),
 		scanDuration:     durations.WithLabelValues("main"),
+		nodes:            newNodeMetrics(),
 	}
 	// A series that appears with its first increase hides that increase from rate().
 	for _, reason := range []string{removedEmpty, removedUnderutilized, removedUnready} {
@@ -82,7 +84,7 @@ func newMetrics(registerer prometheus.Registerer) (*metrics, error) {
 	if registerer == nil {
 		return m, nil
 	}
-	for _, collector := range append(all, durations) {
+	for _, collector := range append(all, durations, m.nodes) {
 		if err := registerer.Register(collector); err != nil {
 			return nil, err
 		}
@@ -114,6 +116,18 @@ func (m *metrics) observe(d *decide.Decisions) {
 	}
 	m.safe.Set(oneIf(health.Safe()))
 	m.hourlyCost.Set(cost)
+	m.nodes.last.Store(&scannedNodes{d.Groups, d.Verdicts})
+}
+
+// standBy makes a former leader's gauges those of a standby, so that the most of all replicas is the leader's.
+func (m *metrics) standBy() {
+	for _, gauge := range []prometheus.Gauge{
+		m.ready, m.unready, m.notStarted, m.unregistered, m.longUnregistered,
+		m.unschedulable, m.safe, m.unneeded, m.hourlyCost, m.paused, m.bufferMissing,
+	} {
+		gauge.Set(0)
+	}
+	m.nodes.last.Store(nil)
 }
 
 func oneIf(condition bool) float64 {

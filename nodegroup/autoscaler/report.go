@@ -176,6 +176,11 @@ func (r *reporter) bought(ctx context.Context, p scaleup.Purchase, made int, err
 	}
 }
 
+func (r *reporter) evicted(ctx context.Context, pod *corev1.Pod, reason, message string) {
+	klog.FromContext(ctx).Info("Evicted a pod", "pod", klog.KObj(pod), "node", pod.Spec.NodeName, "why", message)
+	r.event(pod, corev1.EventTypeNormal, reason, message)
+}
+
 func (r *reporter) draining(ctx context.Context, removal scaledown.Removal) {
 	klog.FromContext(ctx).Info("Draining a node", "node", removal.Node.Name, "group", removal.Group, "cause", removal.Drain.Cause)
 	r.event(removal.Node, corev1.EventTypeNormal, "ScaleDown", "draining the node, which is "+string(removal.Drain.Cause))

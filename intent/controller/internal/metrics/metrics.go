@@ -2,7 +2,6 @@
 package metrics
 
 import (
-	"errors"
 	"strings"
 	"sync"
 	"time"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/cost"
-	"github.com/trimtab-go/trimtab/intent/controller/internal/safety"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/status"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
 )
@@ -29,11 +27,11 @@ type Metrics struct {
 
 	passes, actions *prometheus.CounterVec
 	panics          prometheus.Counter
-	paused          prometheus.Gauge
+	paused, swept   prometheus.Gauge
 	duration        prometheus.Histogram
 	costs           costs
 
-	queued, condition, value, target, replicas, cpu, cost *prometheus.Desc
+	queued, condition, value, target, replicas, ready, cpu, cost *prometheus.Desc
 }
 
 // summary is what the metrics show of an intent's last pass.
@@ -42,6 +40,7 @@ type summary struct {
 	measured   bool
 	objectives []intent.Named[intent.Objective]
 	settings   intent.Settings
+	ready      int32
 }
 
 // New returns metrics that have yet to be registered.
@@ -62,6 +61,7 @@ func New(queueDepth func() int, ledger *cost.Ledger) *Metrics {
 			Name: prefix + "panics_total", Help: "Panics that were recovered from.",
 		}),
 		paused: prometheus.NewGauge(prometheus.GaugeOpts{Name: prefix + "paused", Help: "1 while the leader is paused."}),
+		swept:  prometheus.NewGauge(prometheus.GaugeOpts{Name: prefix + "last_sweep_timestamp_seconds", Help: "When the leader last queued a pass for every intent."}),
 		duration: prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name: prefix + "pass_duration_seconds", Help: "How long a pass for one intent takes.",
 			Buckets: prometheus.ExponentialBuckets(0.001, 4, 9),
@@ -71,6 +71,7 @@ func New(queueDepth func() int, ledger *cost.Ledger) *Metrics {
 		value:     perIntent("objective_value", "An objective's value. It is absent while unknown.", "objective"),
 		target:    perIntent("objective_target", "An objective's target.", "objective"),
 		replicas:  perIntent("replicas", "The workload's replicas."),
+		ready:     perIntent("ready_pods", "The workload's ready pods."),
 		cpu:       perIntent("cpu_cores", "The CPU request of the planned container."),
 		cost:      perIntent("hourly_cost_dollars", "What the workload costs, by the planner's estimate."),
 	}
@@ -78,7 +79,9 @@ func New(queueDepth func() int, ledger *cost.Ledger) *Metrics {
 
 // ObservePass counts a pass, and keeps what it found for the intent's gauges.
 func (m *Metrics) ObservePass(name types.NamespacedName, result *status.Result, current v1alpha1.IntentStatus, took time.Duration) {
-	m.summaries.Store(name, &summary{status: current, measured: result.Measured, objectives: result.Snapshot.Objectives, settings: result.Settings})
+	m.summaries.Store(name, &summary{
+		status: current, measured: result.Measured, objectives: result.Snapshot.Objectives, settings: result.Settings, ready: result.Snapshot.Observation.Ready,
+	})
 	m.passes.WithLabelValues(meta.FindStatusCondition(current.Conditions, v1alpha1.ConditionActing).Reason).Inc()
 	m.duration.Observe(took.Seconds())
 }
@@ -95,22 +98,26 @@ func (m *Metrics) SetPaused(paused bool) {
 	}
 }
 
+// SetSwept publishes the time of a sweep.
+func (m *Metrics) SetSwept(now time.Time) { m.swept.Set(float64(now.Unix())) }
+
+// ExpectActions starts an actuator's counters at zero, as rate() cannot see the increase with which a series appears.
+func (m *Metrics) ExpectActions(actuator string) {
+	for _, result := range []string{status.Performed, status.Refused, status.Failed} {
+		m.actions.WithLabelValues(actuator, result)
+	}
+}
+
 // CountPanic counts a panic that was recovered from.
 func (m *Metrics) CountPanic() { m.panics.Inc() }
 
 // CountAction counts an action by the error that it ended with.
 func (m *Metrics) CountAction(actuator string, err error) {
-	result := "performed"
-	if errors.Is(err, safety.ErrRefused) {
-		result = "refused"
-	} else if err != nil {
-		result = "failed"
-	}
-	m.actions.WithLabelValues(actuator, result).Inc()
+	m.actions.WithLabelValues(actuator, status.Outcome(err)).Inc()
 }
 
 func (m *Metrics) counters() []prometheus.Collector {
-	return []prometheus.Collector{m.passes, m.actions, m.panics, m.paused, m.duration, m.costs}
+	return []prometheus.Collector{m.passes, m.actions, m.panics, m.paused, m.swept, m.duration, m.costs}
 }
 
 // Describe implements prometheus.Collector.
@@ -118,7 +125,7 @@ func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
 	for _, each := range m.counters() {
 		each.Describe(out)
 	}
-	for _, each := range []*prometheus.Desc{m.queued, m.condition, m.value, m.target, m.replicas, m.cpu, m.cost} {
+	for _, each := range []*prometheus.Desc{m.queued, m.condition, m.value, m.target, m.replicas, m.ready, m.cpu, m.cost} {
 		out <- each
 	}
 }
@@ -155,6 +162,7 @@ func (m *Metrics) collectIntent(last *summary, gauge func(desc *prometheus.Desc,
 		}
 	}
 	gauge(m.replicas, float64(last.settings.Replicas))
+	gauge(m.ready, float64(last.ready))
 	gauge(m.cpu, float64(last.settings.CPU)/1000)
 	if plan := last.status.LastPlan; plan != nil {
 		gauge(m.cost, plan.HourlyCost)
