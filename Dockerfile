@@ -1,4 +1,5 @@
 # One image holds the programs; a manifest picks one with its command.
+# With --build-context build=DIR, that directory replaces the first stage. See docs/deploying.md.
 FROM --platform=$BUILDPLATFORM golang:1.26 AS build
 WORKDIR /src
 COPY go.mod go.sum ./

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 )
 
 // Chart is the Helm chart's path from the module's directory.
@@ -17,12 +19,24 @@ const Chart = "examples/deploy/chart"
 // The error holds what helm said.
 func Helm(t testing.TB, args ...string) (string, error) {
 	t.Helper()
+	return runOffline(t, "helm", args...)
+}
+
+// Kustomize returns the manifests of a kustomization of examples/deploy, such as "autoscaler".
+func Kustomize(t testing.TB, name string) string {
+	t.Helper()
+	manifests, err := runOffline(t, "kubectl", "kustomize", filepath.Join("examples", "deploy", name))
+	require.NoError(t, err)
+	return manifests
+}
+
+func runOffline(t testing.TB, name string, args ...string) (string, error) {
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), program(t, "helm"), args...)
+	cmd := exec.CommandContext(t.Context(), program(t, name), args...)
 	cmd.Dir, cmd.Env, cmd.Stderr = Root(t), toolEnvironment(t.TempDir(), os.DevNull), &stderr
 	output, err := cmd.Output()
 	if err != nil {
-		return "", fmt.Errorf("helm %s: %w\n%s%s", strings.Join(args, " "), err, output, &stderr)
+		return "", fmt.Errorf("%s %s: %w\n%s%s", name, strings.Join(args, " "), err, output, &stderr)
 	}
 	return string(output), nil
 }

@@ -1,0 +1,98 @@
+//go:build controlplane
+
+package deploy
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/trimtab-go/trimtab/fake"
+	"github.com/trimtab-go/trimtab/intent/v1alpha1"
+	"github.com/trimtab-go/trimtab/internal/testtools/controlplane"
+)
+
+// quickValues shorten the loops' times, and nothing else.
+const quickValues = `
+linode: {existingSecret: linode-token}
+extraArgs: [--interval=500ms, --settle=2s, --scan-interval=500ms]
+`
+
+// cluster is where a user follows the manual.
+type cluster struct {
+	*controlplane.ControlPlane
+	cloud      *controlplane.LKE
+	prometheus *controlplane.Prometheus
+	shell      *controlplane.Shell
+}
+
+// newCluster leaves the token's file and a cloud-config, which ends in more, in the shell's directory.
+func newCluster(t *testing.T, more string) *cluster {
+	controlplane.Build(t, "./examples/intent-controller")
+	t.Parallel() // The tests mostly wait. They part only now, so that the program is built once.
+	c := &cluster{ControlPlane: controlplane.Start(t), prometheus: controlplane.StartPrometheus(t)}
+	c.cloud = c.StartLKE(t, fake.LKEOptions{BootTime: time.Second, ClusterID: 4242, Token: "0123abcd"})
+	c.shell = c.NewShell(t)
+	c.shell.Write(t, "linode-token.txt", "0123abcd\n")
+	c.shell.Write(t, "cloud-config.ini", "[global]\nlke-cluster-id = 4242\n"+more)
+	return c
+}
+
+// follow runs the page's block of commands that contains text. Any further arguments are pairs of an example and what replaces it.
+func (c *cluster) follow(t *testing.T, page, text string, replacements ...string) string {
+	t.Helper()
+	return c.shell.Run(t, strings.NewReplacer(replacements...).Replace(controlplane.Documented(t, "docs/"+page, text)))
+}
+
+func (c *cluster) create(t *testing.T, deployment *appsv1.Deployment) {
+	_, err := c.Client.AppsV1().Deployments("default").Create(t.Context(), deployment, metav1.CreateOptions{})
+	require.NoError(t, err)
+}
+
+// readyPods returns the CPU request of each of an app's ready pods, by the pod's name.
+func (c *cluster) readyPods(t *testing.T, check require.TestingT, app string) map[string]string {
+	pods, err := c.Client.CoreV1().Pods("default").List(t.Context(), metav1.ListOptions{LabelSelector: "app=" + app})
+	require.NoError(check, err)
+	ready := map[string]string{}
+	for _, pod := range pods.Items {
+		for _, condition := range pod.Status.Conditions {
+			if condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue && pod.DeletionTimestamp == nil {
+				ready[pod.Name] = pod.Spec.Containers[0].Resources.Requests.Cpu().String()
+			}
+		}
+	}
+	return ready
+}
+
+func (c *cluster) awaitPods(t *testing.T, app string, count int, cpu string) (ready map[string]string) {
+	t.Helper()
+	require.EventuallyWithT(t, func(check *assert.CollectT) {
+		ready = c.readyPods(t, check, app)
+		assert.Len(check, ready, count)
+		for name, request := range ready {
+			assert.Equal(check, cpu, request, name)
+		}
+	}, timeout, tick, "%s has %d ready pods of %s", app, count, cpu)
+	return ready
+}
+
+func (c *cluster) awaitReason(t *testing.T, intent, condition, reason string) (found *v1alpha1.Intent) {
+	t.Helper()
+	require.EventuallyWithT(t, func(check *assert.CollectT) {
+		var err error
+		found, err = c.Intents.Intents("default").Get(t.Context(), intent, metav1.GetOptions{})
+		require.NoError(check, err)
+		got := meta.FindStatusCondition(found.Status.Conditions, condition)
+		require.NotNil(check, got)
+		assert.Equal(check, reason, got.Reason, got.Message)
+	}, timeout, tick, fmt.Sprint(intent, " ", condition))
+	return found
+}
