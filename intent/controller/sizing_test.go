@@ -430,6 +430,17 @@ func TestTheObjectiveWinsOverSizing(t *testing.T) {
 		w.run(4 * time.Minute)
 		w.requireSize("500m/1 230Mi/2Gi")
 	})
+	t.Run("a CPU limit falls only while there is time to spare", func(t *testing.T) {
+		w := newSizedWorld(t).withObjectives()
+		w.guarantee()
+		w.editSpec(func(s *v1alpha1.IntentSpec) { s.Sizing.LowerLimits = true })
+		w.start()
+		w.leap(2 * time.Hour)
+		w.requireSize("500m/500m 300Mi/300Mi")
+		w.source.Set("p95", 50)
+		w.leap(90 * time.Minute)
+		w.requireSize("250m/250m 300Mi/300Mi")
+	})
 	t.Run("without sizing the pods go back", func(t *testing.T) {
 		w := newSizedWorld(t).withObjectives()
 		w.start().run(2 * time.Minute)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -112,11 +111,17 @@ func (p *pass) standing() *rightsizing.Plan {
 	if len(snapshot.Objectives) == 0 {
 		return nil
 	}
-	return &rightsizing.Plan{
+	plan := &rightsizing.Plan{
 		Container: p.container.Name, NotResizable: p.result.NotResizable, Observation: snapshot.Observation,
 		Limits: snapshot.Subject.Limits, MinReplicas: p.spec.Limits.MinReplicas,
-		Missed: slices.ContainsFunc(snapshot.Objectives, func(each intent.Named[intent.Objective]) bool { return each.Value.Missed() }),
 	}
+	for _, each := range snapshot.Objectives {
+		plan.Missed = plan.Missed || each.Value.Missed()
+		if value, known := each.Value.Value.Get(); known && each.Value.Minimize && !each.Value.Placeholder() {
+			plan.Strain = max(plan.Strain, value/each.Value.Bound())
+		}
+	}
+	return plan
 }
 
 // planAndSize runs the planner, if there are objectives, and then sizing, if it is on.

@@ -116,6 +116,9 @@ func (c *choice) make() Change {
 		kill = c.wantMemory()
 	case c.Plan != nil && c.Plan.Container == c.container:
 		c.wantPlannedCPU()
+	case c.Plan != nil && c.subject.Guaranteed && c.spec.LowerLimits:
+		c.recommendCPU(c.use)
+		c.reason = "with objectives, only the planned container's CPU limit falls"
 	default:
 		c.recommendCPU(c.use)
 		c.followUse()

@@ -26,6 +26,9 @@ const (
 	missFor  = 2
 	// objectiveHold is how long CPU that an objective needed is not cut.
 	objectiveHold = 24 * time.Hour
+	// A lower CPU limit slows every request. It is halved only once the objectives have stayed within calmShare of their bounds for calmFor.
+	calmShare = 1.0 / 3
+	calmFor   = time.Hour
 	// smoothing is the settle times over which the present use is averaged.
 	smoothing = 2
 )
@@ -41,6 +44,8 @@ type Plan struct {
 	MinReplicas int32
 	// Missed is true while an objective is.
 	Missed bool
+	// Strain is the largest share of its bound that an objective has reached, among those in which less is better.
+	Strain float64
 }
 
 // planned is what is remembered of the planned container.
@@ -52,6 +57,8 @@ type planned struct {
 	lastCut     Change
 	cutAt       time.Time
 	missedSince time.Time
+	// strained is when Strain was last above calmShare, or not watched.
+	strained time.Time
 	// base is the request from which the planner began to enlarge the pods, or 0. It may go back to that.
 	base intent.MilliCPU
 }
@@ -62,6 +69,9 @@ func (p *planned) observe(plan *Plan, now time.Time) {
 		p.cores, p.measured = p.cores+weight*(cores-p.cores), now
 	} else {
 		p.cores = 0
+	}
+	if p.strained.IsZero() || plan.Strain > calmShare || !plan.Observation.MayShrink {
+		p.strained = now
 	}
 	if !plan.Missed {
 		p.missedSince = time.Time{}
@@ -95,8 +105,9 @@ func (c *choice) wantPlannedCPU() {
 	case !missed.IsZero() && !missed.Before(past.cutAt) && missed.Sub(past.cutAt) <= blameFor && c.Now.Sub(missed) >= missFor*plan.Observation.SettleTime:
 		c.want, c.cause, c.reason = past.lastCut.From, "an objective was missed after the cut", ""
 		c.hold(c.Now.Add(objectiveHold))
+	case c.subject.Guaranteed && c.want.Request < current.Request && c.Now.Sub(past.strained) < calmFor:
+		c.want, c.reason = current, "a CPU limit falls only once the objectives have stayed within a third of their bounds for an hour"
 	case c.subject.Guaranteed && 2*c.want.Request < current.Request:
-		// A lower limit slows every request, and only the objective can show how much it bears.
 		half := int64(math.Ceil(float64(current.Request) / 2))
 		c.want, c.reason = podsize.Size{Request: half, Limit: half}, "with objectives, a CPU limit falls by at most half at a time"
 	case c.want.Request > current.Request && !c.subject.Guaranteed:
