@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/klog/v2"
 
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/internal/plumbing/podresize"
@@ -214,6 +215,7 @@ func (c *cpu) resize(ctx context.Context, pod *corev1.Pod, container *corev1.Con
 		if got := requesting(stored, container.Name); got != nil && requestOf(got) != size {
 			return fmt.Errorf("%w: admission gave pod %q %s instead", ErrNotAdmitted, pod.Name, requestOf(got))
 		}
+		klog.FromContext(ctx).Info("Resized a pod", "pod", klog.KObj(pod), "container", container.Name, "cpu", size)
 		return nil
 	case podresize.IsGone(err, pod):
 		return nil

@@ -14,6 +14,7 @@ import (
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/cluster"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/cost"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/decisions"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/events"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/measure"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/memorystore"
@@ -110,6 +111,9 @@ func New(client kubernetes.Interface, intents v1alpha1.Interface, source kpi.Sou
 			Enabled: planners.Learn(), ConfigMaps: client.CoreV1().ConfigMaps(options.Namespace), Namespace: options.Namespace,
 			FieldManager: component, DryRun: options.DryRun, Guard: c.guard,
 		},
+		Decisions: &decisions.Store{
+			Enabled: !options.DisableDecisionRecord && !options.DryRun, ConfigMaps: client.CoreV1().ConfigMaps(options.Namespace), FieldManager: component,
+		},
 		Statuses: status.Writer{Client: intents, FieldManager: component},
 		Events:   c.events, Metrics: c.metrics, Queue: c.queue, Trace: c.trace, Guard: c.guard, Clock: options.Clock,
 		Pods: client.CoreV1(), Historian: historian, HistoryEndpoint: options.KPI.Telemetry.Endpoint,
@@ -141,7 +145,7 @@ func (c *Controller) Step(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// Stop saves what the planner has learned, and detaches the controller from its
+// Stop saves what the planner has learned and the latest decisions, and detaches the controller from its
 // informers and its Registerer. It ends a controller that was stepped; Start calls it itself.
 func (c *Controller) Stop(ctx context.Context) error {
 	c.queue.ShutDown()

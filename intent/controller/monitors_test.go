@@ -108,7 +108,7 @@ func TestOnlyTheWatchedNamespaceIsServed(t *testing.T) {
 	w.Add(api, ours)
 	w.options.WatchNamespace = "shop"
 	for _, request := range w.requestsDuring(func() { w.start().run(settle) }) {
-		assert.True(t, request.Namespace == "shop" || request.Name == "rps", "only the profile that it uses is its business: %v", request)
+		assert.True(t, request.Namespace == "shop" || request.Name == "rps" || request == listOfRecords, "only the profile that it uses is its business: %v", request)
 	}
 	assert.Empty(t, w.passesOf("web"))
 	assert.Equal(t, kpi.Known(50), w.passesOf("api")[0].Current.Load())

@@ -56,7 +56,9 @@ type Options struct {
 	DryRun bool
 	// DisableLeaderElection makes Start act without holding the Lease.
 	DisableLeaderElection bool
-	// Namespace holds the Lease and what the planner has learned. The default is kube-system.
+	// DisableDecisionRecord stores no ConfigMap of each intent's decisions. They are still logged.
+	DisableDecisionRecord bool
+	// Namespace holds the Lease, the decisions and what the planner has learned. The default is kube-system.
 	Namespace string
 	// Workers is how many passes Start runs at once. Intents whose passes take over
 	// a second share as many more. The default is 16. Step runs one at a time.

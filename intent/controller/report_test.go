@@ -83,7 +83,7 @@ func TestSteadyIntentReadsNothingAndSeldomWrites(t *testing.T) {
 	w.run(settle)
 	assert.Equal(t, new(150.0), w.intent("web").Status.Objectives[0].Value)
 	assert.Empty(t, w.requestsDuring(func() { w.run(time.Hour) }))
-	assert.Empty(t, w.requestsDuring(func() { w.start() }), "a restart has nothing to add")
+	assert.Equal(t, []fake.Request{listOfRecords}, w.requestsDuring(func() { w.start() }), "a restart has nothing to add")
 }
 
 func TestFlappingObjectiveIsSeldomToldAndEndsUpRight(t *testing.T) {

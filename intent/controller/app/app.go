@@ -59,7 +59,7 @@ func (p Program) run(ctx context.Context, f *flags, stdout io.Writer) error {
 	if f.traceFile == "-" {
 		config.Controller.Tracer = controller.NewJSONTracer(stdout)
 	} else if f.traceFile != "" {
-		trace, err := openTrace(f.traceFile)
+		trace, err := openTrace(f.traceFile, int64(f.traceFileMaxSize))
 		if err != nil {
 			return err
 		}

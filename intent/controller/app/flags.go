@@ -3,9 +3,7 @@ package app
 import (
 	"errors"
 	"flag"
-	"fmt"
 	"math"
-	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -42,9 +40,10 @@ type flags struct {
 	options    controller.Options
 	prometheus prometheus.Options
 
-	leaderElect                 bool
-	address, planner, traceFile string
-	configFile, queriesFile     string
+	traceFileMaxSize             fileSizeFlag
+	leaderElect, recordDecisions bool
+	address, planner, traceFile  string
+	configFile, queriesFile      string
 }
 
 func addFlags(set *flag.FlagSet) *flags {
@@ -57,6 +56,9 @@ func addFlags(set *flag.FlagSet) *flags {
 	set.BoolVar(&o.DryRun, "dry-run", false, "measure, plan and log, but write nothing and take no Lease")
 	set.StringVar(&f.planner, "planner", "astar", "astar or proportional")
 	set.StringVar(&f.traceFile, "trace-file", "", "append each pass to this `file` as a line of JSON; - for standard output")
+	f.traceFileMaxSize = 100 << 20
+	set.Var(&f.traceFileMaxSize, "trace-file-max-size", "the `size` at which the trace file is renamed to end in .1, and begun again; 0 for never")
+	set.BoolVar(&f.recordDecisions, "record-decisions", true, "keep each intent's recent decisions in a ConfigMap")
 
 	set.StringVar(&f.prometheus.Endpoint, "prometheus", "", "the `URL` of the default Prometheus")
 	set.StringVar(&f.prometheus.TokenFile, "prometheus-token-file", "", "a `file` with a bearer token, which goes only to --prometheus")
@@ -140,13 +142,4 @@ func (c *cpuFlag) Set(text string) error {
 	}
 	*c = cpuFlag(quantity.MilliValue())
 	return nil
-}
-
-// openTrace keeps what earlier runs wrote.
-func openTrace(path string) (*os.File, error) {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		return nil, fmt.Errorf("--trace-file: %w", err)
-	}
-	return file, nil
 }

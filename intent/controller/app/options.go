@@ -24,7 +24,7 @@ func (f *flags) controllerOptions(ctx context.Context) (controller.Options, erro
 	if err := f.validate(); err != nil {
 		return options, err
 	}
-	options.DisableLeaderElection = !f.leaderElect
+	options.DisableLeaderElection, options.DisableDecisionRecord = !f.leaderElect, !f.recordDecisions
 	options.KPI.SkipCPUUse = options.KPI.CPUUseQuery == "none"
 	if f.configFile != "" {
 		config, err := idoconfig.Load(f.configFile)

@@ -22,13 +22,14 @@ import (
 
 // Reasons of Events, beside those of the conditions.
 const (
-	UpkeepFailed      = "UpkeepFailed"
-	ResizeUndone      = "ResizeUndone"
-	Resized           = "Resized"
-	Recommended       = "Recommended"
-	MemoryUnavailable = "MemoryUnavailable"
-	Woken             = "Woken"
-	WakeFailed        = "WakeFailed"
+	UpkeepFailed       = "UpkeepFailed"
+	ResizeUndone       = "ResizeUndone"
+	Resized            = "Resized"
+	Recommended        = "Recommended"
+	MemoryUnavailable  = "MemoryUnavailable"
+	DecisionsNotStored = "DecisionsNotStored"
+	Woken              = "Woken"
+	WakeFailed         = "WakeFailed"
 
 	performed      = "Performed"
 	proposed       = "Proposed"

@@ -8,6 +8,7 @@ import (
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/admission"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/decisions"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/events"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/plugin"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/safety"
@@ -118,8 +119,9 @@ func (p *pass) fallBack(ctx context.Context, stuck error) {
 		// A failed write is made good by the report that follows.
 		_ = p.recordSize(ctx, fallback.Size)
 		result.Settings.CPU, p.target.applied.Observation.Settings.CPU = fallback.Size, fallback.Size
-		p.parts.Events.Send(ctx, p.object, events.Warning(events.ResizeUndone,
-			fmt.Sprintf("cpu %v→%v: %d of %d ready pods cannot get more: %v", chosen, fallback.Size, fallback.TooSmall, p.pods.Ready, stuck)))
+		step, why := fmt.Sprintf("cpu %v→%v", chosen, fallback.Size), fmt.Sprintf("%d of %d ready pods cannot get more: %v", fallback.TooSmall, p.pods.Ready, stuck)
+		p.record(ctx, decisions.New(result.Time, decisions.Undo, []string{step}, why, nil).Given(result))
+		p.parts.Events.Send(ctx, p.object, events.Warning(events.ResizeUndone, step+": "+why))
 		p.parts.Queue.Now(schedule.Task{Name: p.name})
 	}
 	p.target.resizes.Refused(fallback.Size, fallback.Refused, admission.FailedResize(chosen, stuck), result.Time)

@@ -72,6 +72,7 @@ func (t *tracked) pass(ctx context.Context, object *v1alpha1.Intent) {
 	p.report(ctx)
 	p.syncFinalizer(ctx)
 	p.saveIfDue(ctx)
+	p.saveDecisionsIfDue(ctx)
 	t.parts.Metrics.ObservePass(t.name, &p.result, t.status.Current, t.parts.Clock.Since(p.result.Time))
 }
 
@@ -97,10 +98,12 @@ func (p *pass) planAndAct(ctx context.Context) {
 	actions, planned := p.decide(ctx, &subject, current, desired)
 	if result.Mode.Acting() && result.Stated.Zero != "" {
 		p.actAtZero(ctx, current, actions)
+		p.recordPlan(ctx)
 	} else if result.Mode.Acting() {
 		p.held = &subject
 		actions = p.follow(ctx, current, actions)
 		result.Outcome.Err = p.perform(ctx, current, actions)
+		p.recordPlan(ctx)
 		applied := result.Snapshot
 		applied.Pods, applied.Observation.Settings = nil, result.Settings
 		p.target.applied = &applied

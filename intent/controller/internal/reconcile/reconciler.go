@@ -6,6 +6,7 @@ package reconcile
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -22,6 +23,7 @@ import (
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/cluster"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/cost"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/decisions"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/events"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/measure"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/memorystore"
@@ -53,6 +55,7 @@ type Parts struct {
 	Planners  plugin.Planners
 	Actuators *plugin.Actuators
 	Store     *memorystore.Store
+	Decisions *decisions.Store
 	Statuses  status.Writer
 	Events    *events.Sender
 	Metrics   *metrics.Metrics
@@ -163,9 +166,10 @@ func (r *Reconciler) preload(ctx context.Context, served []types.NamespacedName)
 			r.track(owner).assumeHeld()
 		}
 	}
+	r.trackRecorded(ctx, served)
 }
 
-// SaveAll saves what the planner has learned. It skips an intent whose pass is stuck, since the planner may be in the middle of it.
+// SaveAll saves what the planner has learned, and the latest decisions. It skips an intent whose pass is stuck, since the planner may be in the middle of it.
 func (r *Reconciler) SaveAll(ctx context.Context, workers int) error {
 	var group errgroup.Group
 	group.SetLimit(workers)
@@ -175,8 +179,8 @@ func (r *Reconciler) SaveAll(ctx context.Context, workers int) error {
 				return fmt.Errorf("the pass for %s has not ended", t.name)
 			}
 			defer t.mu.Unlock()
-			if err := t.save(ctx); err != nil {
-				return fmt.Errorf("save what the planner learned of %s: %w", t.name, err)
+			if err := errors.Join(t.saveDecisions(ctx), t.save(ctx)); err != nil {
+				return fmt.Errorf("save what is known of %s: %w", t.name, err)
 			}
 			return nil
 		})

@@ -11,8 +11,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
 
 	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/decisions"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/events"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/rightsizing"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/spec"
@@ -194,7 +196,8 @@ func (p *pass) choose(ctx context.Context, plan *rightsizing.Plan) {
 			p.parts.Events.Send(ctx, p.object, events.Event{Type: corev1.EventTypeNormal, Reason: events.Recommended, Message: "not performed: " + text})
 		}
 	default:
-		if err := p.recordSizes(ctx, next); err != nil {
+		err := p.recordSizes(ctx, next)
+		if p.record(ctx, decisions.OfSizing(steps(changes), next, facts.Use, &p.result, err)); err != nil {
 			p.warn(ctx, events.UpkeepFailed, err.Error())
 			return
 		}
@@ -203,11 +206,15 @@ func (p *pass) choose(ctx context.Context, plan *rightsizing.Plan) {
 }
 
 func describe(changes []rightsizing.Change) string {
+	return status.Clip(strings.Join(steps(changes), "; "))
+}
+
+func steps(changes []rightsizing.Change) []string {
 	texts := make([]string, len(changes))
 	for i, change := range changes {
-		texts[i] = change.String()
+		texts[i] = status.Clip(change.String())
 	}
-	return status.Clip(strings.Join(texts, "; "))
+	return texts
 }
 
 // recordSizes writes the status with other sizes, and keeps the earlier ones if that fails.
@@ -262,12 +269,16 @@ func (t *tracked) resizePods(ctx context.Context, pods []*corev1.Pod, now time.T
 		}
 		pod, err := t.parts.Pods.Pods(patch.Pod.Namespace).Patch(ctx, patch.Pod.Name, types.StrategicMergePatchType, data,
 			metav1.PatchOptions{FieldManager: t.parts.Statuses.FieldManager}, "resize")
+		if err == nil {
+			klog.FromContext(ctx).Info("Resized a pod", "pod", klog.KObj(patch.Pod), "resource", patch.Resource)
+		}
 		failure = cmp.Or(failure, sizing.Answered(stored.Sizing, &patch, pod, err, now))
 	}
 	if next, undone := sizing.GiveUp(stored.Sizing, pods, now); len(undone) > 0 {
 		// New pods are given what is stored, so this cannot wait. A failed write is made good by the next report.
 		stored.Sizing = next
 		_ = t.parts.Statuses.Write(ctx, t.object, &t.status, now)
+		t.record(ctx, decisions.New(now, decisions.Undo, steps(undone), "", nil))
 		t.parts.Events.Send(ctx, t.object, events.Warning(events.ResizeUndone, describe(undone)))
 	}
 	return failure

@@ -15,6 +15,7 @@ import (
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/bounds"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/decisions"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/events"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/names"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/spec"
@@ -149,10 +150,10 @@ func (t *tracked) wake(ctx context.Context, because string) error {
 	asleep := intent.Snapshot{Subject: intent.Subject{Intent: t.name, Workload: target, Limits: policy.Limits, Selector: w.Selector, Template: w.Template}}
 	action := actuator.Action{Actuator: name, Settings: intent.Settings{Replicas: bounds.Within(record.Replicas, policy.Limits)}}
 	err := scaler.Perform(ctx, asleep.State(), action)
+	step := fmt.Sprintf("%s: replicas 0→%d", target, action.Settings.Replicas)
+	t.record(ctx, decisions.New(t.parts.Clock.Now(), decisions.HandBack, []string{step}, because, err))
 	if t.parts.Metrics.CountAction(name, err); err == nil {
-		t.parts.Events.Send(ctx, t.object, events.Event{
-			Type: corev1.EventTypeNormal, Reason: events.Woken, Message: fmt.Sprintf("%s: replicas 0→%d, because %s", target, action.Settings.Replicas, because),
-		})
+		t.parts.Events.Send(ctx, t.object, events.Event{Type: corev1.EventTypeNormal, Reason: events.Woken, Message: step + ", because " + because})
 	}
 	return err
 }

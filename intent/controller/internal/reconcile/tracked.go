@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/admission"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/bounds"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/decisions"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/events"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/measure"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/memorystore"
@@ -43,10 +45,11 @@ type tracked struct {
 	target  *target
 	planner *plugin.Planner
 	// held is the subject for which actuators may hold something, such as a reservation.
-	held   *intent.Subject
-	status status.Record
-	stored memorystore.Entry
-	events events.History
+	held      *intent.Subject
+	status    status.Record
+	stored    memorystore.Entry
+	events    events.History
+	decisions decisions.Pending
 	// removedAt is when the intent was first seen to be deleted or no longer served.
 	removedAt time.Time
 }
@@ -161,9 +164,9 @@ func (t *tracked) cleanUp(ctx context.Context, handedOver bool) (done bool) {
 	t.release(ctx)
 	var err error
 	if handedOver {
-		err = t.save(ctx)
+		err = errors.Join(t.save(ctx), t.saveDecisions(ctx))
 	} else {
-		err = t.parts.Store.Delete(ctx, &t.stored, t.name)
+		err = errors.Join(t.parts.Store.Delete(ctx, &t.stored, t.name), t.parts.Decisions.Delete(ctx, t.name))
 	}
 	t.forgetLearning(ctx)
 	if err != nil {

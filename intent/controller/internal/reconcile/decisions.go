@@ -1,0 +1,72 @@
+package reconcile
+
+import (
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
+
+	"github.com/trimtab-go/trimtab/intent/controller/internal/decisions"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/events"
+	"github.com/trimtab-go/trimtab/intent/controller/internal/status"
+	"github.com/trimtab-go/trimtab/intent/v1alpha1"
+)
+
+// record logs a decision, and keeps it for the intent's record.
+func (t *tracked) record(ctx context.Context, decision decisions.Decision) {
+	logDecision(ctx, decision)
+	if !t.parts.Decisions.Enabled {
+		return
+	}
+	if err := t.decisions.Add(decision); err != nil {
+		klog.FromContext(ctx).Error(err, "Cannot record the decision")
+	}
+}
+
+func logDecision(ctx context.Context, decision decisions.Decision) {
+	klog.FromContext(ctx).Info("Decided", "decision", decision)
+}
+
+// recordPlan follows the attempt to perform a plan. One that only adjusted its reservation is logged, and no more.
+func (p *pass) recordPlan(ctx context.Context) {
+	result, by := &p.result, decisions.Planner
+	if p.imposed {
+		by = decisions.Bounds
+	}
+	switch {
+	case result.Outcome.Performed == 0 && result.Outcome.Err == nil:
+	case status.IsRoutine(result, p.status.Current.LastPlan):
+		logDecision(ctx, decisions.OfPlan(by, result))
+	default:
+		p.record(ctx, decisions.OfPlan(by, result))
+	}
+}
+
+func (t *tracked) saveDecisions(ctx context.Context) error {
+	return t.parts.Decisions.Save(ctx, &t.decisions, t.name, t.parts.Clock.Now())
+}
+
+func (p *pass) saveDecisionsIfDue(ctx context.Context) {
+	if !p.decisions.Due(p.result.Time) {
+		return
+	}
+	var err error
+	within(ctx, func(ctx context.Context) { err = p.saveDecisions(ctx) })
+	if err != nil && ctx.Err() == nil {
+		p.warn(ctx, events.DecisionsNotStored, err.Error())
+	}
+}
+
+// trackRecorded takes up the intents that have a record and were deleted while no controller ran, so that it is deleted too.
+func (r *Reconciler) trackRecorded(ctx context.Context, served []types.NamespacedName) {
+	others, err := r.parts.Decisions.Others(ctx, served)
+	if err != nil {
+		klog.FromContext(ctx).Error(err, "Cannot look for the decisions of deleted intents")
+	}
+	for _, name := range others {
+		if _, exists := r.parts.Caches.Intent(name); !exists && r.parts.Caches.Watches(name.Namespace) && r.tracking(name) == nil {
+			r.track(&v1alpha1.Intent{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}})
+		}
+	}
+}
