@@ -122,8 +122,8 @@ func (h Histogram) Caveat(share, limit float64) string {
 		nearest = fmt.Sprintf("the nearest bounds, %.6g and %.6g, are judged exactly", h.bounds[above-1], h.bounds[above])
 	}
 	cost := "the estimate is within 1% for a typical service"
-	if real := h.realQuantile(share, limit); real < 0.99*limit {
-		cost = fmt.Sprintf("a typical service reads %.6g at a real %s of %.4g, and is sized for that", limit, name, roundTo3(real))
+	if actual := h.realQuantile(share, limit); actual < 0.99*limit {
+		cost = fmt.Sprintf("a typical service reads %.6g at a real %s of %.4g, and is sized for that", limit, name, roundTo3(actual))
 	}
 	return fmt.Sprintf("%.6g ms is not a bucket's bound, so the %s is estimated: %s; %s", limit, name, cost, nearest)
 }
