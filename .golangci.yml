@@ -46,7 +46,7 @@ linters:
           deny:
             - { pkg: google.golang.org/grpc, desc: only externalgrpc and idoplugin may link gRPC }
         fakes:
-          files: ["!$test", "!**/fake/**", "!**/examples/**", "!**/nodegrouptest/**", "!**/plannertest/**", "!**/actuatortest/**", "!**/internal/sim/**", "!**/internal/testtools/**"]
+          files: ["!$test", "!**/fake/**", "!**/examples/**", "!**/nodegrouptest/**", "!**/plannertest/**", "!**/actuatortest/**", "!**/internal/sim/**", "!**/internal/scan/{demo,output,replay}/**", "!**/internal/testtools/**"]
           deny:
             - { pkg: github.com/trimtab-go/trimtab/fake, desc: production code never uses the fakes }
             - { pkg: github.com/trimtab-go/trimtab/internal/sim, desc: production code never knows the simulated world }

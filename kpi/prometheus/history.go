@@ -1,9 +1,7 @@
 package prometheus
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -65,18 +63,9 @@ func (s *Source) History(ctx context.Context, query kpi.HistoryQuery) (map[strin
 		expr := fmt.Sprintf(figure.query, selector, model.Duration(kpi.HistoryRange))
 		parts = append(parts, fmt.Sprintf(`label_replace(%s, %q, %q, "", "")`, expr, figureLabel, figure.name))
 	}
-	var value model.Value
-	err := s.ask(ctx, cmp.Or(query.Endpoint, s.options.Endpoint), historyName, func(ctx context.Context, api promv1.API, timeout promv1.Option) (err error) {
-		var warnings promv1.Warnings
-		value, warnings, _, err = api.QueryRange(ctx, strings.Join(parts, " or "), promv1.Range{Start: query.Start, End: query.End, Step: query.Step}, timeout)
-		return cmp.Or(err, incomplete(warnings))
-	})
+	matrix, err := s.matrix(ctx, query.Endpoint, strings.Join(parts, " or "), promv1.Range{Start: query.Start, End: query.End, Step: query.Step})
 	if err != nil {
 		return nil, err
-	}
-	matrix, ok := value.(model.Matrix)
-	if !ok {
-		return nil, errors.New("the reply to a range query is not a matrix")
 	}
 	return samplesOf(matrix), nil
 }

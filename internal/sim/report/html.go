@@ -15,6 +15,7 @@ import (
 var pageTemplate string
 
 type page struct {
+	Style       template.CSS
 	Verdict     string
 	Description []string
 	Runs        []run
@@ -57,7 +58,7 @@ func HTML(out io.Writer, w *world.World, results []world.Result) error {
 	}
 	minutes := w.Steps() / world.StepsPerMinute
 	return parsed.Execute(out, page{
-		Description: describe(w), Verdict: verdict(results),
+		Style: Style(), Description: describe(w), Verdict: verdict(results),
 		Runs: runs(results), Sections: sections(w, results), X: timeTicks(minutes),
 		WarmUp:          plotWidth * float64(w.WarmUp) / float64(w.Steps()),
 		MinutesPerPoint: minutesPerPoint(minutes),
