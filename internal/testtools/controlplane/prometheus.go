@@ -16,8 +16,8 @@ import (
 const prometheusConfig = `global: {scrape_interval: 500ms, scrape_timeout: 500ms}
 scrape_configs:
 - job_name: test
-  honor_labels: true
-  static_configs: [{targets: [%s]}]
+  honor_labels: %t
+  static_configs: [{targets: [%s], labels: {%s}}]
 `
 
 // Prometheus is a real one on loopback. After Kill or Stop, Restart brings it back with its data.
@@ -31,9 +31,20 @@ type Prometheus struct {
 // labels. It returns once queries are served; the first samples come some five seconds later.
 func StartPrometheus(t testing.TB, targets ...string) *Prometheus {
 	t.Helper()
+	return startPrometheus(t, "", true, targets)
+}
+
+// StartPodScraper is StartPrometheus with the label that a ServiceMonitor gives the pods of a namespace.
+func StartPodScraper(t testing.TB, namespace string, honorLabels bool, targets ...string) *Prometheus {
+	t.Helper()
+	return startPrometheus(t, "namespace: "+namespace, honorLabels, targets)
+}
+
+func startPrometheus(t testing.TB, labels string, honorLabels bool, targets []string) *Prometheus {
+	t.Helper()
 	dir, address := t.TempDir(), FreeAddress(t)
 	config := filepath.Join(dir, "prometheus.yml")
-	require.NoError(t, os.WriteFile(config, fmt.Appendf(nil, prometheusConfig, strings.Join(targets, ", ")), 0o600))
+	require.NoError(t, os.WriteFile(config, fmt.Appendf(nil, prometheusConfig, honorLabels, strings.Join(targets, ", "), labels), 0o600))
 	p := &Prometheus{
 		URL:  "http://" + address,
 		args: []string{"--config.file=" + config, "--storage.tsdb.path=" + filepath.Join(dir, "data"), "--web.listen-address=" + address},
