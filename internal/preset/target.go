@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/trimtab-go/trimtab/internal/plumbing/podname"
 	"github.com/trimtab-go/trimtab/kpi"
 )
 
@@ -55,15 +56,12 @@ type Route struct {
 // EveryRule stands for all of a route's rules, where they could not be read.
 const EveryRule = -1
 
-// podSuffixes match what a controller adds to its own name for a pod. Generated parts have no
-// vowels, so the pattern of web does not match the pods of web-admin.
+// podSuffixes match what a controller adds to its own name for a pod.
 var podSuffixes = map[string]string{
-	"Deployment":  `-[4-9bcdf]{5,10}` + randomSuffix,
-	"ReplicaSet":  randomSuffix,
-	"StatefulSet": `-[0-9]+`,
+	"Deployment":  podname.OfDeployment,
+	"ReplicaSet":  podname.OfReplicaSet,
+	"StatefulSet": podname.OfStatefulSet,
 }
-
-const randomSuffix = `-[bcdfghjklmnpqrstvwxz24-9]{5}`
 
 var podSuffixPatterns = func() map[string]*regexp.Regexp {
 	compiled := map[string]*regexp.Regexp{}

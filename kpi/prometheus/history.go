@@ -11,6 +11,7 @@ import (
 	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 
+	"github.com/trimtab-go/trimtab/internal/plumbing/podname"
 	"github.com/trimtab-go/trimtab/kpi"
 )
 
@@ -98,13 +99,8 @@ func samplesOf(matrix model.Matrix) map[string][]kpi.UseSample {
 	return samples
 }
 
-const (
-	// Kubernetes ends a generated name with five of these characters, after at most longestPrefix others.
-	randomSuffix  = `[bcdfghjklmnpqrstvwxz2456789]{5}`
-	longestPrefix = 58
-	// templateHash is a 32-bit number with each digit replaced. A word such as "admin" is never one, nor is the number of a CronJob's run.
-	templateHash = `[4-9bcdf]{6,10}`
-)
+// longestPrefix is the most that Kubernetes keeps of a name before its random end.
+const longestPrefix = 58
 
 // podPattern matches the names that the workload's pods have had. cAdvisor's series say nothing of owners.
 func podPattern(query kpi.HistoryQuery) string {
@@ -112,11 +108,11 @@ func podPattern(query kpi.HistoryQuery) string {
 	var patterns []string
 	switch query.Workload.Kind {
 	case "StatefulSet":
-		patterns = []string{regexp.QuoteMeta(name) + `-[0-9]+`}
+		patterns = []string{regexp.QuoteMeta(name) + podname.OfStatefulSet}
 	case "ReplicaSet":
 		sets = []string{name}
 	default:
-		patterns = []string{regexp.QuoteMeta(name) + `-` + templateHash + `-` + randomSuffix}
+		patterns = []string{regexp.QuoteMeta(name) + podname.OfDeployment}
 	}
 	matched := func(pod string) bool {
 		// The patterns are made of quoted names, so they compile.
@@ -127,7 +123,7 @@ func podPattern(query kpi.HistoryQuery) string {
 		prefix := (set + "-")[:min(len(set)+1, longestPrefix)]
 		// A prefix that is cut within the workload's own name may be another's too.
 		if len(prefix) > len(name) && !matched(prefix+"bbbbb") {
-			patterns = append(patterns, regexp.QuoteMeta(prefix)+randomSuffix)
+			patterns = append(patterns, regexp.QuoteMeta(prefix)+podname.Random)
 		}
 	}
 	for _, pod := range query.Pods {
