@@ -152,3 +152,24 @@ func TestTheChartsOptions(t *testing.T) {
 	assert.Subset(t, got["Service/trimtab-metrics"].GetLabels(), selector)
 	assert.NotContains(t, deployment.Spec.Template.Annotations, "prometheus.io/scrape", "or it could be scraped twice")
 }
+
+func TestTheChartHoldsTheDashboardAndTheAlerts(t *testing.T) {
+	got := render(t, "--set=monitoring.prometheusRule.enabled=true,monitoring.labels.release=stack,monitoring.dashboard.enabled=true,monitoring.dashboard.namespace=grafana")
+
+	alerts, err := os.ReadFile("chart/monitoring/alerts.yaml")
+	require.NoError(t, err)
+	rule := got["PrometheusRule/trimtab"]
+	spec, err := yaml.Marshal(rule.Object["spec"])
+	require.NoError(t, err)
+	assert.YAMLEq(t, string(alerts), string(spec))
+	assert.Equal(t, "stack", rule.GetLabels()["release"])
+
+	dashboard, err := os.ReadFile("chart/monitoring/dashboard.json")
+	require.NoError(t, err)
+	configMap := got["ConfigMap/trimtab-dashboard"]
+	text, _, err := unstructured.NestedString(configMap.Object, "data", "trimtab.json")
+	require.NoError(t, err)
+	assert.JSONEq(t, string(dashboard), text)
+	assert.Equal(t, "grafana", configMap.GetNamespace())
+	assert.Equal(t, "1", configMap.GetLabels()["grafana_dashboard"])
+}

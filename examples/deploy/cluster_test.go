@@ -16,7 +16,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/trimtab-go/trimtab/fake"
-	"github.com/trimtab-go/trimtab/intent/v1alpha1"
 	"github.com/trimtab-go/trimtab/internal/testtools/controlplane"
 )
 
@@ -84,15 +83,13 @@ func (c *cluster) awaitPods(t *testing.T, app string, count int, cpu string) (re
 	return ready
 }
 
-func (c *cluster) awaitReason(t *testing.T, intent, condition, reason string) (found *v1alpha1.Intent) {
+func (c *cluster) awaitReason(t *testing.T, intent, condition, reason string) {
 	t.Helper()
 	require.EventuallyWithT(t, func(check *assert.CollectT) {
-		var err error
-		found, err = c.Intents.Intents("default").Get(t.Context(), intent, metav1.GetOptions{})
+		found, err := c.Intents.Intents("default").Get(t.Context(), intent, metav1.GetOptions{})
 		require.NoError(check, err)
 		got := meta.FindStatusCondition(found.Status.Conditions, condition)
 		require.NotNil(check, got)
 		assert.Equal(check, reason, got.Reason, got.Message)
 	}, timeout, tick, fmt.Sprint(intent, " ", condition))
-	return found
 }

@@ -49,6 +49,12 @@ monitoring:
   serviceMonitor:
     enabled: false
     interval: 30s
+  prometheusRule:
+    enabled: false
+  dashboard:
+    enabled: false
+    namespace: "" # the release's
+    labels: {grafana_dashboard: "1"} # by which Grafana's sidecar finds it
 
 # GOMEMLIMIT follows the memory limit.
 resources:
