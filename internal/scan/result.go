@@ -110,7 +110,7 @@ type Latency struct {
 	PerPod float64 `json:"requests_per_pod"`
 	// Missed is measured. AtRisk adds the minutes in which Trimtab's pods had more load than PerPod.
 	Missed int `json:"missed_minutes"`
-	AtRisk int `json:"proposed_missed_minutes_at_most"`
+	AtRisk int `json:"minutes_at_risk"`
 }
 
 // Blocker is one reason for which nodes stay when the load is at its lowest.

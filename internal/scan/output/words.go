@@ -13,7 +13,7 @@ import (
 
 const (
 	generatedLabel = "GENERATED CLUSTER: these figures are of a made-up cluster, not yours."
-	missedLegend   = "Missed minutes are over the history's span: as measured today → at most with Trimtab, which counts every minute with more load on a pod than one was seen to take. Where there is a dash, no latency is claimed."
+	missedLegend   = "Missed minutes are those measured in the history → those at risk with Trimtab, which adds each minute with more load on a pod than one was seen to take. Where there is a dash, no latency is claimed."
 	// mostDetails is how many pods or nodes a blocker names. The JSON has them all.
 	mostDetails = 3
 )

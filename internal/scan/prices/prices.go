@@ -56,6 +56,7 @@ func BuiltIn() Table {
 	}
 	add("g6-dedicated", "dedicated", dedicated)
 	for i := range dedicated {
+		// A premium plan is a dedicated one that costs a fifth more, in whole dollars.
 		dedicated[i].monthly = math.Round(1.2 * dedicated[i].monthly)
 	}
 	add("g7-premium", "premium", dedicated)

@@ -26,8 +26,6 @@ type Latency struct {
 	Objective float64
 	// PerPod is the most requests a second that a pod was seen to take within that.
 	PerPod float64
-	// Evidence is the number of steps that these rest on.
-	Evidence int
 }
 
 type observation struct {
@@ -72,7 +70,7 @@ func latencyOf(history *past.Workload, ran []int32) *Latency {
 			kept = 0
 		}
 		if kept == proof {
-			return &Latency{Objective: history.Bounds[at], PerPod: o.perPod, Evidence: len(seen)}
+			return &Latency{Objective: history.Bounds[at], PerPod: o.perPod}
 		}
 	}
 	return nil

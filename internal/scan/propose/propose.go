@@ -63,7 +63,11 @@ func For(ctx context.Context, in *Input) (p Proposal, err error) {
 	if MayScale(in.Workload, in.Ran) {
 		p.Latency = latencyOf(&in.Past, in.Ran)
 	}
-	var sizing v1alpha1.Sizing
+	// A request that an HPA's target is a share of must stay as it is.
+	sizing := v1alpha1.Sizing{
+		CPU:    rule.percent == 0 && !slices.Contains(rule.others, string(corev1.ResourceCPU)),
+		Memory: !slices.Contains(rule.others, string(corev1.ResourceMemory)),
+	}
 	switch {
 	case p.Latency != nil:
 		spec.Objectives = []v1alpha1.Objective{{Name: "p95", Value: roundTo6(p.Latency.Objective), MeasuredBy: "builtin:p95"}}
@@ -71,16 +75,15 @@ func For(ctx context.Context, in *Input) (p Proposal, err error) {
 			spec.Limits.MinReplicas, spec.Limits.MaxReplicas = new(int32(fewestReplicas)), new(slices.Max(in.Ran))
 		}
 		p.Replicas, err = replan(ctx, in, spec, p.Latency.model(&in.Past))
+	case len(rule.others) > 0 && (sizing.CPU || sizing.Memory):
+		// The HPA must stay, and only an intent with no objective can work beside it.
 	case rule.percent > 0:
 		spec.Objectives = []v1alpha1.Objective{{Name: "cpu", Value: rule.percent, MeasuredBy: "builtin:cpu"}}
 		spec.Limits.Container = rule.container
 		if model := rule.model(in); model != nil && len(rule.others) == 0 {
 			p.Replicas, err = replan(ctx, in, spec, model)
 		}
-	default:
-		sizing.CPU = !slices.Contains(rule.others, string(corev1.ResourceCPU))
 	}
-	sizing.Memory = !slices.Contains(rule.others, string(corev1.ResourceMemory))
 	if p.size(in, spec, sizing) || in.HPA != nil && len(spec.Objectives) == 0 && sizing != (v1alpha1.Sizing{}) {
 		spec.Sizing = &sizing
 	}

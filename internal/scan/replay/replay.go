@@ -77,22 +77,14 @@ func Run(ctx context.Context, in Input) (result Result, err error) {
 	env := testenv.New(fake.LKEOptions{BootTime: -1, Region: in.Cluster.Region, Plans: plansOf(in.Cluster), Enterprise: true}, fake.ClusterOptions{})
 	ctx = env.Logging(ctx, nil, 0)
 	r := &run{copied: copyCluster(env, &in), start: env.Clock.Now().Add(settling * turn), lives: map[string]*prices.Life{}}
-	config := lke.Config{Pools: map[int]lke.PoolConfig{}}
-	for i, id := range r.poolIDs {
-		config.AdoptedPools, config.Pools[id] = append(config.AdoptedPools, id), lke.PoolConfig{Limits: in.Limits[i]}
-	}
-	provider, err := env.Cloud.Provider(config)
-	if err != nil {
-		return result, err
-	}
-	// A turn is too long to aim a drain at the end of a paid hour. The bill still counts every started hour.
-	r.autoscaler, err = autoscaler.New(env.Cluster.Client(), provider, autoscaler.Options{
-		Clock: env.Clock, Informers: env.Cluster.Informers(), Workers: 1, ScaleDown: autoscaler.ScaleDownOptions{IgnorePaidHour: true},
-	})
-	if err != nil {
+	if err := r.launch(in.Limits, true); err != nil {
 		return result, err
 	}
 	if err := r.hold(ctx, 0); err != nil {
+		return result, err
+	}
+	// A search for cheaper nodes at every turn would take longer than all the rest of the scan.
+	if err := r.launch(in.Limits, false); err != nil {
 		return result, err
 	}
 	for step := 0; step < in.Steps; step += stride {
@@ -116,6 +108,26 @@ func Run(ctx context.Context, in Input) (result Result, err error) {
 	}
 	result.Kept, err = r.kept(ctx)
 	return result, err
+}
+
+// launch starts an autoscaler that has adopted every pool, in place of the one before.
+func (r *run) launch(limits []nodegroup.Limits, consolidate bool) error {
+	config := lke.Config{AdoptedPools: r.poolIDs, Pools: map[int]lke.PoolConfig{}}
+	for i, id := range r.poolIDs {
+		config.Pools[id] = lke.PoolConfig{Limits: limits[i]}
+	}
+	provider, err := r.env.Cloud.Provider(config)
+	if err != nil {
+		return err
+	}
+	r.env.Cluster.ResetInformers()
+	r.idle = 0
+	r.autoscaler, err = autoscaler.New(r.env.Cluster.Client(), provider, autoscaler.Options{
+		Clock: r.env.Clock, Informers: r.env.Cluster.Informers(), Workers: 1,
+		// A turn is too long to aim a drain at the end of a paid hour. The bill still counts every started hour.
+		ScaleDown: autoscaler.ScaleDownOptions{IgnorePaidHour: true, DisableConsolidation: !consolidate},
+	})
+	return err
 }
 
 // hold keeps the load of one step until the autoscaler has settled.
