@@ -16,6 +16,7 @@ import (
 	"github.com/trimtab-go/trimtab/intent/controller"
 	"github.com/trimtab-go/trimtab/internal/program/autoscalerflags"
 	"github.com/trimtab-go/trimtab/internal/program/daemon"
+	"github.com/trimtab-go/trimtab/internal/program/prometheusflags"
 	"github.com/trimtab-go/trimtab/kpi/prometheus"
 	"github.com/trimtab-go/trimtab/planner"
 	"github.com/trimtab-go/trimtab/planner/astar"
@@ -60,13 +61,7 @@ func addFlags(set *flag.FlagSet) *flags {
 	set.Var(&f.traceFileMaxSize, "trace-file-max-size", "the `size` at which the trace file is renamed to end in .1, and begun again; 0 for never")
 	set.BoolVar(&f.recordDecisions, "record-decisions", true, "keep each intent's recent decisions in a ConfigMap")
 
-	set.StringVar(&f.prometheus.Endpoint, "prometheus", "", "the `URL` of the default Prometheus")
-	set.StringVar(&f.prometheus.TokenFile, "prometheus-token-file", "", "a `file` with a bearer token, which goes only to --prometheus")
-	set.StringVar(&f.prometheus.Username, "prometheus-username", "", "the user's `name` for basic auth, which goes only to --prometheus")
-	set.StringVar(&f.prometheus.PasswordFile, "prometheus-password-file", "", "a `file` with the password for basic auth, which goes only to --prometheus")
-	set.StringVar(&f.prometheus.Tenant, "prometheus-tenant", "", "the `tenant` for the header X-Scope-OrgID, which goes only to --prometheus")
-	set.StringVar(&f.prometheus.CAFile, "prometheus-ca-file", "", "a `file` of PEM certificates to trust beside the system's")
-	set.DurationVar(&f.prometheus.Timeout, "prometheus-timeout", 10*time.Second, "the longest wait for one query")
+	prometheusflags.Register(set, &f.prometheus, "the `URL` of the default Prometheus", 10*time.Second)
 	set.Func("allow-endpoint", "a further `URL` that a profile may name; may repeat, or be a comma list", f.allowEndpoints)
 	set.StringVar(&f.queriesFile, "queries", "", "a JSON `file` of queries, by profile")
 	set.StringVar(&f.configFile, "config", "", "IDO's JSON configuration `file`; --interval and --queries win over it")
