@@ -61,7 +61,8 @@ func StartShop(t testing.TB) *Shop {
 		require.NoError(t, err)
 	}
 	s.Apply(t, fmt.Sprintf(shopHPA, "web", 2, 8, 60)+fmt.Sprintf(shopHPA, "worker", 1, 5, 70))
-	s.Prometheus = StartBackfilledPrometheus(t, s.history(workloads))
+	s.Prometheus = StartPrometheus(t)
+	s.Prometheus.Backfill(t, s.history(workloads))
 	await(t, "the shop's pods", func(ctx context.Context) error {
 		list, err := s.Client.AppsV1().Deployments(metav1.NamespaceDefault).List(ctx, metav1.ListOptions{})
 		for i := 0; err == nil && i < len(list.Items); i++ {
@@ -97,12 +98,11 @@ func shopWorkloads() []shopWorkload {
 }
 
 // history returns the series of kube-state-metrics, cAdvisor and Istio. Istio's counters are reset once.
-func (s *Shop) history(workloads []shopWorkload) string {
-	var b strings.Builder
+func (s *Shop) history(workloads []shopWorkload) (lines []string) {
 	now, counters := time.Now(), map[string]float64{}
 	for age := shopPast; age >= -shopFuture; age -= shopScrape {
 		gauge := func(value float64, series string, args ...any) {
-			fmt.Fprintf(&b, "%s %g %d\n", fmt.Sprintf(series, args...), value, now.Add(-age).Unix())
+			lines = append(lines, fmt.Sprintf("%s %g %d", fmt.Sprintf(series, args...), value, now.Add(-age).Unix()))
 		}
 		counter := func(rate float64, series string, args ...any) {
 			name := fmt.Sprintf(series, args...)
@@ -139,7 +139,7 @@ func (s *Shop) history(workloads []shopWorkload) string {
 			counter(share*shopLoad(age), `istio_request_duration_milliseconds_bucket{%s,le=%q}`, web, bound)
 		}
 	}
-	return b.String()
+	return lines
 }
 
 // Reader returns the kubeconfig of an account that may get and list everything. Requests has what it asks for.
