@@ -119,7 +119,9 @@ func (s *Store) Delete(ctx context.Context, name types.NamespacedName) error {
 	}
 	stored, err := s.ConfigMaps.Get(ctx, configMapName(name), metav1.GetOptions{})
 	if err == nil && stored.Labels[versionLabel] == version {
-		err = s.ConfigMaps.Delete(ctx, stored.Name, metav1.DeleteOptions{})
+		if err = fence.Check(ctx); err == nil {
+			err = s.ConfigMaps.Delete(ctx, stored.Name, metav1.DeleteOptions{})
+		}
 	}
 	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 		return nil
