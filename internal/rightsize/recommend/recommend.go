@@ -69,6 +69,10 @@ func AfterKill(use Use, c Container, had podsize.Size) podsize.Size {
 	size := podsize.Size{Request: max(c.Current.Request, min(roundUp(Margin*used, podsize.Mi), max(c.Max, c.Original.Request)))}
 	if c.Current.Limit > 0 {
 		size.Limit = max(c.Current.Limit, min(roundUp(max(killStep*used, used+leastKillStep), podsize.Mi), max(c.Max, c.Original.Limit)))
+		if !c.Guaranteed {
+			// A lowered limit goes all the way back, which takes no room. Each further step would cost another kill.
+			size.Limit = max(size.Limit, c.Original.Limit)
+		}
 	}
 	return c.withinLimit(size)
 }

@@ -92,6 +92,9 @@ func Conflict(ours *v1alpha1.Intent, w workload.Workload, scalers Scalers, polic
 	switch manager, owner := metav1.GetControllerOfNoCopy(w.Object), owningIntent(ours, scalers.Intents, policy); {
 	case manager != nil && w.Kind == intent.ReplicaSet:
 		return fmt.Sprintf("%s %s manages %s", manager.Kind, manager.Name, w.Workload)
+	case scalers.Horizontal.Name != "" && len(ours.Spec.Objectives) == 0:
+		return fmt.Sprintf("HorizontalPodAutoscaler %s scales %s by its use of a request that spec.sizing would change (size only the other resource, or give it an averageValue)",
+			scalers.Horizontal.Name, scalers.Horizontal.Target)
 	case scalers.Horizontal.Name != "":
 		return fmt.Sprintf("HorizontalPodAutoscaler %s scales %s", scalers.Horizontal.Name, scalers.Horizontal.Target)
 	case scalers.Vertical.Name != "":

@@ -1,6 +1,7 @@
 package rightsizing
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"sort"
@@ -57,12 +58,15 @@ func (c *choice) bound() (refused bool) {
 // admitted returns the size that is furthest on the way to another, and that the LimitRanges admit.
 func (c *choice) admitted(size podsize.Size) podsize.Size {
 	current := c.subject.Current
-	if size == current || c.breaks(size) == nil || c.breaks(current) != nil {
+	breaks := func(size podsize.Size) error { return c.breaks(c.status, c.slot, size) }
+	if size == current || breaks(size) == nil || breaks(current) != nil {
 		return size
 	}
-	c.reason = c.breaks(size).Error()
 	// Every rule of a LimitRange is linear in the size, so the sizes that pass have no gaps.
-	return c.between(current, size, sort.Search(shares, func(i int) bool { return c.breaks(c.between(current, size, i+1)) != nil }))
+	furthest := sort.Search(shares, func(i int) bool { return breaks(c.between(current, size, i+1)) != nil })
+	// The whole change may break other rules than the one that stops it.
+	c.reason = cmp.Or(breaks(c.between(current, size, furthest+1)), breaks(size)).Error()
+	return c.between(current, size, furthest)
 }
 
 // short stops a move at the edge if it goes in the direction that was refused.
@@ -85,14 +89,14 @@ func (c *choice) between(from, to podsize.Size, share int) podsize.Size {
 }
 
 // breaks returns the rule of a LimitRange that a new pod would break if the slot had the size.
-func (c *choice) breaks(size podsize.Size) error {
-	if len(c.limitRanges) == 0 {
+func (s *Sizer) breaks(status *v1alpha1.SizingStatus, at slot, size podsize.Size) error {
+	if len(s.limitRanges) == 0 {
 		return nil
 	}
-	sizes := slices.Clone(c.status.Containers)
-	podsize.Store(&podsize.Find(sizes, c.container).Chosen, c.resource, size)
-	pod := podsize.Apply(c.original, sizes, podsize.Names()...)
-	for _, limitRange := range c.limitRanges {
+	sizes := slices.Clone(status.Containers)
+	podsize.Store(&podsize.Find(sizes, at.container).Chosen, at.resource, size)
+	pod := podsize.Apply(s.original, sizes, podsize.Names()...)
+	for _, limitRange := range s.limitRanges {
 		if err := podpolicy.CheckLimitRange(pod, limitRange); err != nil {
 			return fmt.Errorf("LimitRange %s (%w) allows no further change", limitRange.Name, err)
 		}
@@ -100,11 +104,24 @@ func (c *choice) breaks(size podsize.Size) error {
 	return nil
 }
 
-// GiveUp takes back a size that at least half the pods were refused, so that no new pod is given it either.
-// Fewer are no reason to resize all the others. It returns the status unchanged if it takes nothing back.
+// withLimit returns a size with a higher limit, if the pods may have that without a higher request.
+// It is the limit that stops the kills, and that alone takes no room.
+func (s *Sizer) withLimit(status *v1alpha1.SizingStatus, at slot, size podsize.Size, limit int64) podsize.Size {
+	raised := podsize.Size{Request: size.Request, Limit: max(size.Limit, limit)}
+	if podsize.QoS(s.original) == corev1.PodQOSGuaranteed || s.breaks(status, at, raised) != nil {
+		return size
+	}
+	return raised
+}
+
+// GiveUp takes back a size that finds no node, or that at least half the pods were refused, so that no new pod is
+// given it either. Fewer are no reason to resize all the others. It returns the status unchanged if it takes nothing back.
 func (s *Sizer) GiveUp(status *v1alpha1.SizingStatus, pods []*corev1.Pod, now time.Time) (*v1alpha1.SizingStatus, []Change) {
 	var changes []Change
 	for _, name := range podsize.Names() {
+		var unscheduled []Change
+		status, unscheduled = s.giveUpUnscheduled(status, name, pods, now)
+		changes = append(changes, unscheduled...)
 		refused := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
 			failure := s.pods[pod.UID].failure(status, name, now)
 			return failure == nil || failure.deferred
@@ -119,7 +136,7 @@ func (s *Sizer) GiveUp(status *v1alpha1.SizingStatus, pods []*corev1.Pod, now ti
 			if entry == nil || podsize.Stored(entry.Chosen, name).Request == 0 {
 				continue
 			}
-			if change := s.takeBack(entry, name, inForce(pod, container, name), cause, now); change.To != change.From {
+			if change := s.takeBack(status, slot{entry.Name, name}, inForce(pod, container, name), cause, now); change.To != change.From {
 				changes = append(changes, change)
 			}
 		}
@@ -127,22 +144,23 @@ func (s *Sizer) GiveUp(status *v1alpha1.SizingStatus, pods []*corev1.Pod, now ti
 	return status, changes
 }
 
-func (s *Sizer) takeBack(entry *v1alpha1.ContainerSizing, name corev1.ResourceName, had podsize.Size, cause error, now time.Time) Change {
+func (s *Sizer) takeBack(status *v1alpha1.SizingStatus, at slot, had podsize.Size, cause error, now time.Time) Change {
+	entry, name := podsize.Find(status.Containers, at.container), at.resource
 	chosen, progress := Current(entry, name), progressOf(entry, name)
 	switch {
 	case podsize.Stored(entry.Chosen, name).Limit == 0:
 		had.Limit = chosen.Limit
-	case chosen.Request > had.Request && chosen.Limit > had.Limit && podsize.QoS(s.original) != corev1.PodQOSGuaranteed:
-		// It is the limit that stops the kills, and that alone takes no room.
-		had.Limit = chosen.Limit
-	case chosen.Limit > had.Limit:
+	case chosen.Request > had.Request:
+		had = s.withLimit(status, at, had, chosen.Limit)
+	}
+	if chosen.Limit > had.Limit {
 		progress.KillsUntil = nil
 	}
 	if had != chosen {
 		if s.refusals == nil {
 			s.refusals = map[slot]refusal{}
 		}
-		s.refusals[slot{entry.Name, name}] = refusal{had, chosen, now, cause}
+		s.refusals[at] = refusal{had, chosen, now, cause}
 		store(&entry.Chosen, entry, name, had)
 		if progress.Reason = "a resize was refused: " + cause.Error(); had == podsize.Stored(entry.Original, name) {
 			progress.Changed = nil

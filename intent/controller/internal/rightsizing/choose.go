@@ -130,7 +130,9 @@ func (c *choice) make() Change {
 	if !c.Acting {
 		return change
 	}
-	if kill != nil && (!refused || change.To != change.From) {
+	// A higher request does not answer a kill at a limit, so one whose limit was refused is tried again.
+	answered := change.To.Limit > change.From.Limit || change.To.Limit == 0 && change.To != change.From
+	if kill != nil && (!refused || answered) {
 		c.progress.KillsUntil = stamp(slices.MaxFunc([]time.Time{c.Now, kill.Time}, time.Time.Compare))
 	}
 	if change.To != change.From {

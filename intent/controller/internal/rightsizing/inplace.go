@@ -145,6 +145,9 @@ func (p podSizing) patch(name corev1.ResourceName) *Patch {
 			continue
 		}
 		size := p.target(container, name, podsize.Stored(entry.Chosen, name), failure)
+		if most := unraised(entry, name); failure == nil && size.Request > most.Request && foundNoNode(p.pod, p.now) {
+			size = p.withLimit(p.status, slot{container.Name, name}, most, size.Limit)
+		}
 		if own := podsize.Of(container.Resources, name); size.Request != own.Request || size.Limit != 0 && size.Limit != own.Limit {
 			sizes = append(sizes, v1alpha1.ContainerSizing{Name: container.Name})
 			podsize.Store(&sizes[len(sizes)-1].Chosen, name, size)
@@ -228,8 +231,10 @@ func inForce(pod *corev1.Pod, container *corev1.Container, name corev1.ResourceN
 // WhyNotInPlace says why a container's resource is not resized in a running pod, or returns "". New pods can still be given the size.
 func WhyNotInPlace(pod *corev1.Pod, container *corev1.Container, name corev1.ResourceName) string {
 	status := statusOf(pod, container.Name)
+	// A container that waits for a node, or to start again after a kill, loses nothing by a restart.
+	down := pod.Spec.NodeName == "" || status != nil && status.State.Running == nil && (status.State.Terminated != nil || status.LastTerminationState.Terminated != nil)
 	switch {
-	case slices.Contains(container.ResizePolicy, corev1.ContainerResizePolicy{ResourceName: name, RestartPolicy: corev1.RestartContainer}):
+	case !down && slices.Contains(container.ResizePolicy, corev1.ContainerResizePolicy{ResourceName: name, RestartPolicy: corev1.RestartContainer}):
 		return "its resizePolicy would restart every pod at once"
 	case pod.Spec.OS != nil && pod.Spec.OS.Name == corev1.Windows:
 		return "pods on Windows cannot be resized"
@@ -310,6 +315,8 @@ func (s *Sizer) Lagging(status *v1alpha1.SizingStatus, pods []*corev1.Pod, now t
 				switch why := WhyNotInPlace(pod, container, name); {
 				case why != "":
 					return fmt.Sprintf("only new pods can get the %s of container %s: %s", name, container.Name, why)
+				case foundNoNode(pod, now):
+					return fmt.Sprintf("pod %s has found no node", pod.Name)
 				case failure != nil && !failure.deferred:
 					return fmt.Sprintf("pod %s was refused its %s: %v", pod.Name, name, failure.cause)
 				case failure != nil || pending != nil && isUnderway(pod, name):

@@ -24,6 +24,8 @@ const (
 	// A miss that begins within blameFor of a cut, and lasts for missFor settle times, undoes it.
 	blameFor = 15 * time.Minute
 	missFor  = 2
+	// A miss that lasts for lastingMiss undoes every cut. Use does not show a pod that waits for a busy node's CPU, and more replicas do not help it.
+	lastingMiss = 15 * time.Minute
 	// objectiveHold is how long CPU that an objective needed is not cut.
 	objectiveHold = 24 * time.Hour
 	// A lower CPU limit slows every request. It is halved only once the objectives have stayed within calmShare of their bounds for calmFor.
@@ -101,7 +103,14 @@ func (c *choice) wantPlannedCPU() {
 		return
 	}
 	c.followUse()
-	switch missed := past.missedSince; {
+	switch missed, original := past.missedSince, c.subject.Original; {
+	case !missed.IsZero() && c.Now.Sub(missed) >= lastingMiss && current.Request < min(original.Request, c.subject.Max):
+		request := min(original.Request, c.subject.Max)
+		c.want, c.cause, c.reason = podsize.Size{Request: request, Limit: max(current.Limit, original.Limit)}, "an objective stays missed", ""
+		if c.subject.Guaranteed {
+			c.want.Limit = request
+		}
+		c.hold(c.Now.Add(objectiveHold))
 	case !missed.IsZero() && !missed.Before(past.cutAt) && missed.Sub(past.cutAt) <= blameFor && c.Now.Sub(missed) >= missFor*plan.Observation.SettleTime:
 		c.want, c.cause, c.reason = past.lastCut.From, "an objective was missed after the cut", ""
 		c.hold(c.Now.Add(objectiveHold))

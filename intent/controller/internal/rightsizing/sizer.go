@@ -116,6 +116,7 @@ func unstated(entry *v1alpha1.ContainerSizing, name corev1.ResourceName, newest 
 func (s *Sizer) follow(entry *v1alpha1.ContainerSizing, name corev1.ResourceName, original podsize.Size, now time.Time) {
 	earlier, progress := podsize.Stored(entry.Original, name), progressOf(entry, name)
 	podsize.Store(&entry.Original, name, original)
+	var kept podsize.Size
 	switch chosen := podsize.Stored(entry.Chosen, name); {
 	case !s.spec.Sizes(name):
 		*progress = v1alpha1.SizingProgress{}
@@ -123,10 +124,14 @@ func (s *Sizer) follow(entry *v1alpha1.ContainerSizing, name corev1.ResourceName
 	case earlier != original && (earlier != podsize.Size{} || chosen.Request > 0):
 		*progress = v1alpha1.SizingProgress{HeldUntil: stamp(now.Add(s.spec.MinHistory)), KillsUntil: stamp(now)}
 		delete(s.refusals, slot{entry.Name, name})
+		if name == corev1.ResourceMemory && original.Limit == earlier.Limit && chosen.Limit > original.Limit {
+			// The release has not touched the limit at which the container was killed.
+			kept = podsize.Size{Request: original.Request, Limit: chosen.Limit}
+		}
 	default:
 		return
 	}
-	podsize.Store(&entry.Chosen, name, podsize.Size{})
+	podsize.Store(&entry.Chosen, name, kept)
 }
 
 // Edited forgets the refusals. An edit of the intent is the user's way to say that their cause has been dealt with.

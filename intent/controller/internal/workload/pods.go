@@ -93,6 +93,9 @@ func (s Summary) Resizable(admitted *corev1.PodTemplateSpec, container string) e
 	return nil
 }
 
+// IsUnschedulable reports whether the scheduler has found no node for a pod.
+func IsUnschedulable(pod *corev1.Pod) bool { return whyUnschedulable(pod) != "" }
+
 func whyUnschedulable(pod *corev1.Pod) string {
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable && pod.Spec.NodeName == "" {

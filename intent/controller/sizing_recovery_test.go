@@ -1,0 +1,166 @@
+package controller_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/trimtab-go/trimtab/fake"
+	"github.com/trimtab-go/trimtab/intent/v1alpha1"
+)
+
+// These tests are of how a workload gets out of a size that does not suit it.
+
+func (w *sizedWorld) withWebhook() *sizedWorld {
+	w.options.Webhook.Check = func() error { return nil }
+	w.start()
+	w.SetAdmission(w.controller.AdmitPod)
+	return w
+}
+
+func (w *sizedWorld) restartForMemory() {
+	w.release(func(c *corev1.Container) {
+		c.ResizePolicy = []corev1.ContainerResizePolicy{{ResourceName: corev1.ResourceMemory, RestartPolicy: corev1.RestartContainer}}
+	})
+}
+
+func (w *sizedWorld) limitRange(item corev1.LimitRangeItem) {
+	item.Type = corev1.LimitTypeContainer
+	w.Add(&corev1.LimitRange{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "sizes"}, Spec: corev1.LimitRangeSpec{Limits: []corev1.LimitRangeItem{item}}})
+}
+
+func TestNoPodWaitsForeverAtARaisedSize(t *testing.T) {
+	for name, arrange := range map[string]func(*sizedWorld){
+		"Burstable": func(*sizedWorld) {},
+		"a single Guaranteed pod": func(w *sizedWorld) {
+			w.scale(1)
+			w.guarantee()
+		},
+		"a resizePolicy": (*sizedWorld).restartForMemory,
+		"a resizePolicy and a ratio": func(w *sizedWorld) {
+			w.restartForMemory()
+			w.limitRange(corev1.LimitRangeItem{MaxLimitRequestRatio: quantities("", "2")})
+		},
+		"no limit": func(w *sizedWorld) {
+			w.release(func(c *corev1.Container) { c.Resources.Limits = quantities("1", "") })
+			w.mib = 3000
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newSizedWorld(t)
+			w.mib = 890
+			arrange(w)
+			// The node has room for the pods at the template's size, and no more.
+			replicas := int(w.replicas())
+			w.Add(fake.Pod("other", "1m", fmt.Sprint(64-replicas, "Gi")))
+			w.Advance(time.Minute)
+			w.withWebhook().run(time.Minute)
+			require.NoError(t, w.Crash("default", w.ReadyPods("web")[0].Name, fake.Crash{Reason: "OOMKilled"}))
+			w.run(time.Minute)
+			require.NoError(t, w.Client().CoreV1().Pods("default").Delete(w.ctx, w.ReadyPods("web")[replicas-1].Name, metav1.DeleteOptions{}))
+			w.run(9 * time.Minute)
+			require.Len(t, w.ReadyPods("web"), replicas-1, "a node may yet be bought")
+			w.run(3 * time.Minute)
+			assert.Len(t, w.ReadyPods("web"), replicas)
+			assert.Equal(t, "1Gi", w.sizing().Chosen.Requests.Memory().String(), "the next pod need not wait")
+			assert.Contains(t, strings.Join(w.told("ResizeUndone"), "\n"), "has found no node")
+		})
+	}
+}
+
+func TestARaisedSizeStaysWhileOtherPodsHaveIt(t *testing.T) {
+	w := newSizedWorld(t)
+	w.mib = 1600
+	w.Add(fake.Deployment("other", 1, "1m", "57000Mi"))
+	w.withWebhook().run(time.Minute)
+	w.scale(5)
+	w.run(12 * time.Minute)
+	assert.Len(t, w.ReadyPods("web"), 5)
+	assert.Equal(t, "1840Mi", w.sizing().Chosen.Requests.Memory().String())
+	assert.Empty(t, w.told("ResizeUndone"))
+}
+
+func TestAKillWhoseLimitWasRefusedIsAnsweredLater(t *testing.T) {
+	for name, ratio := range map[string]string{"no LimitRange": "", "a ratio that the limit alone would break": "4"} {
+		t.Run(name, func(t *testing.T) {
+			w := newSizedWorld(t)
+			w.limitRange(corev1.LimitRangeItem{MaxLimitRequestRatio: quantities("", ratio)})
+			w.Add(&corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "memory"}, Spec: corev1.ResourceQuotaSpec{
+				Hard: corev1.ResourceList{corev1.ResourceLimitsMemory: quantities("", "8Gi")[corev1.ResourceMemory]},
+			}})
+			w.start().run(time.Minute)
+			w.kill()
+			w.run(5 * time.Minute)
+			assert.Contains(t, w.sizing().Memory.Reason, "exceeded quota")
+			assert.NotContains(t, strings.Join(w.told("ResizeUndone"), "\n"), "Ratio", "no size is stored that a LimitRange refuses")
+			require.NoError(t, w.Client().CoreV1().ResourceQuotas("default").Delete(w.ctx, "memory", metav1.DeleteOptions{}))
+			w.run(15 * time.Minute)
+			assert.Equal(t, "2560Mi", w.Pods()[0].Status.ContainerStatuses[0].Resources.Limits.Memory().String(), "half the change")
+		})
+	}
+}
+
+func TestTheReasonNamesTheRuleThatStopsACut(t *testing.T) {
+	w := newSizedWorld(t)
+	w.limitRange(corev1.LimitRangeItem{Min: quantities("", "256Mi"), MaxLimitRequestRatio: quantities("", "4")})
+	w.start().run(time.Minute)
+	w.requireSize("46m/1 512Mi/2Gi")
+	assert.Contains(t, w.sizing().Memory.Reason, "maxLimitRequestRatio")
+}
+
+func TestOneKillUndoesALoweredLimit(t *testing.T) {
+	w := newSizedWorld(t)
+	w.editSpec(func(s *v1alpha1.IntentSpec) { s.Sizing.LowerLimits = true })
+	w.start().run(time.Minute)
+	w.requireSize("46m/1 230Mi/300Mi")
+	w.kill()
+	w.requireSize("46m/1 345Mi/2Gi")
+}
+
+func TestARaisedLimitLastsUntilAReleaseSetsAnother(t *testing.T) {
+	w := newSizedWorld(t)
+	w.withWebhook().run(time.Minute)
+	w.kill()
+	w.release(func(c *corev1.Container) { c.Resources.Requests = quantities("500m", "1500Mi") })
+	w.requireSize("46m/1 1500Mi/3Gi")
+	w.release(func(c *corev1.Container) { c.Resources.Limits = quantities("1", "2500Mi") })
+	w.requireSize("46m/1 1500Mi/2500Mi")
+}
+
+func TestAContainerThatIsDownIsResizedWhateverItsPolicy(t *testing.T) {
+	w := newSizedWorld(t)
+	w.restartForMemory()
+	w.start().run(time.Minute)
+	require.NoError(t, w.Crash("default", w.Pods()[0].Name, fake.Crash{Reason: "OOMKilled", For: time.Minute}))
+	w.run(3 * time.Minute)
+	assert.Equal(t, []string{"46m/1 1Gi/2Gi", "46m/1 2356Mi/3Gi"}, w.inForce())
+}
+
+func TestALastingMissGivesTheTemplatesCPUBack(t *testing.T) {
+	w := newSizedWorld(t).withObjectives()
+	w.start()
+	w.leap(2 * time.Hour)
+	w.source.Set("p95", 300)
+	w.run(14 * time.Minute)
+	w.requireSize(cutSize)
+	w.run(2 * time.Minute)
+	w.requireSize("500m/1 230Mi/2Gi")
+	w.source.Set("p95", 100)
+	w.leap(3 * time.Hour)
+	w.requireSize("500m/1 230Mi/2Gi", "for a day")
+}
+
+func TestAConflictWithAnHPASaysHowToEndIt(t *testing.T) {
+	w := newSizedWorld(t)
+	w.Add(&autoscalingv2.HorizontalPodAutoscaler{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "hpa"}, Spec: autoscalingv2.HorizontalPodAutoscalerSpec{
+		ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{Kind: "Deployment", Name: "web"},
+	}})
+	assert.Contains(t, w.start().acting(), "size only the other resource")
+}
