@@ -8,8 +8,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/trimtab-go/trimtab/fake"
@@ -163,4 +165,73 @@ func TestAConflictWithAnHPASaysHowToEndIt(t *testing.T) {
 		ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{Kind: "Deployment", Name: "web"},
 	}})
 	assert.Contains(t, w.start().acting(), "size only the other resource")
+}
+
+func TestRefusalsOfARequestAndALimitDoNotUndoEachOther(t *testing.T) {
+	for name, arrange := range map[string]func(*sizedWorld){
+		"a quota on both": func(w *sizedWorld) {
+			w.Add(&corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "memory"}, Spec: corev1.ResourceQuotaSpec{
+				Hard: corev1.ResourceList{corev1.ResourceRequestsMemory: resource.MustParse("1Gi"), corev1.ResourceLimitsMemory: resource.MustParse("2Gi")},
+			}})
+		},
+		"a small node and a resizePolicy": func(w *sizedWorld) {
+			w.restartForMemory()
+			w.Add(fake.Node("node-a", "16", "2200Mi"))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newSizedWorld(t)
+			w.mib = 890
+			w.scale(1)
+			w.Advance(time.Minute)
+			arrange(w)
+			w.start().run(time.Minute)
+			require.NoError(t, w.Crash("default", w.Pods()[0].Name, fake.Crash{Reason: "OOMKilled", For: interval + time.Second}))
+			w.run(3 * time.Minute)
+			for _, request := range w.requestsDuring(func() { w.run(10 * time.Minute) }) {
+				require.NotEqual(t, "resize", request.Subresource)
+			}
+			assert.Equal(t, "46m/1 1Gi/2Gi", sizeText(w.Pods()[0].Spec.Containers[0].Resources))
+			assert.Less(t, len(w.told("Resized")), 4)
+		})
+	}
+}
+
+func TestASidecarThatAsksForMoreGetsIt(t *testing.T) {
+	for name, webhook := range map[string]bool{"with the webhook": true, "without": false} {
+		t.Run(name, func(t *testing.T) {
+			w, memory := newSizedWorld(t), "128Mi"
+			w.SetAdmission(func(old, pod *corev1.Pod) error {
+				if old == nil {
+					pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: "proxy", Resources: corev1.ResourceRequirements{Requests: quantities("100m", memory)}})
+				}
+				if webhook && w.controller != nil {
+					return w.controller.AdmitPod(old, pod)
+				}
+				return nil
+			})
+			w.release(func(c *corev1.Container) { c.Image = "app:2" })
+			w.start().run(2 * time.Minute)
+			w.release(func(c *corev1.Container) { c.Image = "app:3" })
+			assert.Equal(t, "10m/0 46Mi/0", sizeText(w.Pods()[0].Spec.Containers[1].Resources))
+			memory = "600Mi"
+			w.release(func(c *corev1.Container) { c.Image = "app:4" })
+			w.run(10 * time.Minute)
+			for _, pod := range w.Pods() {
+				assert.Equal(t, "10m/0 600Mi/0", sizeText(pod.Spec.Containers[1].Resources))
+			}
+		})
+	}
+}
+
+func TestTheStatusNamesAnInitContainerThatSpoilsACut(t *testing.T) {
+	for memory, says := range map[string]bool{"1Gi": true, "64Mi": false} {
+		w := newSizedWorld(t)
+		w.editDeployment(func(d *appsv1.Deployment) {
+			d.Spec.Template.Spec.InitContainers = []corev1.Container{{Name: "migrate", Resources: corev1.ResourceRequirements{Requests: quantities("10m", memory)}}}
+		})
+		w.Advance(5 * time.Minute)
+		w.start().run(time.Minute)
+		assert.Equal(t, says, strings.Contains(w.intent("web").Status.Sizing.Message, "init container migrate asks for more memory"), memory)
+	}
 }

@@ -30,6 +30,21 @@ type refusal struct {
 	cause    error
 }
 
+// followedBy returns the next refusal, with what this one says of a request or a limit that the next left alone.
+// Otherwise each would be tried again as soon as the other was refused.
+func (r refusal) followedBy(next refusal) refusal {
+	if next.at.Sub(r.at) >= forgetAfter {
+		return next
+	}
+	if next.from.Request == next.to.Request {
+		next.from.Request, next.to.Request = r.from.Request, r.to.Request
+	}
+	if next.from.Limit == next.to.Limit {
+		next.from.Limit, next.to.Limit = r.from.Limit, r.to.Limit
+	}
+	return next
+}
+
 // bound shortens the wanted change to what the LimitRanges admit and has not been refused. It reports whether a refusal did that.
 func (c *choice) bound() (refused bool) {
 	current, wanted := c.subject.Current, c.want
@@ -160,7 +175,7 @@ func (s *Sizer) takeBack(status *v1alpha1.SizingStatus, at slot, had podsize.Siz
 		if s.refusals == nil {
 			s.refusals = map[slot]refusal{}
 		}
-		s.refusals[at] = refusal{had, chosen, now, cause}
+		s.refusals[at] = s.refusals[at].followedBy(refusal{had, chosen, now, cause})
 		store(&entry.Chosen, entry, name, had)
 		if progress.Reason = "a resize was refused: " + cause.Error(); had == podsize.Stored(entry.Original, name) {
 			progress.Changed = nil

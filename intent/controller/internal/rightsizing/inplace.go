@@ -233,8 +233,10 @@ func WhyNotInPlace(pod *corev1.Pod, container *corev1.Container, name corev1.Res
 	status := statusOf(pod, container.Name)
 	// A container that waits for a node, or to start again after a kill, loses nothing by a restart.
 	down := pod.Spec.NodeName == "" || status != nil && status.State.Running == nil && (status.State.Terminated != nil || status.LastTerminationState.Terminated != nil)
+	// One that has started again before it got the size is due for a restart anyway, and must be able to give the size up.
+	pending := podsize.Of(container.Resources, name) != inForce(pod, container, name)
 	switch {
-	case !down && slices.Contains(container.ResizePolicy, corev1.ContainerResizePolicy{ResourceName: name, RestartPolicy: corev1.RestartContainer}):
+	case !down && !pending && slices.Contains(container.ResizePolicy, corev1.ContainerResizePolicy{ResourceName: name, RestartPolicy: corev1.RestartContainer}):
 		return "its resizePolicy would restart every pod at once"
 	case pod.Spec.OS != nil && pod.Spec.OS.Name == corev1.Windows:
 		return "pods on Windows cannot be resized"
@@ -302,7 +304,7 @@ func (s *Sizer) Answered(status *v1alpha1.SizingStatus, patch *Patch, stored *co
 	return err
 }
 
-// Lagging says why some of the pods do not have the chosen sizes and will not soon, or returns "".
+// Lagging says why some of the pods do not have the chosen sizes and will not soon, or take more room than those. It returns "" otherwise.
 func (s *Sizer) Lagging(status *v1alpha1.SizingStatus, pods []*corev1.Pod, now time.Time) string {
 	for _, pod := range pods {
 		for _, name := range podsize.Names() {
@@ -322,6 +324,28 @@ func (s *Sizer) Lagging(status *v1alpha1.SizingStatus, pods []*corev1.Pod, now t
 				case failure != nil || pending != nil && isUnderway(pod, name):
 					return fmt.Sprintf("the node of pod %s has no room for its %s", pod.Name, name)
 				}
+			}
+		}
+	}
+	return s.heldByInit(status)
+}
+
+// heldByInit says which init container keeps a cut from freeing room, or returns "". A pod counts
+// as at least its largest one for as long as it runs.
+func (s *Sizer) heldByInit(status *v1alpha1.SizingStatus) string {
+	if len(s.original.InitContainers) == 0 {
+		return ""
+	}
+	sized := podsize.Apply(s.original, status.Containers, podsize.Names()...)
+	for _, name := range podsize.Names() {
+		var before, after int64
+		for container := range podsize.Containers(s.original) {
+			before += podsize.Of(container.Resources, name).Request
+			after += podsize.Of(containerIn(sized, container.Name).Resources, name).Request
+		}
+		for i := range sized.InitContainers {
+			if each := &sized.InitContainers[i]; after < before && podsize.Of(each.Resources, name).Request > after {
+				return fmt.Sprintf("init container %s asks for more %s than the sized containers, so each pod keeps that room: lower its request in the template", each.Name, name)
 			}
 		}
 	}

@@ -54,8 +54,10 @@ func (s *Sizer) Track(stored *v1alpha1.SizingStatus, sizing spec.Sizing, w workl
 	}
 	s.spec, s.limitRanges, s.original = sizing, limitRanges, declared(w, limitRanges)
 	var newest *corev1.PodSpec
+	var resized bool
 	if len(w.Pods) > 0 {
-		newest = admission.WithoutWebhook(slices.MaxFunc(w.Pods, func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) }))
+		pod := slices.MaxFunc(w.Pods, func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+		newest, resized = admission.WithoutWebhook(pod), admission.Resized(pod)
 		s.original.InitContainers = withInjected(s.original.InitContainers, newest.InitContainers)
 		s.original.Containers = withInjected(s.original.Containers, newest.Containers)
 	}
@@ -69,7 +71,7 @@ func (s *Sizer) Track(stored *v1alpha1.SizingStatus, sizing spec.Sizing, w workl
 		for _, name := range podsize.Names() {
 			original := podsize.Of(container.Resources, name)
 			if original == (podsize.Size{}) || w.Source == nil {
-				original = unstated(&entry, name, newest)
+				original = unstated(&entry, name, newest, resized)
 			}
 			s.follow(&entry, name, original, now)
 			podsize.Store(&resources, name, original)
@@ -105,9 +107,9 @@ func withInjected(own, inPod []corev1.Container) []corev1.Container {
 	return own
 }
 
-// unstated returns the original of a resource that no template states. A pod shows it until a size is chosen.
-func unstated(entry *v1alpha1.ContainerSizing, name corev1.ResourceName, newest *corev1.PodSpec) podsize.Size {
-	if container := containerIn(newest, entry.Name); container != nil && podsize.Stored(entry.Chosen, name).Request == 0 {
+// unstated returns the original of a resource that no template states. The newest pod shows it, unless it may have been given the chosen size in place.
+func unstated(entry *v1alpha1.ContainerSizing, name corev1.ResourceName, newest *corev1.PodSpec, resized bool) podsize.Size {
+	if container := containerIn(newest, entry.Name); container != nil && (!resized || podsize.Stored(entry.Chosen, name).Request == 0) {
 		return podsize.Of(container.Resources, name)
 	}
 	return podsize.Stored(entry.Original, name)
