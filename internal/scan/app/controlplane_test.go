@@ -25,7 +25,6 @@ func TestScanOfARealCluster(t *testing.T) {
 		code, stdout, stderr := execute(t, append(args, "--json", "--kubeconfig", reader)...)
 		require.Zero(t, code, stderr)
 		require.NoError(t, json.Unmarshal([]byte(stdout), &r))
-		t.Log(r.Current, r.Savings, r.Proposed, r.Gaps)
 		for _, each := range r.Gaps {
 			causes = append(causes, each.Cause)
 		}

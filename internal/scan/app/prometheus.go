@@ -77,7 +77,7 @@ func (p *program) discover(ctx context.Context, config *rest.Config, options pro
 		}
 		switch has, err := probe(ctx, source); {
 		case err != nil && i == 0:
-			why = fmt.Sprintf("The Service %s does not answer through the API server's proxy, which needs the right to get services/proxy (%v)", each, err)
+			why = fmt.Sprintf("The Service %s does not answer through the API server's proxy (%v)", each, err)
 		case err == nil && has > best:
 			best, in.Source, why = has, source, each.String()
 		}
@@ -86,7 +86,7 @@ func (p *program) discover(ctx context.Context, config *rest.Config, options pro
 		}
 	}
 	if in.Source == nil {
-		in.Gaps.Add(gap.NoPrometheus, "%s, %s. Right-sizing and scaling need its history: pass --prometheus URL.", why, withoutSource)
+		in.Gaps.Add(gap.NoPrometheus, "%s, %s. For right-sizing and scaling, pass --prometheus URL, or get the right to read its services/proxy.", why, withoutSource)
 	} else {
 		fmt.Fprintf(p.stderr, "Found Prometheus at the Service %s\n", why)
 	}

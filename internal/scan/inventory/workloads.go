@@ -32,6 +32,8 @@ type Workload struct {
 	ReplicaSets []string
 	// Template is that of the newest pod, with all that admission gave it, or else the workload's own.
 	Template corev1.PodTemplateSpec
+	// Operated is true for a Deployment that another controller owns.
+	Operated bool
 	// HPA is nil if there is none, or if HPAUnknown is true.
 	HPA        *autoscalingv2.HorizontalPodAutoscaler
 	HPAUnknown bool
@@ -71,7 +73,8 @@ func (c *Cluster) addWorkloads(found *objects) {
 		return byName[key]
 	}
 	for _, each := range found.deployments {
-		get("apps/v1", Deployment, each.Namespace, each.Name).Template = each.Spec.Template
+		w := get("apps/v1", Deployment, each.Namespace, each.Name)
+		w.Template, w.Operated = each.Spec.Template, metav1.GetControllerOfNoCopy(each) != nil
 	}
 	for _, each := range found.statefulSets {
 		get("apps/v1", StatefulSet, each.Namespace, each.Name).Template = each.Spec.Template

@@ -15,9 +15,10 @@ import (
 const (
 	// Step is the time between two values. Each rate is the mean of the step that ends at its time.
 	Step = kpi.HistoryRange
-	// Hour and Day are in steps.
+	// Hour is in steps.
 	Hour = int(time.Hour / Step)
-	Day  = 24 * Hour
+	// Day is in steps.
+	Day = 24 * Hour
 	// mostFailures is how many reads in a row may fail before the source is asked no more.
 	mostFailures = 8
 )

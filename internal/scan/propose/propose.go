@@ -94,12 +94,13 @@ func For(ctx context.Context, in *Input) (p Proposal, err error) {
 }
 
 // MayScale reports whether a latency objective could choose the workload's replicas.
-// A StatefulSet is not scaled unless an HPA shows that it can be.
+// With no HPA, that is only a Deployment whose replicas no operator sets, and nothing has taken below the fewest.
 func MayScale(w *inventory.Workload, ran []int32) bool {
 	if ran == nil || w.HPA != nil {
 		return ran != nil && len(ruleOf(w).others) == 0
 	}
-	return w.Kind == inventory.Deployment && slices.Max(ran) > fewestReplicas
+	sinceMade := ran[max(slices.IndexFunc(ran, func(replicas int32) bool { return replicas > 0 }), 0):]
+	return w.Kind == inventory.Deployment && !w.Operated && slices.Max(ran) > fewestReplicas && slices.Min(sinceMade) >= fewestReplicas
 }
 
 func (p *Proposal) note(format string, args ...any) {

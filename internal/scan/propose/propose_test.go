@@ -89,3 +89,15 @@ func TestEveryHPAGetsAnIntentThatCanTakeItsPlaceOrWorkBesideIt(t *testing.T) {
 		assert.Equal(t, c.percent, got, name)
 	}
 }
+
+func TestOnlyReplicasThatNothingElseSetsAreScaled(t *testing.T) {
+	deployment := inventory.Workload{Workload: kpi.Workload{Kind: inventory.Deployment}}
+	operated, database := deployment, deployment
+	operated.Operated, database.Kind = true, inventory.StatefulSet
+	assert.True(t, MayScale(&deployment, []int32{0, 4, 4}))
+	assert.False(t, MayScale(&deployment, []int32{4, 0, 4}), "something stops it at night")
+	assert.False(t, MayScale(&deployment, []int32{2, 2}))
+	assert.False(t, MayScale(&deployment, nil))
+	assert.False(t, MayScale(&operated, []int32{4, 4}))
+	assert.False(t, MayScale(&database, []int32{4, 4}))
+}
