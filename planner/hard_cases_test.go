@@ -164,3 +164,29 @@ func TestUnreachableObjectiveUndoesOnlyTheSizeOfItsOwnTrial(t *testing.T) {
 	loop.Run(5 * time.Hour)
 	assert.Equal(t, intent.MilliCPU(1200), loop.Observation.Settings.CPU)
 }
+
+func TestPodsThatAPersonMakesSmallerDoNotRunAway(t *testing.T) {
+	// Most of this latency is I/O, so a queue of half the speed would be predicted to miss at any load.
+	waitsForIO := func(load float64, ready int32, cpu intent.MilliCPU) float64 {
+		return 60 + 10/max(1-load/podRate/(float64(ready)*float64(cpu)/1000), 0.01)
+	}
+	tooSlowIfSmall := func(load float64, ready int32, cpu intent.MilliCPU) float64 {
+		return waitsForIO(load, ready, cpu) * 1000 / float64(cpu)
+	}
+	for name, service := range map[string]looptest.Service{"as quick": waitsForIO, "too slow": tooSlowIfSmall} {
+		for how, revision := range map[string]string{"by a release": "new", "by a limit": "old"} {
+			t.Run(name+" "+how, func(t *testing.T) {
+				withLoad(t, service, 400, func(t *testing.T, loop *looptest.Loop) {
+					startAt(loop, 8)
+					loop.Observation.Revision = "old"
+					edit(loop, func(s *intent.Snapshot) { s.Observation.CPUUse = kpi.Known(loop.Load / podRate) })
+					loop.Run(time.Hour)
+					before := loop.Observation.Settings.Replicas
+					loop.Observation.Revision, loop.Observation.Settings.CPU = revision, 500
+					record := loop.Run(30 * time.Minute)
+					assert.LessOrEqual(t, record.MostReplicas, 5*before, "half the size needs about twice the pods: %v", record.Changes)
+				})
+			})
+		}
+	}
+}

@@ -106,10 +106,10 @@ func (m *Model) Learn(s *sample.Sample) {
 		m.InCores = true
 		m.Scale(s.Rescale)
 	}
-	if s.Changed {
-		m.doubt(s.PodCPU())
-	}
 	demand := s.PerPod()
+	if basis := m.adopt(s.PodCPU(), demand); s.Changed {
+		m.doubt(basis)
+	}
 	if demand <= 0 || s.Latency == 0 || s.Ready == 0 || s.Guard.Alarm != "" {
 		return
 	}
@@ -129,6 +129,18 @@ func (m *Model) Learn(s *sample.Sample) {
 		// This needs no settling after pods have gone: what lags is the better past.
 		m.learnFromMiss(m.size(s.Settings.CPU), s)
 	}
+}
+
+// adopt starts the record of a smaller size that no plan would have chosen for the demand, as when a release cuts the request.
+// resized may predict no capacity for it. That keeps plans from choosing a size, but would call for endless pods of one in force.
+// It returns the size on which the record rests, which is cpu if none was needed.
+func (m *Model) adopt(cpu intent.MilliCPU, demand float64) (basis intent.MilliCPU) {
+	if len(m.Sizes) == 0 || cpu == 0 || cpu >= m.Sizes[0].CPU || demand < farBeyond*m.Proven(cpu) {
+		return cpu
+	}
+	smallest := m.Sizes[0]
+	m.size(cpu).Capacity = smallest.Capacity * cores(cpu) / cores(smallest.CPU)
+	return smallest.CPU
 }
 
 func (m *Model) raiseTo(cpu intent.MilliCPU, proven float64) {
