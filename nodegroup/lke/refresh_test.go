@@ -2,6 +2,8 @@ package lke_test
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -183,6 +185,28 @@ func TestIdentifyFollowsANodeThroughRegistration(t *testing.T) {
 		require.Equal(t, id(made.ID), got)
 		for _, taint := range node.Spec.Taints {
 			require.Contains(t, startupTaints, taint.Key)
+		}
+	}
+}
+
+func TestIdentifyARegisteringNodeOfAPoolWithALabel(t *testing.T) {
+	for _, config := range []string{"", "adopt-pools = all"} {
+		for _, label := range []string{"web", "web-2", "77"} {
+			w := newWorld(t, fake.LKEOptions{BootTime: 100 * time.Second}, config)
+			request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/v4/lke/clusters/1000/pools",
+				strings.NewReader(fmt.Sprintf(`{"type":%q,"count":1,"label":%q}`, small, label)))
+			request.Header.Set("Authorization", "Bearer fake-linode-token")
+			w.ServeHTTP(httptest.NewRecorder(), request)
+			w.clock.Step(80 * time.Second)
+			want, node := w.refresh().Groups[0].Instances()[0].ID, w.Machines()[0].Node()
+			require.Empty(t, node.Spec.ProviderID)
+			require.Contains(t, node.Name, label)
+			got, _ := w.provider.Identify(node)
+			require.Equal(t, want, got, "%s with %q", node.Name, config)
+
+			node.Name = strings.Replace(node.Name, "lke1000", "lke2000", 1)
+			_, ok := w.provider.Identify(node)
+			require.False(t, ok, "a node of another cluster")
 		}
 	}
 }

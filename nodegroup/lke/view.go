@@ -24,7 +24,8 @@ type view struct {
 	// groups are those that are made of one-node pools.
 	groups       []*group
 	byProviderID map[string]nodegroup.InstanceID
-	byName       map[string]namedNode
+	// byHash goes by the last part of a node's ID, with which its name ends too.
+	byHash map[string][]namedNode
 	// needCreationTime lists the managed Linodes whose creation time has not been read.
 	needCreationTime []int
 	// saved is nil until Save has been called on this view.
@@ -33,6 +34,7 @@ type view struct {
 
 type namedNode struct {
 	instance nodegroup.InstanceID
+	poolID   string
 	assigned bool
 }
 
@@ -83,7 +85,7 @@ func (p *Provider) rebuildView(now time.Time) {
 	v := view{
 		inventory:    nodegroup.Inventory{StartupTaints: startupTaints},
 		byProviderID: make(map[string]nodegroup.InstanceID, len(p.cache.pools)),
-		byName:       make(map[string]namedNode, len(p.cache.pools)),
+		byHash:       make(map[string][]namedNode, len(p.cache.pools)),
 	}
 	pools := p.cache.byAge()
 	var oneNode []*cachedPool
@@ -169,9 +171,30 @@ func (v *view) index(id nodegroup.InstanceID, nodes ...pool.Node) {
 			v.byProviderID[providerID(node.LinodeID)] = id
 		}
 		if node.ID != "" {
-			v.byName[node.ID] = namedNode{instance: id, assigned: node.LinodeID != 0}
+			poolID, hash := splitHash(node.ID)
+			v.byHash[hash] = append(v.byHash[hash], namedNode{instance: id, poolID: poolID, assigned: node.LinodeID != 0})
 		}
 	}
+}
+
+func splitHash(name string) (rest, hash string) {
+	at := strings.LastIndexByte(name, '-')
+	return name[:max(at, 0)], name[at+1:]
+}
+
+// named finds a node by its name, which is lke<cluster>-<pool>-<hash>. The pool's part is
+// its ID or else the label that it had at the time, and then the hash alone must tell.
+func (v *view) named(clusterID int, name string) (namedNode, bool) {
+	nodeID, inCluster := strings.CutPrefix(name, "lke"+strconv.Itoa(clusterID)+"-")
+	poolPart, hash := splitHash(nodeID)
+	nodes := v.byHash[hash]
+	if i := slices.IndexFunc(nodes, func(n namedNode) bool { return n.poolID == poolPart }); i >= 0 {
+		return nodes[i], true
+	}
+	if inCluster && len(nodes) == 1 {
+		return nodes[0], true
+	}
+	return namedNode{}, false
 }
 
 func (v *view) manage(m *machine) {
@@ -197,8 +220,7 @@ func (p *Provider) Identify(node *corev1.Node) (nodegroup.InstanceID, bool) {
 	if initialized && !strings.HasPrefix(node.Spec.ProviderID, providerIDPrefix) {
 		return "", false
 	}
-	nodeID := strings.TrimPrefix(node.Name, "lke"+strconv.Itoa(p.cluster.ID)+"-")
-	if named, ok := p.view.byName[nodeID]; ok && (!initialized || !named.assigned) {
+	if named, ok := p.view.named(p.cluster.ID, node.Name); ok && (!initialized || !named.assigned) {
 		return named.instance, true
 	}
 	// The label does not say which node of an adopted pool this is.
