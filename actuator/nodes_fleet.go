@@ -46,9 +46,16 @@ func chooseFleet(quote nodegroup.Quote, pods int, podCPU int64, now time.Time, m
 		options = append(options, cover.Option{Pods: group.Room.Fits(podCPU), Cost: group.HourlyCost, Count: group.Available})
 	}
 
-	taken, short := cover.Cheapest(options, pods)
+	// A preferred node counts as free beside a purchase, so that it goes only when the others are enough.
+	withPurchases, preferred := slices.Clone(options), false
+	for i := range quote.Nodes {
+		if quote.Nodes[i].Preferred {
+			withPurchases[i].Cost, preferred = 0, true
+		}
+	}
+	taken, short := cover.Cheapest(withPurchases, pods)
 	buying := slices.ContainsFunc(taken[owned:], func(count int) bool { return count > 0 })
-	if buying && room >= pods && !replacesInTime(quote, taken, now) {
+	if buying && room >= pods && !replacesInTime(quote, taken, now) || !buying && preferred {
 		taken, short = cover.Cheapest(options[:owned], pods)
 		buying = false
 	}

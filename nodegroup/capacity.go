@@ -151,6 +151,8 @@ type NodeOffer struct {
 	// stay anyway: for other pods, a blocker or its group's minimum. It is also 0
 	// while the node is free, having reached its monthly cap.
 	HourlyCost float64
+	// Preferred says that the policy ranks its group before those on offer, so no purchase should replace it.
+	Preferred bool
 	// Usable is false while the node is on its way.
 	Usable bool
 	// PaidUntil is when its drain would begin if it were released.

@@ -61,7 +61,8 @@ func (q *Quoter) lent(n *placement.Node, r *request, room nodegroup.Room) nodegr
 
 // groupOffers lists the groups whose nodes can host the pods. It has those of last resort only if no other will do,
 // and only those that the policy ranks first, since a planner would choose among them by price.
-func (q *Quoter) groupOffers(r *request) []nodegroup.GroupOffer {
+// It also returns their rank.
+func (q *Quoter) groupOffers(r *request) ([]nodegroup.GroupOffer, int) {
 	offers := make([]nodegroup.GroupOffer, 0, len(q.supply))
 	for _, lastResort := range []bool{false, true} {
 		for _, rank := range q.layout.View.Ranks {
@@ -74,11 +75,11 @@ func (q *Quoter) groupOffers(r *request) []nodegroup.GroupOffer {
 				}
 			}
 			if len(offers) > 0 {
-				return offers
+				return offers, rank
 			}
 		}
 	}
-	return offers
+	return offers, 0
 }
 
 func (q *Quoter) roomOnNew(g *cluster.Group, shape *fit.Shape) nodegroup.Room {

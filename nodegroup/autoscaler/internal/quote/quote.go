@@ -73,7 +73,7 @@ func (q *Quoter) Quote(w placement.Workload) nodegroup.Quote {
 			}
 		}
 	}
-	groups := q.groupOffers(r)
+	groups, rank := q.groupOffers(r)
 	if r.reservation != nil && len(groups) == 0 && q.view.Frozen.Code == "" {
 		nodes = append(nodes, q.displaceLower(r)...)
 	}
@@ -89,7 +89,9 @@ func (q *Quoter) Quote(w placement.Workload) nodegroup.Quote {
 			room = held
 		}
 		if room.Pods > 0 {
-			quote.Nodes = append(quote.Nodes, q.nodeOffer(n, r, room))
+			offer := q.nodeOffer(n, r, room)
+			offer.Preferred = len(groups) > 0 && n.Group != nil && n.Group.Rank < rank
+			quote.Nodes = append(quote.Nodes, offer)
 		}
 	}
 	return quote
