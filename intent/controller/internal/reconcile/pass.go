@@ -1,7 +1,9 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -140,9 +142,8 @@ func (p *pass) plan(ctx context.Context, subject *intent.Subject, current, desir
 }
 
 // follow makes the room on nodes match the settings that the plan leaves, whichever planner made or edited it.
-// A planner that has only failed keeps what it holds, as its next plan may well succeed.
 func (p *pass) follow(ctx context.Context, current intent.State, actions []actuator.Action) []actuator.Action {
-	if (p.result.PlanErr != nil || len(p.spec.Objectives) == 0) && len(actions) == 0 || !p.mayChange(ctx) {
+	if (p.failedBriefly() || len(p.spec.Objectives) == 0) && len(actions) == 0 || !p.mayChange(ctx) {
 		return actions
 	}
 	kept, err := p.parts.Actuators.Follow(ctx, current, actions)
@@ -153,6 +154,19 @@ func (p *pass) follow(ctx context.Context, current intent.State, actions []actua
 		p.result.Outcome.Plan.Actions, p.result.Steps = kept, status.Describe(kept, current.Settings())
 	}
 	return kept
+}
+
+// failureGrace is how long a planner that fails keeps what it holds, as its next plan may well succeed.
+// Any longer, and its reservation would deny nodes to the replicas that a person sets meanwhile.
+const failureGrace = 5 * time.Minute
+
+func (p *pass) failedBriefly() bool {
+	if p.result.PlanErr == nil {
+		p.target.failingSince = time.Time{}
+		return false
+	}
+	p.target.failingSince = cmp.Or(p.target.failingSince, p.result.Time)
+	return p.result.Time.Sub(p.target.failingSince) < failureGrace
 }
 
 // report sends what the pass found to the log, to Events and, if it matters, to the status.

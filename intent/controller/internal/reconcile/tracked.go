@@ -82,6 +82,8 @@ type target struct {
 	podStart time.Duration
 	// lastUnknown is when an objective was last unknown, or zero.
 	lastUnknown time.Time
+	// failingSince is when the plans began to fail, or zero.
+	failingSince time.Time
 }
 
 func newTracked(parts *Parts, object *v1alpha1.Intent) *tracked {
