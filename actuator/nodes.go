@@ -32,6 +32,8 @@ type nodes struct {
 	// provided holds what each intent's last price list has provided, until its plan is followed.
 	provided  perIntent[*[]provided]
 	ownClaims perIntent[ownClaim]
+	// declined has the intents whose last plan did not take what was provided, and whether it dropped the claim.
+	declined perIntent[bool]
 	// sizesStated has the intents that may have a reservation of sizes alone.
 	sizesStated perIntent[struct{}]
 }
@@ -40,6 +42,9 @@ func (*nodes) Name() string { return NodesName }
 
 func (*nodes) Next(context.Context, intent.State, Goal) ([]Step, error) { return nil, nil }
 
+// Apply changes no setting, whatever a wrapper has written into the action.
+func (*nodes) Apply(from, _ intent.Settings) intent.Settings { return from }
+
 func (n *nodes) Prices(ctx context.Context, state intent.State) (PriceList, error) {
 	quote, err := n.capacity.Quote(ctx, demandOf(state.Subject()))
 	if err != nil {
@@ -47,6 +52,7 @@ func (n *nodes) Prices(ctx context.Context, state intent.State) (PriceList, erro
 	}
 	prices, now := newNodePrices(state, quote), state.Observation().Time
 	n.provided.put(state.Subject(), prices.provided)
+	prices.claimDropped, prices.declined = n.declined.take(state.Subject())
 	since, _ := n.leftOver.take(state.Subject())
 	if size := prices.fillingSize(); size > 0 {
 		since = cmp.Or(since, now)
@@ -90,6 +96,7 @@ func (n *nodes) Forget(ctx context.Context, subject intent.Subject) error {
 	n.leftOver.take(subject)
 	n.provided.take(subject)
 	n.ownClaims.take(subject)
+	n.declined.take(subject)
 	n.sizesStated.take(subject)
 	return n.capacity.Cancel(ctx, demandOf(subject).Owner)
 }

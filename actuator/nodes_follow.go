@@ -51,6 +51,9 @@ func (n *nodes) Follow(ctx context.Context, state intent.State, actions []Action
 		n.ownClaims.put(subject, own)
 		return actions, nil
 	}
+	if len(offered) > 0 {
+		n.declined.put(subject, !slices.ContainsFunc(offered, sameClaim))
+	}
 	return slices.DeleteFunc(slices.Clone(actions), func(action Action) bool { return action.Claim != nil }), n.cancelHeld(ctx, subject)
 }
 

@@ -30,6 +30,8 @@ type nodePrices struct {
 	costs   map[podCount]float64
 	// provided is kept apart, as it outlives the quote.
 	provided *[]provided
+	// declined is true if the last plan did not take what was provided, and claimDropped if it left out the claim.
+	declined, claimDropped bool
 }
 
 type offerClass struct {

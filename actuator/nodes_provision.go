@@ -37,7 +37,7 @@ func (p *nodePrices) Provide(needed intent.Settings) Provision {
 	claim.Release = chosen.release
 
 	provision := p.running(needed, int32(claim.Pods-chosen.short))
-	provision.HourlyCost, provision.Short = chosen.hourlyCost, chosen.short
+	provision.HourlyCost, provision.Short, provision.Declined = chosen.hourlyCost, chosen.short, p.claimDropped
 	if allowed < claim.Pods {
 		provision.ShortBecause = p.quote.Cap.Reason
 	}
@@ -81,6 +81,9 @@ func (p *nodePrices) running(needed intent.Settings, granted int32) Provision {
 	}
 	if needed.Replicas == 1 {
 		kept = 0 // A second pod would double the workload for good after each move.
+	}
+	if p.declined {
+		kept = 0 // Without a reservation no pod is spare, so each would keep its node for good.
 	}
 	waiting := pods.moving > 0 && pods.readyElsewhere < needed.Replicas
 	if waiting && startsSuccessors(p.state) {

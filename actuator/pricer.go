@@ -46,4 +46,7 @@ type Provision struct {
 	// and ShortBecause names the limit if it is known.
 	Short        int
 	ShortBecause string
+	// Declined says that the last plan left out the Actions of its Provision, as when a wrapper drops them.
+	// No room is then reserved, so a planner should not wait for any.
+	Declined bool
 }

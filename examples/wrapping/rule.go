@@ -8,7 +8,7 @@ import (
 	"github.com/trimtab-go/trimtab/planner"
 )
 
-// approval holds back any plan that would run more than 20 replicas.
+// approval holds back any plan that would run more than 20 replicas, or order nodes for them.
 type approval struct{ planner.Planner }
 
 // Unwrap keeps the wrapped planner's optional interfaces, such as its memory.
@@ -17,7 +17,8 @@ func (a approval) Unwrap() planner.Planner { return a.Planner }
 func (a approval) Plan(ctx context.Context, current, desired intent.State) (planner.Plan, error) {
 	plan, err := a.Planner.Plan(ctx, current, desired)
 	for _, action := range plan.Actions {
-		if action.Settings.Replicas > max(20, current.Settings().Replicas) {
+		most := max(20, current.Settings().Replicas)
+		if action.Settings.Replicas > most || action.Claim != nil && action.Claim.Pods > int(most) {
 			return planner.Plan{Reason: "awaiting approval"}, nil
 		}
 	}

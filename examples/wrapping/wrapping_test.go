@@ -39,6 +39,7 @@ type shop struct {
 	config   lke.Config
 	policy   autoscaler.Policy
 	planning astar.Options
+	wrap     func(planner.Planner) planner.Planner
 
 	scaler *autoscaler.Autoscaler
 	loop   *controller.Controller
@@ -48,6 +49,7 @@ func newShop(t *testing.T) *shop {
 	clock := fake.NewClock()
 	s := &shop{t: t, cloud: fake.NewLKE(fake.LKEOptions{Clock: clock}), load: 100, config: lke.Config{DefaultLimits: nodegroup.Limits{Min: 1, Max: 50}}}
 	s.Cluster = fake.NewCluster(fake.ClusterOptions{Clock: clock, LKE: s.cloud})
+	s.wrap = func(inner planner.Planner) planner.Planner { return approval{inner} }
 	s.cloud.AddPool(pool.Spec{Type: "g6-standard-4"})
 	web := fake.Intent("web", map[string]float64{"p95": 200, "rps": 0})
 	web.Spec.Limits.MaxCPU = new(resource.MustParse("1"))
@@ -80,7 +82,7 @@ func (s *shop) start() *shop {
 	source.SetFunc("rps", func(kpi.Workload) float64 { return s.load })
 	source.SetFunc("p95", func(kpi.Workload) float64 { return min(40/max(1-s.load/50/float64(s.pods()), 0), 3000) })
 	actuators := append(actuator.Defaults(s.Client()), actuator.NewNodes(s.scaler))
-	s.loop, err = controller.New(s.Client(), s.Intents(), source, approval{astar.New(actuators, s.planning)}, actuators, controller.Options{
+	s.loop, err = controller.New(s.Client(), s.Intents(), source, s.wrap(astar.New(actuators, s.planning)), actuators, controller.Options{
 		Clock: s.Clock(), Informers: s.Informers(),
 		Planners: map[string]planner.Planner{"proportional": proportional.New(proportional.Options{})},
 	})

@@ -60,6 +60,7 @@ func (p *pass) plan(ctx context.Context) (planner.Plan, error) {
 	decision := p.known.Envelope.Apply(p.current, &p.sample, &p.known.Capacity, proposal)
 	p.known.planned = decision.Settings.Replicas
 	provision := p.provide(decision.Settings)
+	p.postponeResize(decision.Settings, provision)
 	p.expectEffect(provision.Settings)
 	surcharge := p.surcharge(provision.Settings)
 	provision.HourlyCost += surcharge

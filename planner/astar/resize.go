@@ -60,6 +60,13 @@ func (p *pass) followResize() {
 	known.settings = s.Settings
 }
 
+// postponeResize has the next plans add replicas instead of waiting for larger pods whose room a wrapper does not reserve.
+func (p *pass) postponeResize(needed intent.Settings, provision actuator.Provision) {
+	if provision.Declined && provision.Settings.CPU < needed.CPU {
+		p.known.NoResizeUntil = p.sample.Time.Add(p.sample.Span(resizeWait))
+	}
+}
+
 // sizes gives the range of CPU to search. Pods grow where the most replicas are too few. Otherwise
 // they change only for a saving, which waits until the objectives are met.
 func (p *pass) sizes(inForce intent.Settings) (least, most intent.MilliCPU) {
