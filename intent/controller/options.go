@@ -18,6 +18,7 @@ import (
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/cluster"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/names"
+	"github.com/trimtab-go/trimtab/internal/rightsize/podsize"
 	"github.com/trimtab-go/trimtab/kpi"
 	"github.com/trimtab-go/trimtab/planner"
 )
@@ -88,10 +89,10 @@ func (o Options) withDefaults() Options {
 	o.Limits = intent.Limits{
 		MinReplicas: cmp.Or(o.Limits.MinReplicas, 1),
 		MaxReplicas: cmp.Or(o.Limits.MaxReplicas, 128),
-		MinCPU:      cmp.Or(o.Limits.MinCPU, 100),
-		MaxCPU:      cmp.Or(o.Limits.MaxCPU, 4000),
+		MinCPU:      cmp.Or(o.Limits.MinCPU, podsize.DefaultMinCPU),
+		MaxCPU:      cmp.Or(o.Limits.MaxCPU, podsize.DefaultMaxCPU),
 	}
-	o.MaxMemory = cmp.Or(o.MaxMemory, 8<<30)
+	o.MaxMemory = cmp.Or(o.MaxMemory, podsize.DefaultMaxMemory)
 	o.Namespace = cmp.Or(o.Namespace, "kube-system")
 	o.Workers = cmp.Or(o.Workers, 16)
 	if o.Selector == nil {

@@ -310,7 +310,7 @@ func TestEveryKindOfRefusalBoundsTheSize(t *testing.T) {
 			}
 			return nil
 		},
-		"overruled": func(old, pod *corev1.Pod) error {
+		"overruled": func(old, pod *corev1.Pod) error { //nolint:unparam // It has the type of an admission hook.
 			if tooSmall(old, pod) {
 				pod.Spec.Containers[0].Resources = old.Spec.Containers[0].Resources
 			}

@@ -17,6 +17,7 @@ import (
 	"github.com/trimtab-go/trimtab/internal/program/autoscalerflags"
 	"github.com/trimtab-go/trimtab/internal/program/daemon"
 	"github.com/trimtab-go/trimtab/internal/program/prometheusflags"
+	"github.com/trimtab-go/trimtab/internal/rightsize/podsize"
 	"github.com/trimtab-go/trimtab/kpi/prometheus"
 	"github.com/trimtab-go/trimtab/planner"
 	"github.com/trimtab-go/trimtab/planner/astar"
@@ -82,7 +83,7 @@ func addFlags(set *flag.FlagSet) *flags {
 	set.Var((*replicasFlag)(&limits.MaxReplicas), "max-replicas", "the default and the most of an intent's maxReplicas, a `number`")
 	set.Var((*cpuFlag)(&limits.MinCPU), "min-cpu", "the default and the least of an intent's minCPU, a `quantity`")
 	set.Var((*cpuFlag)(&limits.MaxCPU), "max-cpu", "the default and the most of an intent's maxCPU, a `quantity`")
-	o.MaxMemory = 8 << 30
+	o.MaxMemory = podsize.DefaultMaxMemory
 	set.Var((*memoryFlag)(&o.MaxMemory), "max-memory", "the default and the most of an intent's maxMemory, a `quantity`")
 
 	f.nodes = autoscalerflags.Register(f.nodeSet)

@@ -11,6 +11,7 @@ import (
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
+	"github.com/trimtab-go/trimtab/internal/rightsize/podsize"
 	"github.com/trimtab-go/trimtab/internal/scan/past"
 	"github.com/trimtab-go/trimtab/planner/astar"
 )
@@ -35,7 +36,7 @@ func replan(ctx context.Context, in *Input, spec *v1alpha1.IntentSpec, m *model)
 		Intent:   types.NamespacedName{Namespace: in.Namespace, Name: in.Name},
 		Workload: intent.Workload{Kind: intent.Kind(in.Kind), Namespace: in.Namespace, Name: in.Name},
 		Limits:   intent.Limits{MinReplicas: *spec.Limits.MinReplicas, MaxReplicas: *spec.Limits.MaxReplicas, MinCPU: cpu, MaxCPU: cpu},
-		Template: &in.Template, Container: plannedContainer(&in.Template),
+		Template: &in.Template, Container: podsize.MainContainer(&in.Template).Name,
 	}
 	replicas := slices.Clone(in.Ran)
 	for step := range len(replicas) - 1 {

@@ -2,7 +2,6 @@ package propose
 
 import (
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -10,15 +9,6 @@ import (
 	"github.com/trimtab-go/trimtab/internal/rightsize/podsize"
 	"github.com/trimtab-go/trimtab/internal/rightsize/recommend"
 	"github.com/trimtab-go/trimtab/internal/scheduling/podpolicy"
-)
-
-// These are the controller's defaults.
-const (
-	minHistory           = 24 * time.Hour
-	minCPU, maxCPU       = 100, 4000
-	minMemory, maxMemory = 32 * podsize.Mi, 8192 * podsize.Mi
-	// leastChange is the share of a request that is worth a resize.
-	leastChange = 0.1
 )
 
 // size sets Sized to the requests at which sizing would settle, and reports whether any changes.
@@ -66,22 +56,22 @@ func (p *Proposal) size(in *Input, intent *v1alpha1.IntentSpec, sizing v1alpha1.
 func choose(entry *v1alpha1.ContainerSizing, container *corev1.Container, name corev1.ResourceName, request int64) {
 	own := podsize.Of(container.Resources, name)
 	podsize.Store(&entry.Original, name, own)
-	if change := float64(max(request-own.Request, own.Request-request)); request > 0 && change >= leastChange*float64(own.Request) {
+	if change := float64(max(request-own.Request, own.Request-request)); request > 0 && change >= podsize.LeastCut*float64(own.Request) {
 		podsize.Store(&entry.Chosen, name, podsize.Size{Request: request, Limit: own.Limit})
 	}
 }
 
 func (p *Proposal) cpuFor(in *Input, intent *v1alpha1.IntentSpec, container *corev1.Container) int64 {
 	use, own := in.Past.Use[container.Name], podsize.Of(container.Resources, corev1.ResourceCPU)
-	if use.CPUHistory < minHistory {
+	if use.CPUHistory < podsize.DefaultMinHistory {
 		return 0
 	}
-	subject := recommend.Container{Original: own, Current: own, Min: minCPU, Max: maxCPU, StartTime: recommend.StartTime(container)}
+	subject := recommend.Container{Original: own, Current: own, Min: podsize.DefaultMinCPU, Max: podsize.DefaultMaxCPU, StartTime: recommend.StartTime(container)}
 	if p.Latency == nil {
 		return recommend.CPU(use, subject).Request
 	}
 	// With fewer replicas, each pod is as busy all day as it was at its peak.
-	if use.CPU = use.PeakCPU; container.Name != plannedContainer(&in.Template) {
+	if use.CPU = use.PeakCPU; container.Name != podsize.MainContainer(&in.Template).Name {
 		return recommend.CPU(use, subject).Request
 	}
 	// The controller spreads the whole use over the fewest replicas, up to twice one pod's, and leaves growth to the planner.
@@ -91,10 +81,10 @@ func (p *Proposal) cpuFor(in *Input, intent *v1alpha1.IntentSpec, container *cor
 
 func (p *Proposal) memoryFor(in *Input, container *corev1.Container) int64 {
 	use, own := in.Past.Use[container.Name], podsize.Of(container.Resources, corev1.ResourceMemory)
-	if use.MemoryHistory < minHistory {
+	if use.MemoryHistory < podsize.DefaultMinHistory {
 		return 0
 	}
-	request := recommend.Memory(use, recommend.Container{Original: own, Current: own, Min: minMemory, Max: maxMemory}).Request
+	request := recommend.Memory(use, recommend.Container{Original: own, Current: own, Min: podsize.DefaultMinMemory, Max: podsize.DefaultMaxMemory}).Request
 	if slices.ContainsFunc(in.Pods, func(pod *corev1.Pod) bool { return wasKilled(pod, container.Name) }) {
 		p.note("container %s was killed for memory, so that is not cut", container.Name)
 		return max(request, own.Request)
@@ -107,19 +97,4 @@ func wasKilled(pod *corev1.Pod, container string) bool {
 		last := status.LastTerminationState.Terminated
 		return status.Name == container && last != nil && last.Reason == "OOMKilled"
 	})
-}
-
-// plannedContainer is the one that an intent plans unless it names another.
-func plannedContainer(template *corev1.PodTemplateSpec) (name string) {
-	most := int64(-1)
-	for i := range template.Spec.Containers {
-		container := &template.Spec.Containers[i]
-		if container.Name == template.Annotations["kubectl.kubernetes.io/default-container"] {
-			return container.Name
-		}
-		if request := podsize.Of(container.Resources, corev1.ResourceCPU).Request; request > most {
-			name, most = container.Name, request
-		}
-	}
-	return name
 }

@@ -20,7 +20,7 @@ const (
 	// leastCPUHistory keeps the start of a new service from passing for its use.
 	leastCPUHistory = time.Hour
 	// cutShare is the least share of a size that is worth a cut.
-	cutShare = 0.1
+	cutShare = podsize.LeastCut
 )
 
 // pace says how readily a resource's size moves.

@@ -15,8 +15,6 @@ import (
 const (
 	// sizingMinCPU takes the place of the operator's minimum in an intent that sizes CPU.
 	sizingMinCPU intent.MilliCPU = 10
-	// defaultMinMemory leaves room for the container runtime's own start.
-	defaultMinMemory = 32 * podsize.Mi
 
 	longestMinHistory = 30 * day
 )
@@ -51,9 +49,9 @@ func (p *problems) parseSizing(given *v1alpha1.IntentSpec, maxMemory int64) Sizi
 	if given.Sizing == nil {
 		return Sizing{}
 	}
-	sizing := Sizing{CPU: given.Sizing.CPU, Memory: given.Sizing.Memory, LowerLimits: given.Sizing.LowerLimits, MinHistory: day}
+	sizing := Sizing{CPU: given.Sizing.CPU, Memory: given.Sizing.Memory, LowerLimits: given.Sizing.LowerLimits, MinHistory: podsize.DefaultMinHistory}
 	sizing.MaxMemory = min(cmp.Or(most, maxMemory), maxMemory)
-	sizing.MinMemory = min(cmp.Or(least, defaultMinMemory), sizing.MaxMemory)
+	sizing.MinMemory = min(cmp.Or(least, podsize.DefaultMinMemory), sizing.MaxMemory)
 	if text := given.Sizing.MinHistory; text != "" {
 		var ok bool
 		sizing.MinHistory, ok = parseSpan(text, longestMinHistory)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/trimtab-go/trimtab/intent/controller/internal/admission"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/names"
+	"github.com/trimtab-go/trimtab/internal/rightsize/podsize"
 )
 
 // Shape stands in for the template of a workload that makes its pods itself. It remembers the
@@ -41,8 +42,8 @@ func (s *Shape) update(pods []*corev1.Pod) *corev1.PodTemplateSpec {
 // templateOf leaves out what ties a pod to its node, since the next will go elsewhere.
 func templateOf(pod *corev1.Pod) *corev1.PodTemplateSpec {
 	template := &corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels}, Spec: *admission.WithoutWebhook(pod)}
-	if container, ok := pod.Annotations[defaultContainerAnnotation]; ok {
-		template.Annotations = map[string]string{defaultContainerAnnotation: container}
+	if container, ok := pod.Annotations[podsize.DefaultContainerAnnotation]; ok {
+		template.Annotations = map[string]string{podsize.DefaultContainerAnnotation: container}
 	}
 	template.Spec.NodeName = ""
 	template.Spec.Volumes = slices.DeleteFunc(slices.Clone(pod.Spec.Volumes), func(volume corev1.Volume) bool { return volume.PersistentVolumeClaim != nil })

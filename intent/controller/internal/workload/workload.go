@@ -18,9 +18,8 @@ import (
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/admission"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
+	"github.com/trimtab-go/trimtab/internal/rightsize/podsize"
 )
-
-const defaultContainerAnnotation = "kubectl.kubernetes.io/default-container"
 
 // Workload is an intent's target with its pods. Its objects are shared with a cache: never modify them.
 type Workload struct {
@@ -107,22 +106,14 @@ func (w *Workload) ChooseContainer(name string, resized *v1alpha1.CPUStatus) (*c
 
 // PlannedContainer returns the named container, or else the template's main one.
 func PlannedContainer(template *corev1.PodTemplateSpec, name string) (*corev1.Container, error) {
-	containers := template.Spec.Containers
-	wanted := cmp.Or(name, template.Annotations[defaultContainerAnnotation])
-	var largest *corev1.Container
-	for i := range containers {
-		each := &containers[i]
-		if each.Name == wanted {
-			return each, nil
-		}
-		if largest == nil || admission.Request(each) > admission.Request(largest) {
-			largest = each
-		}
+	container := podsize.MainContainer(template)
+	if name != "" {
+		container = admission.Container(&template.Spec, name)
 	}
-	if name != "" || largest == nil {
+	if container == nil {
 		return nil, fmt.Errorf("spec.limits.container is %.64q, and the workload has no such container", name)
 	}
-	return largest, nil
+	return container, nil
 }
 
 // WithBudgets raises the minimum of replicas to what the workload's disruption budgets require.
