@@ -235,3 +235,36 @@ func TestTheStatusNamesAnInitContainerThatSpoilsACut(t *testing.T) {
 		assert.Equal(t, says, strings.Contains(w.intent("web").Status.Sizing.Message, "init container migrate asks for more memory"), memory)
 	}
 }
+
+func TestPodsWithDifferentLimitsDoNotTakeTurnsToUndoASize(t *testing.T) {
+	w := newSizedWorld(t)
+	w.scale(2)
+	w.limitRange(corev1.LimitRangeItem{MaxLimitRequestRatio: quantities("", "4")})
+	// Only one of the pods can have the higher limit.
+	w.Add(&corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "memory"}, Spec: corev1.ResourceQuotaSpec{
+		Hard: corev1.ResourceList{corev1.ResourceLimitsMemory: resource.MustParse("5Gi")},
+	}})
+	w.Advance(time.Minute)
+	w.start().run(time.Minute)
+	w.kill()
+	w.run(3 * time.Minute)
+	for _, request := range w.requestsDuring(func() { w.run(10 * time.Minute) }) {
+		require.NotEqual(t, "resize", request.Subresource)
+	}
+}
+
+func TestARolloutUnderAQuotaEndsWithoutTheWebhook(t *testing.T) {
+	w := newSizedWorld(t)
+	w.start().run(time.Minute)
+	// There is room for one pod of the template's size beside the sized ones.
+	w.Add(&corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "memory"}, Spec: corev1.ResourceQuotaSpec{
+		Hard: corev1.ResourceList{corev1.ResourceRequestsMemory: resource.MustParse("2Gi")},
+	}})
+	w.release(func(c *corev1.Container) { c.Image = "app:2" })
+	w.run(5 * time.Minute)
+	require.Len(t, w.ReadyPods("web"), 4)
+	for _, pod := range w.Pods() {
+		assert.Equal(t, "app:2", pod.Spec.Containers[0].Image)
+	}
+	w.requireSize(cutSize)
+}

@@ -135,7 +135,8 @@ func (p *pass) planAndSize(ctx context.Context) {
 	}
 	plan := p.standing()
 	sizing.acting = p.result.Mode.Acting()
-	sizing.mayCut = !p.pods.RollingOut && (plan == nil || !plan.Missed && plan.Observation.MayShrink)
+	// A rollout does not keep a pod from a size that is already chosen. Under a quota, it may be waiting for that room.
+	sizing.mayCut = plan == nil || !plan.Missed && plan.Observation.MayShrink
 	switch {
 	case plan == nil:
 		if p.planned() != nil {

@@ -172,8 +172,11 @@ func (p podSizing) target(container *corev1.Container, name corev1.ResourceName,
 	if !mayCut {
 		size.Request = max(size.Request, min(own.Request, has.Request))
 	}
-	if size.Limit > 0 && (!mayCut || !p.spec.LowerLimits) {
-		size.Limit = max(size.Limit, min(own.Limit, has.Limit))
+	if kept := min(own.Limit, has.Limit); size.Limit > 0 && size.Limit < kept && (!mayCut || !p.spec.LowerLimits) {
+		// The chosen request may be too small for this pod's limit, and its refusal would count against the size.
+		if size.Limit = kept; p.breaks(p.status, slot{container.Name, name}, size) != nil {
+			size.Request = has.Request
+		}
 	}
 	switch {
 	case failure == nil:
