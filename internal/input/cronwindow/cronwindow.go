@@ -42,7 +42,7 @@ func parseSchedule(text string) (*cron.SpecSchedule, error) {
 	}
 	schedule, err := cron.ParseStandard(text)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf(`%w; give the minute, hour, day, month and weekday (0 to 6 from Sunday), as in "30 8 * * MON-FRI" or "0 22 * * SAT,SUN"`, err)
 	}
 	spec, ok := schedule.(*cron.SpecSchedule)
 	switch {

@@ -63,6 +63,8 @@ func TestParseNamesTheFault(t *testing.T) {
 		{"", time.Hour, "", "empty"},
 		{"0 0 2 * * *", time.Hour, "", "exactly 5 fields"},
 		{"0 25 * * *", time.Hour, "", "above maximum"},
+		{"0 8 * * 6-7", time.Hour, "", "0 to 6 from Sunday"},
+		{"0 8 * * SAT-SUN", time.Hour, "", "SAT,SUN"},
 		{"0 0 30 2 *", time.Hour, "", "no such date"},
 		{"@every 1h", time.Hour, "", "no time of day"},
 		{"TZ=UTC", time.Hour, "", "apart from the schedule"},

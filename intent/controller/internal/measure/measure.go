@@ -125,7 +125,7 @@ func (m *Measurer) objective(ctx context.Context, snapshot *intent.Snapshot, wan
 		measured.Value = m.builtin(ctx, snapshot, wanted, measured.Bound(), requests)
 		return measured
 	case profile == nil:
-		measured.Value = kpi.Unknown(fmt.Errorf("KPIProfile %s does not exist", wanted.Profile))
+		measured.Value = kpi.Unknown(missingProfile(wanted.Profile))
 		return measured
 	case profile.Err != nil:
 		measured.Type = profile.Object.Spec.Type
@@ -138,6 +138,13 @@ func (m *Measurer) objective(ctx context.Context, snapshot *intent.Snapshot, wan
 	}
 	measured.Type, measured.Minimize = profile.Metric.Type, profile.Metric.Minimize
 	return measured
+}
+
+func missingProfile(name types.NamespacedName) error {
+	if builtin, exists := spec.BuiltinNamed(name.Name); exists {
+		return fmt.Errorf("KPIProfile %s does not exist; the built-in objective is written %s", name, builtin)
+	}
+	return fmt.Errorf("KPIProfile %s does not exist", name)
 }
 
 // query guards a call to the KPI source. No KPI is negative, and one that seems

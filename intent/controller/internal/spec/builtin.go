@@ -32,6 +32,16 @@ var builtins = [...]Builtin{
 // String returns the KPI as measuredBy names it.
 func (b Builtin) String() string { return builtinPrefix + b.Name }
 
+// BuiltinNamed returns the KPI that a measuredBy would name if it had the prefix.
+func BuiltinNamed(name string) (found Builtin, exists bool) {
+	for _, each := range &builtins {
+		if each.Name == name {
+			return each, true
+		}
+	}
+	return Builtin{}, false
+}
+
 // parseBuiltin resolves the measuredBy of objective i, and reports whether that is meant as
 // a built-in KPI. Spaces and capitals are dropped, as they are from a profile's name.
 func (p *problems) parseBuiltin(i int, measuredBy string) (found Builtin, meant bool) {
@@ -39,11 +49,11 @@ func (p *problems) parseBuiltin(i int, measuredBy string) (found Builtin, meant 
 	if !meant {
 		return Builtin{}, false
 	}
+	if builtin, exists := BuiltinNamed(strings.TrimSpace(name)); exists {
+		return builtin, true
+	}
 	var known []string
 	for _, each := range &builtins {
-		if each.Name == strings.TrimSpace(name) {
-			return each, true
-		}
 		known = append(known, each.String())
 	}
 	p.require(false, "spec.objectives[%d].measuredBy is %.64q, not one of %s", i, measuredBy, strings.Join(known, ", "))

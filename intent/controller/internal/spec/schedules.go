@@ -19,6 +19,9 @@ const (
 	longestWindow   = 366 * day
 )
 
+// winterZones are in the zone data, but would open a window an hour late all summer in the places for which people write them.
+var winterZones = map[string]string{"EST": "America/New_York", "MST": "America/Denver or America/Phoenix"}
+
 // Timing is the part of a spec that changes the bounds on the replicas as time goes by.
 // Its counts are the ones that were asked for, and may pass the operator's bounds.
 type Timing struct {
@@ -78,6 +81,9 @@ func (p *problems) parseSchedule(i int, given v1alpha1.Schedule) Schedule {
 	if len(given.Start) > maxStart || len(given.TimeZone) > maxTimeZone {
 		p.require(false, "spec.schedules[%d] has a start of more than %d characters, or a timeZone of more than %d", i, maxStart, maxTimeZone)
 		return parsed
+	}
+	if meant, fixed := winterZones[strings.TrimSpace(given.TimeZone)]; fixed {
+		p.require(false, "spec.schedules[%d].timeZone is %q, which has no daylight saving; give a place, such as %s", i, given.TimeZone, meant)
 	}
 	var err error
 	parsed.Window, err = cronwindow.Parse(given.Start, max(duration, time.Minute), given.TimeZone)
