@@ -266,9 +266,48 @@ func TestTheSettleTimeFollowsTheRangeUnlessItIsGiven(t *testing.T) {
 	}
 }
 
+func TestNewPodsGetTimeToBeScrapedBeforeTheFallback(t *testing.T) {
+	for name, begin := range map[string]func(*meshWorld){
+		"after a night": func(*meshWorld) {},
+		"after a restart just then": func(w *meshWorld) {
+			w.run(time.Minute)
+			w.start()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newMeshWorld(t)
+			w.edit(func(i *v1alpha1.Intent) { i.Spec.FallbackReplicas = new(int32(8)) })
+			wakes := w.schedule("night", 0, time.Hour, unset, 0).Add(time.Hour)
+			w.start()
+			w.unmeshed = true
+			w.runUntil(wakes)
+			begin(w)
+			w.run(5 * time.Minute)
+			assert.EqualValues(t, 4, w.replicas(), "Prometheus may scrape only once a minute")
+			w.run(6 * time.Minute)
+			assert.EqualValues(t, 8, w.replicas(), "by now the series are overdue")
+		})
+	}
+}
+
+func TestTheSeriesOfASleepingWorkloadAreNotMissed(t *testing.T) {
+	w := newMeshWorld(t)
+	wakes := w.schedule("night", 0, time.Hour, unset, 0).Add(time.Hour)
+	w.start()
+	w.unmeshed, w.searches = true, 0
+	w.runUntil(wakes.Add(-time.Minute))
+	assert.LessOrEqual(t, w.searches, 6)
+	assert.Equal(t, "asleep: there are no pods to measure", w.intent("web").Status.Objectives[0].Reason)
+	assert.Equal(t, v1alpha1.MetricsStatus{Name: "istio"}, w.metrics())
+	w.unmeshed = false
+	w.run(2 * time.Minute)
+	assert.Contains(t, w.met(), "True Met")
+}
+
 func TestBadBuiltinsAreNamed(t *testing.T) {
 	for want, change := range map[string]func(*v1alpha1.IntentSpec){
 		`measuredBy is "builtin:p75", not one of builtin:p50, `: func(s *v1alpha1.IntentSpec) { s.Objectives[0].MeasuredBy = "builtin:p75" },
+		"the built-in objective is written builtin:p99":         func(s *v1alpha1.IntentSpec) { s.Objectives[0].MeasuredBy = "p99" },
 		"write 0.01 for 1%": func(s *v1alpha1.IntentSpec) { s.Objectives[0].MeasuredBy, s.Objectives[0].Value = "builtin:errors", 1 },
 		`spec.metrics is "nginx", not one of istio, linkerd, ingress-nginx`: func(s *v1alpha1.IntentSpec) { s.Metrics = "nginx" },
 	} {

@@ -21,6 +21,8 @@ const (
 	LongestRange = scrapesInRange * lookback
 	// usualInterval is Prometheus's default, which is assumed until the real one shows.
 	usualInterval = time.Minute
+	// UsualRange is the range at that interval.
+	UsualRange = scrapesInRange * usualInterval
 
 	// A variant is chosen only if it sees chooseShare of the requests that the busiest one sees, and
 	// is kept down to keepShare. A gateway that the traffic has left keeps its series, and reads as idle.

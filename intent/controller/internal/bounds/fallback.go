@@ -1,9 +1,14 @@
 package bounds
 
 import (
+	"errors"
+	"slices"
 	"time"
 
+	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/internal/objective/kpitype"
+	"github.com/trimtab-go/trimtab/internal/preset"
+	"github.com/trimtab-go/trimtab/kpi"
 )
 
 // firstValues is how many settle times the first pods after a zero get to show in the KPIs.
@@ -26,9 +31,23 @@ func (h *unknownHistory) observe(facts *Facts) bool {
 	}
 	excused, missing := seen.Time.Before(h.excusedUntil), false
 	for i, each := range facts.Snapshot.Objectives {
+		if facts.Spec.Objectives[i].Builtin.FromRequests() && errors.Is(each.Value.Value.Err(), kpi.ErrNoSeries) && awaitsScrapes(facts.Snapshot) {
+			continue
+		}
 		if facts.Readings[i].Unknown && !each.Value.Placeholder() && (!excused || kpitype.Of(each.Value.Type).IsQueue) {
 			missing = true
 		}
 	}
 	return lasted(&h.since, missing, seen.Time) >= seen.SettleTime
+}
+
+// awaitsScrapes reports whether every pod is too new to be sure of having standard series. The settle
+// time is no guide to that, since it follows the scrape interval only once there are series to show it.
+func awaitsScrapes(snapshot *intent.Snapshot) bool {
+	seen := snapshot.Observation
+	due := seen.Time.Add(-seen.PodStart - firstValues*preset.UsualRange)
+	return !slices.ContainsFunc(snapshot.Pods, func(each intent.Named[intent.PodState]) bool {
+		started := each.Value.Pod.Status.StartTime
+		return started != nil && started.Time.Before(due)
+	})
 }

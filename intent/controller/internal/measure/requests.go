@@ -91,6 +91,9 @@ func (d *Discovery) due(observation intent.Observation) bool {
 	case d.series == nil && !errors.Is(d.failure, kpi.ErrNoSeries):
 		// The source has yet to answer.
 		return true
+	case observation.Settings.Replicas == 0:
+		// No series are missed while there are no pods.
+		wait *= calmRetries
 	case d.series == nil, d.doubted, d.series.Interval == 0:
 	case !d.lastBusy.Before(d.searched) || now.Sub(d.lastBusy) > calmRetries*wait:
 		// The series are busy, or have long been idle. Just after the requests end, they may have moved to another gateway.

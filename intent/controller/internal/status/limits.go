@@ -49,6 +49,8 @@ func findLimits(result *Result) limitsReached {
 	}
 	if limits.MinReplicas < asked.MinReplicas {
 		reached.belowMinimum = fmt.Sprintf("minReplicas is %d, but %s allows fewer pods", asked.MinReplicas, bounds.MaxReplicas.Name)
+	} else if result.Stated.Raised && result.Unschedulable != "" && seen.Ready < limits.MinReplicas {
+		reached.belowMinimum = fmt.Sprintf("fewer than the %d pods of %s are ready, as some fit no node", limits.MinReplicas, result.Stated.Floor)
 	}
 	switch {
 	case atMostCPU && bounds.MaxCPU != admission.Cause{}:

@@ -37,7 +37,7 @@ func metricsStatus(previous *v1alpha1.MetricsStatus, result *Result) *v1alpha1.M
 	if requests.Unlisted != "" {
 		messages = append(messages, requests.Unlisted+", so those in front of the workload are taken to have its name")
 	}
-	if err := requests.Load.Err(); err != nil {
+	if err := requests.Load.Err(); err != nil && !result.lacksPodsFor(requests.Load) {
 		messages = append(messages, err.Error())
 	}
 	status.Message = Clip(strings.Join(messages, "; "))

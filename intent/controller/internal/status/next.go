@@ -57,6 +57,8 @@ func objectiveStatuses(result *Result, limits limitsReached) []v1alpha1.Objectiv
 			continue
 		case result.Readings[i].Idle:
 			status.Reason = "idle: there are no requests"
+		case result.lacksPodsFor(each.Value.Value) && !kpitype.Of(each.Value.Type).IsQueue:
+			status.Reason = "asleep: there are no pods to measure"
 		case !known:
 			status.Reason = Clip(result.Readings[i].Problem)
 		case each.Value.Placeholder() && !kpitype.Of(each.Value.Type).IsLoad:
@@ -73,6 +75,11 @@ func objectiveStatuses(result *Result, limits limitsReached) []v1alpha1.Objectiv
 		statuses = append(statuses, status)
 	}
 	return statuses
+}
+
+// lacksPodsFor reports whether a value is missing as it would be for any workload that sleeps.
+func (r *Result) lacksPodsFor(value kpi.Value) bool {
+	return r.Asleep && (errors.Is(value.Err(), kpi.ErrNoSeries) || errors.Is(value.Err(), kpi.ErrNaN))
 }
 
 func actingCondition(result *Result) metav1.Condition {
