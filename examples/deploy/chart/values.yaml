@@ -5,7 +5,7 @@ image:
   pullPolicy: "" # Kubernetes' default for the tag
 imagePullSecrets: [] # such as [{name: registry}]
 
-# Measure, plan and log, but write nothing. It runs one replica with no webhook, at a log level of at least 2.
+# Measure, plan and log, but write nothing. It runs one replica with no webhook.
 dryRun: false
 replicas: 2 # one leads, and the other takes over
 logLevel: 1

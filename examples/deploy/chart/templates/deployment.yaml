@@ -54,7 +54,7 @@ spec:
           {{- end }}
           command: [/intent-controller]
           args:
-            - --v={{ max .Values.logLevel (ternary 2 0 .Values.dryRun) }}
+            - --v={{ .Values.logLevel }}
             - --namespace=$(NAMESPACE)
             {{- with $prometheus.url }}
             - {{ print "--prometheus=" . | quote }}
