@@ -4,6 +4,7 @@ package deploy
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -45,10 +46,20 @@ func newCluster(t *testing.T, more string) *cluster {
 	return c
 }
 
-// follow runs the page's block of commands that contains text. Any further arguments are pairs of an example and what replaces it.
+// documented returns the page's block that contains text. Any further arguments are pairs of an example and what replaces it.
+func documented(t *testing.T, page, text string, replacements ...string) string {
+	t.Helper()
+	block := controlplane.Documented(t, "docs/"+page, text)
+	for pair := range slices.Chunk(replacements, 2) {
+		require.Contains(t, block, pair[0], "an example that stayed could name a real host")
+	}
+	return strings.NewReplacer(replacements...).Replace(block)
+}
+
+// follow runs the commands that documented returns.
 func (c *cluster) follow(t *testing.T, page, text string, replacements ...string) string {
 	t.Helper()
-	return c.shell.Run(t, strings.NewReplacer(replacements...).Replace(controlplane.Documented(t, "docs/"+page, text)))
+	return c.shell.Run(t, documented(t, page, text, replacements...))
 }
 
 func (c *cluster) create(t *testing.T, deployment *appsv1.Deployment) {
@@ -92,4 +103,26 @@ func (c *cluster) awaitReason(t *testing.T, intent, condition, reason string) {
 		require.NotNil(check, got)
 		assert.Equal(check, reason, got.Reason, got.Message)
 	}, timeout, tick, fmt.Sprint(intent, " ", condition))
+}
+
+// removeWhatIsLeft follows leaving.md after the uninstall, and checks that nothing of Trimtab's stays. It returns all that does.
+func (c *cluster) removeWhatIsLeft(t *testing.T) string {
+	c.follow(t, "leaving.md", "trimtab.dev/steering")
+	c.follow(t, "leaving.md", "delete crd")
+
+	// Every kind is searched, so that state which a later feature stores cannot be missed.
+	everything := c.shell.Run(t, `kubectl get -A -o yaml "$(kubectl api-resources --verbs=list -o name | grep -vE '^(events|componentstatuses)' | paste -sd, -)"`)
+	for line := range strings.Lines(everything) {
+		if !strings.Contains(line, "trimtab.dev/fake-") {
+			assert.NotRegexp(t, `(?i)trimtab|cluster-?autoscaler|ido\.intel|linode-token|-2147483647`, line)
+		}
+	}
+	return everything
+}
+
+func (c *cluster) linodeURL() string { return strings.TrimPrefix(c.cloud.Env[0], "LINODE_URL=") }
+
+// pointAtLinode sets the variables of leaving.md to the fake LKE.
+func (c *cluster) pointAtLinode() {
+	c.shell.Env = []string{"pools=" + c.linodeURL() + "/v4/lke/clusters/4242/pools", "auth=Authorization: Bearer 0123abcd"}
 }

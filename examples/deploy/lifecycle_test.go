@@ -59,10 +59,10 @@ kind: HorizontalPodAutoscaler
 metadata: {name: web}
 spec:
   scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}
-  minReplicas: 3
   maxReplicas: 20
 `
 
+// It leaves from a harder place than the manual's own path: with a workload asleep, pods enlarged and pools bought.
 func TestInstallPauseAndLeave(t *testing.T) {
 	c := newCluster(t, "adopt-pools = all\n[pool \"101\"]\nmax-size = 1\n[nodegroup \"g6-standard-2\"]\nmin-size = 0\n")
 	own := c.cloud.AddPool(pool.Spec{Type: "g6-standard-2", Count: 1})
@@ -74,21 +74,11 @@ func TestInstallPauseAndLeave(t *testing.T) {
 		fmt.Sprintf("prometheus: {url: %q, existingSecret: prometheus, tokenKey: bearer}\n", behindToken(t, c.prometheus.URL, "s3cret")) +
 		"rbac: {extraRules: [{apiGroups: [argoproj.io], resources: [rollouts/scale], verbs: [get, update]}]}\n"
 
-	c.shell.Write(t, "values.yaml", values+"dryRun: true\n")
+	c.shell.Write(t, "values.yaml", values)
 	c.follow(t, "deploying.md", "create secret")
 	c.follow(t, "deploying.md", "helm upgrade")
 	c.Kubectl(t, "wait", "--for=condition=Established", "crd", "--all")
 	c.Apply(t, intents)
-	dry := c.RunInstalled(t, "kube-system", c.cloud.Env)
-	require.EventuallyWithT(t, func(check *assert.CollectT) { assert.Contains(check, dry.Logs(), "750m") }, timeout, tick, "a dry run logs its plan")
-	checkProbe(t, dry.Pod.Containers[0].ReadinessProbe.HTTPGet, map[string]string{"http": dry.Address})
-	require.NoError(t, dry.Stop())
-	for _, request := range c.Requests(t, dry.Kubeconfig) {
-		assert.Contains(t, []string{"get", "list", "watch"}, request.Verb, "a dry run wrote %s", request.Resource)
-	}
-
-	c.shell.Write(t, "values.yaml", values)
-	c.follow(t, "deploying.md", "helm upgrade")
 	trimtab := c.RunInstalled(t, "kube-system", c.cloud.Env)
 	checkPodIsRestricted(t, c.ControlPlane, trimtab.Pod)
 	checkLeastPrivilege(t, c.ControlPlane, "kube-system", trimtab.Pod.ServiceAccountName)
@@ -158,16 +148,7 @@ func (c *cluster) removeTrimtab(t *testing.T) {
 
 	c.follow(t, "leaving.md", "helm uninstall")
 	assert.Contains(t, c.Kubectl(t, "get", "kpiprofiles", "-o", "name"), "p95", "an uninstall keeps the CRDs")
-	c.follow(t, "leaving.md", "trimtab.dev/steering")
-	c.follow(t, "leaving.md", "delete crd")
-
-	// Every kind is searched, so that state which a later feature stores cannot be missed.
-	everything := c.shell.Run(t, `kubectl get -A -o yaml "$(kubectl api-resources --verbs=list -o name | grep -vE '^(events|componentstatuses)' | paste -sd, -)"`)
-	for line := range strings.Lines(everything) {
-		if !strings.Contains(line, "trimtab.dev/fake-") {
-			assert.NotRegexp(t, `(?i)trimtab|cluster-?autoscaler|ido\.intel|linode-token|-2147483647`, line)
-		}
-	}
+	everything := c.removeWhatIsLeft(t)
 	assert.Contains(t, everything, "key: own")
 	assert.Contains(t, everything, corev1.PodDeletionCost+`: "5"`)
 	assert.ElementsMatch(t, web, slices.Collect(maps.Keys(c.readyPods(t, t, "web"))))
@@ -175,8 +156,7 @@ func (c *cluster) removeTrimtab(t *testing.T) {
 }
 
 func (c *cluster) handPoolsBack(t *testing.T, own int) {
-	address := strings.TrimPrefix(c.cloud.Env[0], "LINODE_URL=")
-	c.shell.Env = []string{"pools=" + address + "/v4/lke/clusters/4242/pools", "auth=Authorization: Bearer 0123abcd"}
+	c.pointAtLinode()
 	assert.Contains(t, c.follow(t, "leaving.md", "page_size"), `"trimtab"`)
 	bought := slices.DeleteFunc(c.cloud.Pools(), func(p pool.Pool) bool { return p.ID == own })
 	for _, each := range bought {

@@ -49,15 +49,15 @@ func (s *Shell) Run(t testing.TB, commands string) string {
 	return string(output)
 }
 
-var shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
+var codeBlock = regexp.MustCompile("(?s)```(?:sh|yaml)\n(.*?)```")
 
-// Documented returns the one sh block that contains text on a page, such as "docs/leaving.md".
+// Documented returns the one sh or yaml block that contains text on a page, such as "docs/leaving.md".
 func Documented(t testing.TB, page, text string) string {
 	t.Helper()
 	content, err := os.ReadFile(filepath.Join(Root(t), page))
 	require.NoError(t, err)
 	var found []string
-	for _, block := range shellBlock.FindAllStringSubmatch(string(content), -1) {
+	for _, block := range codeBlock.FindAllStringSubmatch(string(content), -1) {
 		if strings.Contains(block[1], text) {
 			found = append(found, block[1])
 		}

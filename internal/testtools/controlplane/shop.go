@@ -18,7 +18,7 @@ import (
 
 // Shop is a small team's cluster before Trimtab, with a day of history in Prometheus. Its Deployments are in the default namespace:
 //
-//   - web has an HPA for 2 to 8 replicas at 60% of 500m, and Istio's series. It has 4 replicas now, and had 2 at night.
+//   - web has an HPA for 2 to 8 replicas at 60% of 500m, and Istio's series. It has 4 replicas now, and had 2 at night. Its traffic goes on.
 //   - worker has an HPA for 1 to 5 replicas at 70%, and 2 replicas.
 //   - cache has 2 replicas that request far more than they use.
 //
@@ -28,13 +28,13 @@ type Shop struct {
 	LKE        *LKE
 	Pool       pool.Pool
 	Prometheus *Prometheus
+
+	traffic *shopTraffic
 }
 
 const (
-	shopNodes = 7
-	// The history runs on into the future, so that it stays current while a test runs.
-	shopPast, shopFuture = 26 * time.Hour, 20 * time.Minute
-	shopScrape           = time.Minute
+	shopNodes            = 7
+	shopPast, shopScrape = 26 * time.Hour, time.Minute
 
 	shopHPA = `---
 apiVersion: autoscaling/v2
@@ -52,7 +52,7 @@ spec:
 func StartShop(t testing.TB) *Shop {
 	t.Helper()
 	s := &Shop{ControlPlane: Start(t)}
-	s.LKE = s.StartLKE(t, fake.LKEOptions{BootTime: 2 * time.Second})
+	s.LKE = s.StartLKE(t, fake.LKEOptions{BootTime: 2 * time.Second, ClusterID: 4242, Token: "0123abcd"})
 	s.Pool = s.LKE.AddPool(pool.Spec{Type: "g6-standard-2", Count: shopNodes})
 	workloads := shopWorkloads()
 	for _, w := range workloads {
@@ -61,8 +61,10 @@ func StartShop(t testing.TB) *Shop {
 		require.NoError(t, err)
 	}
 	s.Apply(t, fmt.Sprintf(shopHPA, "web", 2, 8, 60)+fmt.Sprintf(shopHPA, "worker", 1, 5, 70))
-	s.Prometheus = StartPrometheus(t)
-	s.Prometheus.Backfill(t, s.history(workloads))
+	history, counters := s.history(workloads)
+	s.traffic = &shopTraffic{client: s.Client, load: shopLoad(0), counters: counters}
+	s.Prometheus = StartPrometheus(t, s.traffic.serve(t))
+	s.Prometheus.Backfill(t, history)
 	await(t, "the shop's pods", func(ctx context.Context) error {
 		list, err := s.Client.AppsV1().Deployments(metav1.NamespaceDefault).List(ctx, metav1.ListOptions{})
 		for i := 0; err == nil && i < len(list.Items); i++ {
@@ -98,9 +100,10 @@ func shopWorkloads() []shopWorkload {
 }
 
 // history returns the series of kube-state-metrics, cAdvisor and Istio. Istio's counters are reset once.
-func (s *Shop) history(workloads []shopWorkload) (lines []string) {
+// It also returns the last value of each counter.
+func (s *Shop) history(workloads []shopWorkload) (lines []string, counters map[string]float64) {
 	now, counters := time.Now(), map[string]float64{}
-	for age := shopPast; age >= -shopFuture; age -= shopScrape {
+	for age := shopPast; age >= 0; age -= shopScrape {
 		gauge := func(value float64, series string, args ...any) {
 			lines = append(lines, fmt.Sprintf("%s %g %d", fmt.Sprintf(series, args...), value, now.Add(-age).Unix()))
 		}
@@ -133,13 +136,11 @@ func (s *Shop) history(workloads []shopWorkload) (lines []string) {
 				counter(w.used(age)/float64(replicas), `container_cpu_usage_seconds_total{%s,container="app"}`, pod)
 			}
 		}
-		const web = `reporter="destination",destination_workload_namespace="default",destination_workload="web"`
-		counter(shopLoad(age), `istio_requests_total{%s,response_code="200"}`, web)
-		for bound, share := range map[string]float64{"50": 0.6, "100": 0.9, "250": 0.99, "+Inf": 1} {
-			counter(share*shopLoad(age), `istio_request_duration_milliseconds_bucket{%s,le=%q}`, web, bound)
+		for series, share := range istioShares(quickShares) {
+			counter(share*shopLoad(age), "%s", series)
 		}
 	}
-	return lines
+	return lines, counters
 }
 
 // Reader returns the kubeconfig of an account that may get and list everything. Requests has what it asks for.
