@@ -78,7 +78,11 @@ func (p *Provider) reconcile(ctx context.Context, list []pool.Pool) error {
 	}
 	idle := len(p.view.inventory.Groups) == 0
 	if idle && !p.warnedIdle {
-		log.Info("No pool is managed, so no node can be added: set adopt-pools = all in the cloud-config's [global] section, or add a [nodegroup] section", "ignored", p.view.inventory.Ignored)
+		cure := "set adopt-pools = all in the cloud-config's [global] section, or add a [nodegroup] section"
+		if p.config.AdoptAllPools || len(p.config.AdoptedPools) > 0 {
+			cure = "the pools in adopt-pools are ignored or missing"
+		}
+		log.Info("No pool is managed, so no node can be added: "+cure, "ignored", p.view.inventory.Ignored)
 	}
 	p.warnedIdle = idle
 	return nil
