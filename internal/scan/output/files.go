@@ -71,7 +71,7 @@ func cloudConfig(r *scan.Result) []byte {
 		b.WriteString("; " + generatedLabel + "\n")
 	}
 	b.WriteString("; Trimtab may resize these pools, once nothing else sets their counts: see docs/adopting.md.\n" +
-		"; The token comes from LINODE_TOKEN, unless you add linode-token-file.\n[global]\n")
+		"; Keep the token out of this file. The chart takes it from a Secret, and a program from LINODE_TOKEN.\n[global]\n")
 	if r.ClusterID == 0 {
 		b.WriteString("; The nodes' names do not give the cluster's number, so fill it in.\nlke-cluster-id =\n")
 	} else {
