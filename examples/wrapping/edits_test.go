@@ -56,7 +56,7 @@ func dropClaims(plan *planner.Plan) error {
 func TestAnEditedPlanStillGivesCapacityBack(t *testing.T) {
 	for name, edit := range map[string]func(*planner.Plan) error{
 		"no reservation": dropClaims,
-		"every action clamped": func(plan *planner.Plan) error {
+		"every action clamped": func(plan *planner.Plan) error { //nolint:unparam // Other edits fail.
 			for i := range plan.Actions {
 				plan.Actions[i].Settings.Replicas = min(plan.Actions[i].Settings.Replicas, 8)
 			}

@@ -8,8 +8,10 @@ import (
 
 // The controller's defaults, which the scan assumes too.
 const (
-	// DefaultMinCPU and DefaultMaxCPU are in millicores.
-	DefaultMinCPU, DefaultMaxCPU = 100, 4000
+	// DefaultMinCPU is in millicores.
+	DefaultMinCPU = 100
+	// DefaultMaxCPU is in millicores.
+	DefaultMaxCPU = 4000
 	// DefaultMinMemory leaves room for the container runtime's own start.
 	DefaultMinMemory = 32 * Mi
 	// DefaultMaxMemory bounds a rise.
