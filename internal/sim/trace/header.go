@@ -87,16 +87,19 @@ func (h header) timeColumns() []int {
 
 // rateColumns trusts a vague name, such as "load", only where no other column holds numbers.
 func (h header) rateColumns(times []int) []int {
+	// A title such as "Date,Monday" has no times below it.
+	timesFollow := times[0] < len(h.firstRow) && strings.ContainsAny(h.firstRow[times[0]], "0123456789")
+	mayBeRate := func(i int) bool {
+		return timesFollow && !slices.Contains(times, i) && h.fields[i] != "" && !isNumeric(h.fields[i])
+	}
 	return h.firstFound(
 		func(i int) bool { return h.names[i] == "rps" },
 		func(i int) bool { return isRequestRate(h.names[i]) },
-		func(i int) bool {
-			return !slices.Contains(times, i) && !isNumeric(h.fields[i]) && i < len(h.firstRow) && isNumeric(h.firstRow[i]) &&
-				times[0] < len(h.firstRow) && strings.ContainsAny(h.firstRow[times[0]], "0123456789")
-		},
+		func(i int) bool { return mayBeRate(i) && i < len(h.firstRow) && isNumeric(h.firstRow[i]) },
 		func(i int) bool {
 			return slices.Contains([]string{"rate", "requests", "reqs", "load", "throughput", "value"}, h.names[i])
 		},
+		mayBeRate,
 	)
 }
 

@@ -114,6 +114,7 @@ func TestEveryFormReadsTheSame(t *testing.T) {
 }
 
 var refusals = map[string]string{
+	"time,my query\n0,N/A\n600,2\n":            `line 2: "N/A" is not a number`,
 	"Time,Load,Served\n0,1,2\n600,1,2\n":       `could both be the rate ("Load" and "Served"); choose with --column`,
 	rising("timestamp,value", 50):              "only rise, so they look like a counter",
 	rising("timestamp,requests", 30):           "only rise, so they look like a counter",
