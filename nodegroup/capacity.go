@@ -35,7 +35,8 @@ type Demand struct {
 	Template *corev1.PodTemplateSpec
 	// Sized says that the owner sets its pods' requests, so that Template alone says what a new pod asks for.
 	// A running pod may be smaller. It needs no further room where it is, but no node is removed unless
-	// the others hold all the pods at the size of Template.
+	// the others hold all the pods at the size of Template. With a Handover and MaySurge, it also
+	// lets the autoscaler replace the nodes that the workload shares with others by cheaper ones.
 	Sized bool
 	// WorkloadKind and WorkloadName, such as Deployment and web, narrow the demand to the pods that
 	// this workload owns. If both are empty, it covers every pod that Selector matches.

@@ -25,10 +25,14 @@ type lkeWorld struct {
 	nodes *autoscaler.Autoscaler
 	// newPlanner, if set, makes the planner at each start.
 	newPlanner func()
+	// types and scaleDown are the autoscaler's, from the next start.
+	types     []string
+	scaleDown autoscaler.ScaleDownOptions
 }
 
 func newLKEWorld(t *testing.T, nodes int) *lkeWorld {
 	w := &lkeWorld{world: newWorld(t), cloud: fake.NewLKE(fake.LKEOptions{})}
+	w.types, w.scaleDown.IgnorePaidHour = []string{"g6-standard-2"}, true
 	w.Cluster = fake.NewCluster(fake.ClusterOptions{LKE: w.cloud, PodStartup: podStartup})
 	for range nodes {
 		w.cloud.AddPool(pool.Spec{Type: "g6-standard-2", Count: 1})
@@ -41,10 +45,14 @@ func newLKEWorld(t *testing.T, nodes int) *lkeWorld {
 // start runs both loops. Called again, it stands for a kill and a restart.
 func (w *lkeWorld) start() {
 	w.ResetInformers()
-	provider, err := w.cloud.Provider(lke.Config{Groups: map[string]lke.GroupConfig{"g6-standard-2": {Limits: nodegroup.Limits{Max: 20}}}})
+	groups := map[string]lke.GroupConfig{}
+	for _, name := range w.types {
+		groups[name] = lke.GroupConfig{Limits: nodegroup.Limits{Max: 20}}
+	}
+	provider, err := w.cloud.Provider(lke.Config{Groups: groups})
 	require.NoError(w.t, err)
 	w.nodes, err = autoscaler.New(w.Client(), provider, autoscaler.Options{
-		Clock: w.Clock(), Informers: w.Informers(), Workers: 1, ScaleDown: autoscaler.ScaleDownOptions{IgnorePaidHour: true},
+		Clock: w.Clock(), Informers: w.Informers(), Workers: 1, ScaleDown: w.scaleDown,
 	})
 	require.NoError(w.t, err)
 	if w.actuators = append(actuator.Defaults(w.Client()), actuator.NewNodes(w.nodes)); w.newPlanner != nil {

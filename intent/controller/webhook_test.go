@@ -39,7 +39,11 @@ const (
 var oversized = []string{"web", "shop", "search"}
 
 func newWebhookWorld(t *testing.T, objectives bool) *webhookWorld {
-	w := &webhookWorld{lkeWorld: newLKEWorld(t, 3)}
+	return withOversizedServices(newLKEWorld(t, 3), objectives)
+}
+
+func withOversizedServices(nodes *lkeWorld, objectives bool) *webhookWorld {
+	w := &webhookWorld{lkeWorld: nodes}
 	w.source.Set("p95", 20) // so far below the target that two pods are enough
 	w.source.SetHistory(func(kpi.Workload, time.Time) map[string]kpi.UseSample {
 		return map[string]kpi.UseSample{"app": {CPU: kpi.Known(0.04), TotalCPU: kpi.Known(0.08), Memory: kpi.Known(200 << 20)}}

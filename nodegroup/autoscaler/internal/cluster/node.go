@@ -57,6 +57,9 @@ type Node struct {
 // Staying reports a node that has arrived and is not leaving. One that is on its way may never come.
 func (n *Node) Staying() bool { return n.State == Usable || n.State == Unready }
 
+// Consolidating reports a node on either side of the consolidation under way.
+func (n *Node) Consolidating() bool { return n.Replaced || n.Replacement }
+
 // Absent reports a machine that should have a usable node by now, and has never had one or has lost it.
 func (n *Node) Absent() bool { return n.State == Failed || n.State == Lost }
 

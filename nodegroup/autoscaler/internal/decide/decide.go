@@ -118,6 +118,9 @@ func (d *Decider) Decide(in *Input) *Decisions {
 		Buffer: up.Buffer.Kept(), BufferBought: up.Buffer.Bought, PodsWaitForLimit: up.PodsWaitForLimit,
 	}, d.removals)
 	restore()
+	for _, n := range down.Replaced {
+		n.Replaced = true
+	}
 	for _, r := range down.Replacements {
 		up.AddReplacement(r.Group, r.Incoming, r.Why)
 	}
@@ -129,7 +132,7 @@ func (d *Decider) Decide(in *Input) *Decisions {
 	if !in.CloudUnreachable {
 		d.forget(in.Now)
 	}
-	d.quoter = quote.New(layout, slices.Concat(down.Draining, down.Replaced), up.Supply(d.orders), lead)
+	d.quoter = quote.New(layout, down.Draining, up.Supply(d.orders), lead)
 	decisions := &Decisions{
 		Purchases: up.Purchases, SpareEvictions: spare, Steering: down.Steering, Removals: down.Removals,
 		Notices: slices.Concat(placed.Notices, up.Notices),

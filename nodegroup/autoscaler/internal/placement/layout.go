@@ -80,6 +80,9 @@ func (p PodSet) Bound() bool { return p.Cohort != nil && p.Cohort.Stage == censu
 // Reserved reports whether the pods are those of a reservation.
 func (p PodSet) Reserved() bool { return p.Reservation != nil }
 
+// Pinned reports whether the pods are those of a reservation that consolidation leaves alone.
+func (p PodSet) Pinned() bool { return p.Reserved() && !p.Reservation.Movable() }
+
 // unschedulable reports whether the scheduler has looked for room for the pods and found none.
 func (p PodSet) unschedulable() bool {
 	return p.Cohort != nil && p.Cohort.Stage == census.Unschedulable

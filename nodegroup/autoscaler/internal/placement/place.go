@@ -138,14 +138,19 @@ func (l *Layout) placeReserved(unplaced []*Unplaced) {
 	if len(unplaced) == 0 {
 		return
 	}
-	available := func(n *Node) bool { return n.Room.Free().Pods > 0 && !n.Replaced && !n.Replacement }
-	all := l.Rooms(nil, func(n *Node) bool { return n.State == cluster.Usable && available(n) })
+	available := func(n *Node) bool { return n.Room.Free().Pods > 0 }
+	all := l.Rooms(nil, func(n *Node) bool { return n.State == cluster.Usable && !n.Replaced && available(n) })
+	all = l.Rooms(all, func(n *Node) bool { return n.State == cluster.Usable && n.Replaced && available(n) })
 	all = l.Rooms(all, func(n *Node) bool { return n.State == cluster.Upcoming && available(n) })
+	settled := slices.DeleteFunc(slices.Clone(all), func(room *fit.Node) bool { return l.byRoom[room].Consolidating() })
 	var kept []*fit.Node
 	for _, u := range unplaced {
-		rooms := all
+		rooms := settled
+		if u.Reservation.Movable() {
+			rooms = all
+		}
 		if u.Count > 0 && len(u.Reservation.Released) > 0 {
-			kept = append(kept[:0], all...)
+			kept = append(kept[:0], rooms...)
 			for _, n := range u.Reservation.Released {
 				kept = Without(kept, n.Room)
 			}

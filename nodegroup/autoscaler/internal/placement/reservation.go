@@ -83,6 +83,9 @@ func (r *Reservation) noteNode(n *Node) {
 // mayUse reports whether a node's room counts towards the reservation.
 func (r *Reservation) mayUse(n *Node) bool { return n.Open() && !slices.Contains(n.ReleasedBy, r) }
 
+// Movable reports whether consolidation may replace the shared nodes that the reservation uses. It then has room on both sides of one.
+func (r *Reservation) Movable() bool { return r.Sized && r.Handover > 0 }
+
 func (r *Reservation) milliCPU() int64 { return r.Shape.Requests().MilliCPU }
 
 // claimed is the size that the owner gives each pod. Zero leaves a request as it is.

@@ -65,7 +65,7 @@ func (q *Quoter) Quote(w placement.Workload) nodegroup.Quote {
 	snapshot := q.layout.Snapshot
 	defer snapshot.Undo(snapshot.Mark())
 	r, nodes := q.identify(w)
-	nodes = q.inOrder(nodes)
+	nodes = q.inOrder(r, nodes)
 	for _, n := range nodes {
 		for _, pods := range n.Placed {
 			if r.owns(pods) {
@@ -77,7 +77,7 @@ func (q *Quoter) Quote(w placement.Workload) nodegroup.Quote {
 	if r.reservation != nil && len(groups) == 0 && q.view.Frozen.Code == "" {
 		nodes = append(nodes, q.displaceLower(r)...)
 	}
-	nodes = q.inOrder(append(nodes, q.further(w.Owner, r)...))
+	nodes = q.inOrder(r, append(nodes, q.further(w.Owner, r)...))
 	quote := nodegroup.Quote{
 		Nodes: make([]nodegroup.NodeOffer, 0, len(nodes)), Groups: groups,
 		TemplateMilliCPU: r.shape.Requests().MilliCPU, TemplateMemory: r.shape.Requests().Memory,

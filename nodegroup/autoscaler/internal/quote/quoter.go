@@ -24,6 +24,8 @@ type Quoter struct {
 	// byFreeCPU are the offered nodes, from the most free CPU down.
 	byFreeCPU []*placement.Node
 	terms     []terms // by the index of the node
+	// consolidating are the open nodes on either side of a consolidation. Only movable reservations are offered them.
+	consolidating []*placement.Node
 
 	// The other fields are filled in by the first quote that needs them, as most scans have none.
 	byOwner map[string]*placement.Reservation
@@ -43,7 +45,7 @@ type whereabouts struct {
 
 // terms are what all quotes need to know of a node.
 type terms struct {
-	// leaving is true if the scan has begun to drain or replace the node.
+	// leaving is true if the scan has begun to drain the node.
 	leaving bool
 	// stays is true if the node would stay whoever released it.
 	stays bool
@@ -96,10 +98,14 @@ func (q *Quoter) setTerms(leaving []*placement.Node) {
 		q.terms[n.Index].leaving = true
 	}
 	for _, n := range q.layout.Nodes {
+		t := &q.terms[n.Index]
+		if q.open(n) && n.Consolidating() {
+			// It has no price, so that no planner releases it and orders a replacement of its own.
+			q.consolidating, t.stays, t.due = append(q.consolidating, n), true, paidhour.Due(q.layout, n, 0)
+		}
 		if !q.offered(n) {
 			continue
 		}
-		t := &q.terms[n.Index]
 		q.byFreeCPU, t.freeCPU = append(q.byFreeCPU, n), n.Room.Free().MilliCPU
 		if n.Group != nil {
 			t.stays, t.due = !q.view.ScaleDown || q.view.Undrainable(n.Node).Code != "", paidhour.Due(q.layout, n, 0)
@@ -112,10 +118,11 @@ func (q *Quoter) setTerms(leaving []*placement.Node) {
 	}
 }
 
-// offered is true of a planned node too, since a quote may be asked for while it is being ordered.
-func (q *Quoter) offered(n *placement.Node) bool {
-	return n.Open() && !n.Replaced && !n.Replacement && !q.terms[n.Index].leaving
-}
+// open is true of a planned node too, since a quote may be asked for while it is being ordered.
+func (q *Quoter) open(n *placement.Node) bool { return n.Open() && !q.terms[n.Index].leaving }
+
+// offered reports whether a node is on offer to every workload.
+func (q *Quoter) offered(n *placement.Node) bool { return q.open(n) && !n.Consolidating() }
 
 // keepMinimum picks the nodes that a group's minimum keeps. Those that would stay anyway come first.
 func (q *Quoter) keepMinimum(g *cluster.Group) {
@@ -134,8 +141,12 @@ func (q *Quoter) keepMinimum(g *cluster.Group) {
 	}
 }
 
-// inOrder lists the offered nodes once each, in the layout's order.
-func (q *Quoter) inOrder(nodes []*placement.Node) []*placement.Node {
+// inOrder lists the nodes that are on offer to a workload once each, in the layout's order.
+func (q *Quoter) inOrder(r *request, nodes []*placement.Node) []*placement.Node {
+	offered := q.offered
+	if r.reservation != nil && r.reservation.Movable() {
+		nodes, offered = append(nodes, q.consolidating...), q.open
+	}
 	slices.SortFunc(nodes, func(a, b *placement.Node) int { return cmp.Compare(a.Index, b.Index) })
-	return slices.DeleteFunc(slices.Compact(nodes), func(n *placement.Node) bool { return !q.offered(n) })
+	return slices.DeleteFunc(slices.Compact(nodes), func(n *placement.Node) bool { return !offered(n) })
 }

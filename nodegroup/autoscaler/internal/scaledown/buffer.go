@@ -72,5 +72,5 @@ func (p *pass) bufferLacks(movesPods bool) int {
 	if movesPods {
 		buffer.Count += p.history.margin.pods
 	}
-	return p.Layout.Lacking(buffer, func(n *placement.Node) bool { return n.State == cluster.Usable && !n.Replaced && !n.Replacement })
+	return p.Layout.Lacking(buffer, func(n *placement.Node) bool { return n.State == cluster.Usable && !n.Consolidating() })
 }

@@ -46,7 +46,7 @@ type consolidationState struct {
 	Backoff backoff.Backoff `json:"rest,omitzero"`
 }
 
-// summary adds up the ordinary pods, and the nodes that no reservation uses.
+// summary adds up the pods and the nodes, except those that are left to a planner.
 type summary struct {
 	Pods       int     `json:"pods"`
 	MilliCPU   int64   `json:"milliCPU"`
@@ -71,6 +71,7 @@ type oldNode struct {
 }
 
 func (c consolidation) apply(p *pass) {
+	p.history.peaks.observe(p.view.Now, p.Layout.Reservations)
 	switch state := &p.history.Consolidation; {
 	case p.view.CloudUnreachable || p.view.OrderInDoubt:
 	case len(state.Old) > 0 && state.Draining:
@@ -111,16 +112,27 @@ func (c consolidation) awaitReplacements(p *pass) {
 	switch state := &p.history.Consolidation; {
 	case !p.view.Consolidate || p.view.Frozen.Code != "" || arrived+coming == 0 || p.view.WindowOpens().Sub(p.view.Now) > p.Lead+paidSpan:
 		c.end(p, false)
-	case coming == 0 && !p.view.Now.Before(state.DrainAt):
+	case coming > 0 || p.view.Now.Before(state.DrainAt):
+	case outgrown(p, c.undrained(p)):
+		c.end(p, false)
+	default:
 		if waits := c.drainNext(p); !waits || slices.ContainsFunc(p.nodes, func(n *node) bool { return n.Replaced && n.draining() }) {
 			state.Draining, p.history.Unsaved = true, true
 		}
 	}
 }
 
+// undrained lists the old nodes whose drain could begin.
+func (c consolidation) undrained(p *pass) []*node {
+	return slices.DeleteFunc(slices.Clone(p.nodes), func(n *node) bool { return !n.Replaced || !c.replaceable(p, n) })
+}
+
 // drainNext begins the drains of as many old nodes as the operator's limits allow, and reports whether others wait for those limits.
 func (c consolidation) drainNext(p *pass) (waits bool) {
-	old := slices.DeleteFunc(slices.Clone(p.nodes), func(n *node) bool { return !n.Replaced || !c.replaceable(p, n) })
+	old := c.undrained(p)
+	if outgrown(p, old) {
+		return false
+	}
 	for _, n := range old {
 		p.addBacklog(n)
 	}
@@ -162,10 +174,10 @@ func (consolidation) clusterIsQuiet(p *pass) bool {
 		!p.view.Now.Before(p.delayAfterAddEnds())
 }
 
-// replaceable leaves out the nodes that a reservation uses, as its planner chooses those.
+// replaceable leaves out the nodes that pods are about to start on. Room that is merely reserved can move.
 func (consolidation) replaceable(p *pass, n *node) bool {
-	return n.Group != nil && n.State == cluster.Usable && !n.Reserved() &&
-		!slices.ContainsFunc(n.Placed, func(pods placement.PodSet) bool { return !pods.Bound() }) &&
+	return n.Group != nil && n.State == cluster.Usable && !leftToPlanner(n) &&
+		!slices.ContainsFunc(n.Placed, func(pods placement.PodSet) bool { return pods.Cohort != nil && !pods.Bound() }) &&
 		p.held(n).Code == "" && p.blocked(n).Code == ""
 }
 
@@ -173,7 +185,7 @@ func (consolidation) replaceable(p *pass, n *node) bool {
 func (c consolidation) oldNodes(p *pass) (nodes []oldNode, urgent int) {
 	arrival := p.view.Now.Add(p.Lead)
 	for _, n := range p.nodes {
-		if n.Machine == nil || p.view.Now.Sub(n.Machine.Joined.Since()) < p.view.UnneededTime || !c.replaceable(p, n) {
+		if n.Machine == nil || p.view.Now.Sub(n.Machine.Joined.Since()) < p.view.UnneededTime || !c.replaceable(p, n) || n.Has(lacksSuccessors) {
 			continue
 		}
 		old := oldNode{node: n, due: paidhour.Due(p.Layout, n.Node, 0), urgent: true}
@@ -197,12 +209,12 @@ func (c consolidation) oldNodes(p *pass) (nodes []oldNode, urgent int) {
 
 func summarize(nodes []*node) (sum summary) {
 	for _, n := range nodes {
-		if n.Group != nil && !n.Reserved() {
+		if n.Group != nil && !leftToPlanner(n) {
 			sum.HourlyCost += n.Group.Template.HourlyCost
 			sum.Nodes++
 		}
 		for _, pods := range n.Placed {
-			if requests := pods.Shape.Requests(); !pods.Reserved() {
+			if requests := pods.Shape.Requests(); !pods.Pinned() {
 				sum.Pods += pods.Count
 				sum.MilliCPU += int64(pods.Count) * requests.MilliCPU
 				sum.Memory += int64(pods.Count) * requests.Memory

@@ -34,6 +34,7 @@ type History struct {
 	stuck     stuckNodes
 	recurring recurringLoad
 	margin    bufferMargin
+	peaks     reservedPeaks
 }
 
 // StoredRemovals is the part of History that outlives the process.
@@ -56,7 +57,7 @@ func NewHistory(stored StoredRemovals) *History {
 	if stored.Loops == nil {
 		stored.Loops = map[types.UID]backoff.Backoff{}
 	}
-	return &History{StoredRemovals: stored, evicted: map[types.UID]eviction{}, replicas: map[census.Workload]int{}}
+	return &History{StoredRemovals: stored, evicted: map[types.UID]eviction{}, replicas: map[census.Workload]int{}, peaks: reservedPeaks{}}
 }
 
 // Forget drops what no longer matters, so that the history does not grow with time.

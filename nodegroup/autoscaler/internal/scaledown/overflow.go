@@ -26,7 +26,7 @@ func overflowNode(p *pass) (overflow *node) {
 	}
 	usable, least := 0, 0.0
 	for _, n := range p.nodes {
-		if n.Group == nil || n.State != cluster.Usable || !n.Open() || !servesPlanners(n) {
+		if n.Group == nil || n.State != cluster.Usable || !n.Open() || !servesPlanners(n) || awaitsSuccessors(n) {
 			continue
 		}
 		used := float64(n.Room.Requested().MilliCPU) / float64(max(n.Room.Allocatable().MilliCPU, 1))
@@ -41,6 +41,11 @@ func overflowNode(p *pass) (overflow *node) {
 		return nil
 	}
 	return overflow
+}
+
+// awaitsSuccessors reports whether a consolidation has bought the node for reserved pods, which must not be steered off it.
+func awaitsSuccessors(n *node) bool {
+	return n.Replacement && slices.ContainsFunc(n.Machine.Incoming, func(r cluster.Route) bool { return r.Owner != "" })
 }
 
 // servesPlanners reports whether a node has pods that their owner replaces, or is empty and open to any pod.

@@ -167,11 +167,16 @@ func (m move) remember() {
 	if m.to.Machine == nil || !m.Bound() || m.Reserved() && !m.HandsOver() {
 		return
 	}
-	route := cluster.Route{From: m.Cohort.Node, Batch: fit.Batch{Shape: m.Shape, Count: m.Count}}
-	if m.Reserved() {
-		route.Owner = m.Reservation.Owner
+	m.to.Machine.Incoming = append(m.to.Machine.Incoming, routeOf(m.PodSet, m.Count))
+}
+
+// routeOf is the route for so many of some bound pods.
+func routeOf(pods placement.PodSet, count int) cluster.Route {
+	route := cluster.Route{From: pods.Cohort.Node, Batch: fit.Batch{Shape: pods.Shape, Count: count}}
+	if pods.Reserved() {
+		route.Owner = pods.Reservation.Owner
 	}
-	m.to.Machine.Incoming = append(m.to.Machine.Incoming, route)
+	return route
 }
 
 // schedule places as many of the pods as fit in the snapshot. It appends where they went to moves, and returns how many are left.

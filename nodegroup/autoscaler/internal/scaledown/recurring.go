@@ -28,6 +28,18 @@ func (r *recurringLoad) observe(now time.Time, milliCPU int64) (rise int64) {
 	return rise
 }
 
+// ordinaryCPU adds up what the pods request that have no reservation.
+func ordinaryCPU(p *pass) (milliCPU int64) {
+	for _, n := range p.nodes {
+		for _, pods := range n.Placed {
+			if !pods.Reserved() {
+				milliCPU += int64(pods.Count) * pods.Shape.Requests().MilliCPU
+			}
+		}
+	}
+	return milliCPU
+}
+
 // freeCPU adds up what is left on the usable nodes.
 func freeCPU(p *pass) (free int64) {
 	for _, n := range p.nodes {

@@ -49,17 +49,15 @@ func trySwap(p *pass, m market, how attempt, old []oldNode, best gain, spent int
 	snapshot := p.Layout.Snapshot
 	defer snapshot.Undo(snapshot.Mark())
 	found, lacked := &swap{old: old}, p.bufferLacks(true)
-	var pods []*placement.Unplaced
+	var nodes []*node
 	var oldCost float64
 	rank := old[0].Group.Rank
 	for _, n := range old {
-		oldCost, rank = oldCost+n.price, min(rank, n.Group.Rank)
-		p.simulateDrain(n.node, n.Placed)
-		for _, set := range n.Placed {
-			pods = append(pods, &placement.Unplaced{PodSet: set})
-		}
+		nodes, oldCost, rank = append(nodes, n.node), oldCost+n.price, min(rank, n.Group.Rank)
 	}
-	slices.SortStableFunc(pods, func(a, b *placement.Unplaced) int { return placement.LargerFirst(a.Shape, b.Shape) })
+	pods := liftPods(p, nodes)
+	present := len(pods)
+	pods = append(pods, p.history.peaks.expectedBack(pods)...)
 	steps = podSteps * len(pods)
 	if how.useOthers {
 		rooms := p.Layout.Rooms(nil, func(n *placement.Node) bool {
@@ -70,10 +68,14 @@ func trySwap(p *pass, m market, how attempt, old []oldNode, best gain, spent int
 		}
 		steps += len(pods) * len(rooms) / triesPerStep
 	}
-	batches := placement.Batches(pods)
+	batches := placement.Batches(pods[:present])
 	if lost := p.bufferLacks(true) - lacked; lost > 0 {
 		batches = append(batches, fit.Batch{Shape: p.Buffer.Shape, Count: lost})
 	}
+	if len(batches) == 0 {
+		return nil, steps
+	}
+	batches = append(batches, placement.Batches(pods[present:])...)
 	var requests fit.Resources
 	for _, batch := range batches {
 		requests = requests.Plus(batch.Shape.Requests(), batch.Count)
@@ -83,7 +85,7 @@ func trySwap(p *pass, m market, how attempt, old []oldNode, best gain, spent int
 	if how.merge {
 		options, least = pack.Without(options, m.small), 0
 	}
-	if requests.Pods == 0 || oldCost-m.leastCost(requests) < max(least, best.saving)-costSlack {
+	if oldCost-m.leastCost(requests) < max(least, best.saving)-costSlack {
 		return nil, steps
 	}
 	limits.StepsSpent = spent + steps
@@ -102,12 +104,26 @@ func trySwap(p *pass, m market, how attempt, old []oldNode, best gain, spent int
 	return found, steps
 }
 
+// liftPods simulates the nodes' drains, and returns their pods from the largest down.
+func liftPods(p *pass, nodes []*node) (pods []*placement.Unplaced) {
+	for _, n := range nodes {
+		p.simulateDrain(n, n.Placed)
+		for _, set := range n.Placed {
+			pods = append(pods, &placement.Unplaced{PodSet: set})
+		}
+	}
+	slices.SortStableFunc(pods, func(a, b *placement.Unplaced) int { return placement.LargerFirst(a.Shape, b.Shape) })
+	return pods
+}
+
 // routesTo says which old nodes the pods of a new one come from, and takes those pods out of the index.
 func routesTo(bought pack.Node, index map[*fit.Shape][]*placement.Unplaced) (routes []cluster.Route) {
 	for _, batch := range bought.Pods {
 		for _, u := range index[batch.Shape] {
 			if count := min(u.Count, batch.Count); count > 0 {
-				routes = append(routes, cluster.Route{From: u.Cohort.Node, Batch: fit.Batch{Shape: u.Shape, Count: count}})
+				if u.Bound() {
+					routes = append(routes, routeOf(u.PodSet, count))
+				}
 				u.Count, batch.Count = u.Count-count, batch.Count-count
 			}
 		}

@@ -129,7 +129,7 @@ func (t *trial) chooseTargets(candidates []candidate) {
 		}
 	}
 	t.targets = t.layout.Rooms(nil, func(n *placement.Node) bool {
-		return usableAndKept(n) && !isCandidate[n.Index] && !n.Replaced && !n.Replacement
+		return usableAndKept(n) && !isCandidate[n.Index] && !n.Consolidating()
 	})
 	for _, c := range slices.Backward(candidates) {
 		if c.cause == marks.CauseUnneeded && c.Open() {

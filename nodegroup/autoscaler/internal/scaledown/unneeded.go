@@ -37,7 +37,7 @@ type candidate struct {
 func (u unneededNodes) apply(p *pass) {
 	var expected int64
 	if len(p.Layout.Reservations) > 0 {
-		expected = p.history.recurring.observe(p.view.Now, summarize(p.nodes).MilliCPU)
+		expected = p.history.recurring.observe(p.view.Now, ordinaryCPU(p))
 	}
 	if candidates := u.candidates(p); len(candidates) > 0 {
 		removable, moves := tryRemoving(p, candidates, expected)
