@@ -86,7 +86,9 @@ func (n *nodes) Maintain(ctx context.Context, state intent.State) error {
 	claim.Memory = cmp.Or(sizedPodOf(state.Subject()).memory, claim.Memory)
 	if !state.Observation().MayShrink {
 		pods := placePods(state, quote, 0, quote.TemplateMilliCPU)
-		claim.Pods = max(claim.Pods, len(pods.names)-int(pods.moving))
+		// A rollout's surge above the maximum gets no room, which would have to be given up again while still unknown.
+		most := max(state.Settings().Replicas, state.Subject().Limits.MaxReplicas)
+		claim.Pods = max(claim.Pods, min(len(pods.names)-int(pods.moving), int(most)))
 		claim.Release = nil
 	}
 	return n.reserve(ctx, state, claim)
