@@ -113,7 +113,9 @@ func readSizing(get mapping, s *world.Service) {
 	}
 	sizing := get("sizing").mapping("cpu", "memory", "lowerLimits", "minHistory")
 	s.Sizing = world.Sizing{CPU: sizing("cpu").boolean(false), Memory: sizing("memory").boolean(false), LowerLimits: sizing("lowerLimits").boolean(false)}
-	s.Sizing.MinHistory = sizing("minHistory").multiple(time.Minute, world.Day, time.Minute, 30*world.Day)
+	if get("sizing").given() {
+		s.Sizing.MinHistory = sizing("minHistory").multiple(time.Minute, world.Day, time.Minute, 30*world.Day)
+	}
 	if s.Sizing.Memory && !get("memoryUse").given() {
 		sizing("memory").failf("it needs the service's memoryUse")
 	}
