@@ -92,7 +92,7 @@ func TestAnOversizedDeploymentGivesBackNodes(t *testing.T) {
 		assert.EqualValues(t, 1, pod.Generation, "it started small, and was never resized")
 	}
 	assert.Zero(t, cloud.Requests(fake.LKECreatePool))
-	assert.Regexp(t, `SHARE/H(.|\n)* 0\.0\d+ `, env.Kubectl(t, "get", "intents"))
+	assert.Regexp(t, `SHARE/H(.|\n)* 0\.0\d+ `, env.Kubectl(t, "get", "intents", "-o", "wide"))
 
 	require.NoError(t, standby.Stop())
 	assert.Contains(t, awaitWebhook(v1alpha1.ReasonWebhookDown), "the webhook would free")

@@ -13,10 +13,10 @@ import (
 // +kubebuilder:printcolumn:name="Target",type=string,JSONPath=`.spec.targetRef.name`
 // +kubebuilder:printcolumn:name="Met",type=string,JSONPath=`.status.conditions[?(@.type=="Met")].status`
 // +kubebuilder:printcolumn:name="Mode",type=string,JSONPath=`.status.conditions[?(@.type=="Acting")].reason`
-// +kubebuilder:printcolumn:name="Share/h",type=number,JSONPath=`.status.cost.hourly`
 // +kubebuilder:printcolumn:name="Why",type=string,JSONPath=`.status.conditions[?(@.type=="Met")].message`
 // +kubebuilder:printcolumn:name="Priority",type=number,JSONPath=`.spec.priority`,priority=1
 // +kubebuilder:printcolumn:name="Hourly cost",type=number,JSONPath=`.status.lastPlan.hourlyCost`,priority=1
+// +kubebuilder:printcolumn:name="Share/h",type=number,JSONPath=`.status.cost.hourly`,priority=1
 // +kubebuilder:printcolumn:name="Plan",type=string,JSONPath=`.status.planReason`,priority=1
 // +kubebuilder:printcolumn:name="Bounds",type=string,JSONPath=`.status.bounds.message`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`

@@ -29,9 +29,6 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Acting")].reason
       name: Mode
       type: string
-    - jsonPath: .status.cost.hourly
-      name: Share/h
-      type: number
     - jsonPath: .status.conditions[?(@.type=="Met")].message
       name: Why
       type: string
@@ -41,6 +38,10 @@ spec:
       type: number
     - jsonPath: .status.lastPlan.hourlyCost
       name: Hourly cost
+      priority: 1
+      type: number
+    - jsonPath: .status.cost.hourly
+      name: Share/h
       priority: 1
       type: number
     - jsonPath: .status.planReason
