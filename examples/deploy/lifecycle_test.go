@@ -91,9 +91,9 @@ func TestInstallPauseAndLeave(t *testing.T) {
 	c.awaitReason(t, "mail", v1alpha1.ConditionMet, "Asleep")
 	require.Greater(t, len(c.cloud.Pools()), 1, "it has bought a pool")
 
-	c.follow(t, "deploying.md", "paused=true")
+	c.follow(t, "pausing.md", "paused=true")
 	c.awaitReason(t, "web", v1alpha1.ConditionActing, "Paused")
-	c.follow(t, "deploying.md", "paused-")
+	c.follow(t, "pausing.md", "paused-")
 	c.awaitReason(t, "web", v1alpha1.ConditionActing, "Active")
 
 	c.handWorkloadsBack(t)
@@ -143,7 +143,7 @@ func (c *cluster) removeTrimtab(t *testing.T) {
 			{"key": "ToBeDeletedByClusterAutoscaler", "value": "1", "effect": "NoSchedule"}]}}`)
 	c.Kubectl(t, "annotate", "--overwrite", "pod", web[0], "trimtab.dev/sized=[]", corev1.PodDeletionCost+"=-2147483647")
 	c.Kubectl(t, "annotate", "--overwrite", "pod", web[1], corev1.PodDeletionCost+"=5")
-	c.follow(t, "deploying.md", "paused=true")
+	c.follow(t, "pausing.md", "paused=true")
 	machines := len(c.cloud.Machines())
 
 	c.follow(t, "leaving.md", "helm uninstall")
