@@ -16,11 +16,18 @@ type perIntent[T any] struct {
 }
 
 func (p *perIntent[T]) put(subject intent.Subject, value T) {
+	p.update(subject, func(held *T) { *held = value })
+}
+
+// update changes the value in place. One that is not there starts as zero.
+func (p *perIntent[T]) update(subject intent.Subject, change func(*T)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.values == nil {
 		p.values = map[types.NamespacedName]T{}
 	}
+	value := p.values[subject.Intent]
+	change(&value)
 	p.values[subject.Intent] = value
 }
 

@@ -27,15 +27,21 @@ func NewNodes(capacity nodegroup.Capacity) Actuator { return &nodes{capacity: ca
 
 type nodes struct {
 	capacity nodegroup.Capacity
-	// leftOver holds since when each intent's pods could have grown into CPU that nobody used.
-	leftOver perIntent[time.Time]
-	// provided holds what each intent's last price list has provided, until its plan is followed.
-	provided  perIntent[*[]provided]
-	ownClaims perIntent[ownClaim]
-	// declined has the intents whose last plan did not take what was provided, and whether it dropped the claim.
-	declined perIntent[bool]
-	// sizesStated has the intents that may have a reservation of sizes alone.
-	sizesStated perIntent[struct{}]
+	records  perIntent[nodesRecord]
+}
+
+// nodesRecord is what the nodes actuator remembers of one intent.
+type nodesRecord struct {
+	// leftOver is since when the pods could have grown into CPU that nobody used, or zero.
+	leftOver time.Time
+	// provided is what the last price list has provided, until its plan is followed.
+	provided *[]provided
+	// ownClaim is nil unless the planner wrote the claim itself.
+	ownClaim *ownClaim
+	// declined is true if the last plan did not take what was provided, and claimDropped if it left out the claim.
+	declined, claimDropped bool
+	// sizeStated is true if there may be a reservation of sizes alone.
+	sizeStated bool
 }
 
 func (*nodes) Name() string { return NodesName }
@@ -51,15 +57,16 @@ func (n *nodes) Prices(ctx context.Context, state intent.State) (PriceList, erro
 		return nil, fmt.Errorf("quote nodes: %w", err)
 	}
 	prices, now := newNodePrices(state, quote), state.Observation().Time
-	n.provided.put(state.Subject(), prices.provided)
-	prices.claimDropped, prices.declined = n.declined.take(state.Subject())
-	since, _ := n.leftOver.take(state.Subject())
-	if size := prices.fillingSize(); size > 0 {
-		since = cmp.Or(since, now)
-		if n.leftOver.put(state.Subject(), since); !sharesNodes(quote) || now.Sub(since) >= unusedFor {
+	size := prices.fillingSize()
+	n.records.update(state.Subject(), func(r *nodesRecord) {
+		prices.declined, prices.claimDropped = r.declined, r.claimDropped
+		r.provided, r.declined, r.claimDropped = prices.provided, false, false
+		if size <= 0 {
+			r.leftOver = time.Time{}
+		} else if r.leftOver = cmp.Or(r.leftOver, now); !sharesNodes(quote) || now.Sub(r.leftOver) >= unusedFor {
 			prices.freeSize = size
 		}
-	}
+	})
 	return prices, nil
 }
 
@@ -87,19 +94,19 @@ func (n *nodes) Maintain(ctx context.Context, state intent.State) error {
 	if !state.Observation().MayShrink {
 		pods := placePods(state, quote, 0, quote.TemplateMilliCPU)
 		// A rollout's surge above the maximum gets no room, which would have to be given up again while still unknown.
-		most := max(state.Settings().Replicas, state.Subject().Limits.MaxReplicas)
-		claim.Pods = max(claim.Pods, min(len(pods.names)-int(pods.moving), int(most)))
+		claim.Pods = max(claim.Pods, min(len(pods.names)-int(pods.moving), mostReplicas(state)))
 		claim.Release = nil
 	}
 	return n.reserve(ctx, state, claim)
 }
 
+// mostReplicas is how many replicas the workload has or may have. Room beyond them serves nobody, whatever is unknown.
+func mostReplicas(state intent.State) int {
+	return int(max(state.Settings().Replicas, state.Subject().Limits.MaxReplicas))
+}
+
 func (n *nodes) Forget(ctx context.Context, subject intent.Subject) error {
-	n.leftOver.take(subject)
-	n.provided.take(subject)
-	n.ownClaims.take(subject)
-	n.declined.take(subject)
-	n.sizesStated.take(subject)
+	n.records.take(subject)
 	return n.capacity.Cancel(ctx, demandOf(subject).Owner)
 }
 

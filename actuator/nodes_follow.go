@@ -26,35 +26,46 @@ type ownClaim struct{ least, most int32 }
 // Follow lets a reservation stand only if it was worked out for the settings that the plan leaves.
 // Otherwise it cancels it. The pods are then ordinary ones, and the autoscaler buys and removes nodes for them.
 func (n *nodes) Follow(ctx context.Context, state intent.State, actions []Action) ([]Action, error) {
-	subject, settings := state.Subject(), state.Settings()
+	settings := state.Settings()
 	var claim *nodegroup.Claim
 	for _, action := range actions {
 		if settings = action.Settings; action.Claim != nil {
 			claim = action.Claim
 		}
 	}
-	var offered []provided
-	if list, priced := n.provided.take(subject); priced {
-		offered = *list
+	var stands bool
+	n.records.update(state.Subject(), func(r *nodesRecord) { stands = r.follow(settings, claim) })
+	if stands {
+		return actions, nil
 	}
+	return slices.DeleteFunc(slices.Clone(actions), func(action Action) bool { return action.Claim != nil }), n.cancelHeld(ctx, state.Subject())
+}
+
+// follow takes in the settings that a plan leaves and its claim, if it has one. It reports whether the reservation stands.
+func (r *nodesRecord) follow(settings intent.Settings, claim *nodegroup.Claim) (stands bool) {
+	var offered []provided
+	if r.provided != nil {
+		offered = *r.provided
+	}
+	own := r.ownClaim
+	r.provided, r.ownClaim = nil, nil
 	sameClaim := func(p provided) bool { return reflect.DeepEqual(p.claim, claim) }
-	own, hasOwn := n.ownClaims.take(subject)
 	// The pods may stay smaller than their room, as they do where no actuator resizes them.
 	taken := func(p provided) bool { return p.replicas == settings.Replicas && p.cpu >= settings.CPU && sameClaim(p) }
 	switch {
 	case slices.ContainsFunc(offered, taken):
-		return actions, nil
+		return true
 	case claim != nil && !slices.ContainsFunc(offered, sameClaim):
-		n.ownClaims.put(subject, ownClaim{min(settings.Replicas, int32(claim.Pods)), max(settings.Replicas, int32(claim.Pods))})
-		return actions, nil
-	case claim == nil && hasOwn && own.least <= settings.Replicas && settings.Replicas <= own.most:
-		n.ownClaims.put(subject, own)
-		return actions, nil
+		r.ownClaim = &ownClaim{min(settings.Replicas, int32(claim.Pods)), max(settings.Replicas, int32(claim.Pods))}
+		return true
+	case claim == nil && own != nil && own.least <= settings.Replicas && settings.Replicas <= own.most:
+		r.ownClaim = own
+		return true
 	}
 	if len(offered) > 0 {
-		n.declined.put(subject, !slices.ContainsFunc(offered, sameClaim))
+		r.declined, r.claimDropped = true, !slices.ContainsFunc(offered, sameClaim)
 	}
-	return slices.DeleteFunc(slices.Clone(actions), func(action Action) bool { return action.Claim != nil }), n.cancelHeld(ctx, subject)
+	return false
 }
 
 func (n *nodes) cancelHeld(ctx context.Context, subject intent.Subject) error {

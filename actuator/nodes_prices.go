@@ -30,7 +30,7 @@ type nodePrices struct {
 	costs   map[podCount]float64
 	// provided is kept apart, as it outlives the quote.
 	provided *[]provided
-	// declined is true if the last plan did not take what was provided, and claimDropped if it left out the claim.
+	// declined and claimDropped are the record's, from the last plan.
 	declined, claimDropped bool
 }
 

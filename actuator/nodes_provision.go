@@ -28,7 +28,8 @@ func (p *nodePrices) Provide(needed intent.Settings) Provision {
 		Handover: (seen.PodStart + handoverPasses).Round(handoverPasses / 2),
 	}
 	if !seen.MayShrink {
-		claim.Pods = max(claim.Pods, min(held.Pods, p.mostPods()))
+		// Room that is already held also stays for pods that are still there beyond the replicas.
+		claim.Pods = max(claim.Pods, min(held.Pods, max(mostReplicas(p.state), countPods(p.state))))
 	}
 	allowed := min(claim.Pods, p.quote.MaxPods(claim.MilliCPU))
 	// Where nodes are shared, only the autoscaler sees enough to say which should go.
@@ -54,13 +55,11 @@ func (p *nodePrices) Provide(needed intent.Settings) Provision {
 	return provision
 }
 
-// mostPods is how many pods the workload has or may have. Room beyond them serves nobody, whatever is unknown.
-func (p *nodePrices) mostPods() int {
-	live := 0
-	for range p.state.Pods() {
-		live++
+func countPods(state intent.State) (pods int) {
+	for range state.Pods() {
+		pods++
 	}
-	return max(live, int(p.state.Settings().Replicas), int(p.state.Subject().Limits.MaxReplicas))
+	return pods
 }
 
 // running is what should run now, given the room that has arrived, and which pods go first.

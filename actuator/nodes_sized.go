@@ -56,10 +56,10 @@ func onlySizes(state intent.State) bool {
 // its next pods ask for. Otherwise a drain would count on room for pods as small as those that it evicts.
 func (n *nodes) stateSize(ctx context.Context, state intent.State) (err error) {
 	subject := state.Subject()
-	_, stated := n.sizesStated.take(subject)
+	var stated bool
+	n.records.update(subject, func(r *nodesRecord) { stated, r.sizeStated = r.sizeStated, subject.Sized != nil })
 	switch pod := sizedPodOf(subject); {
 	case subject.Sized != nil:
-		n.sizesStated.put(subject, struct{}{})
 		claim := nodegroup.Claim{MilliCPU: int64(state.Settings().CPU) + pod.otherCPU, Memory: pod.memory}
 		err = n.capacity.Reserve(ctx, nodegroup.Reservation{Demand: demandOf(subject), Claim: claim, SizeOnly: true, TTL: reservationTTL})
 	case stated:
