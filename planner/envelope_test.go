@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
@@ -100,6 +101,7 @@ func TestEnvelopeHoldsUnderArbitraryKPIs(t *testing.T) {
 				require.True(t, to.Replicas >= limits.MinReplicas && to.Replicas <= limits.MaxReplicas && to.CPU >= limits.MinCPU && to.CPU <= limits.MaxCPU, why)
 				if milliCores(to) < milliCores(from) {
 					require.True(t, s.Observation.MayShrink, why)
+					require.False(t, s.Objectives[0].Value.Missed() && strings.HasPrefix(plan.Reason, "p95"), "a miss is no cause to shrink: "+why)
 					require.GreaterOrEqual(t, milliCores(to), 1000*cores-1e-6, "below the CPU in use: "+why)
 				}
 				require.False(t, to.CPU > from.CPU && to.Replicas < from.Replicas, "pods went before the others had grown: "+why)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -188,5 +189,22 @@ func TestPodsThatAPersonMakesSmallerDoNotRunAway(t *testing.T) {
 				})
 			})
 		}
+	}
+}
+
+func TestShrinkingDuringAMissGivesItsTrueCause(t *testing.T) {
+	for want, most := range map[string]int32{"the limit is 8 replicas": 8, "more capacity does not help p95": 128} {
+		everyPlanner(t, flat, 500, func(t *testing.T, loop *looptest.Loop) {
+			startAt(loop, 12)
+			loop.Subject.Limits.MaxReplicas = most
+			for range 240 {
+				before := replicas(loop)
+				if loop.Run(looptest.Interval); replicas(loop) < before {
+					assert.Equal(t, want+": replicas ", strings.SplitAfter(loop.Plan.Reason, "replicas ")[0])
+					return
+				}
+			}
+			assert.Fail(t, "it never shrank", want)
+		})
 	}
 }

@@ -11,13 +11,14 @@ import (
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/planner"
 	"github.com/trimtab-go/trimtab/planner/internal/envelope"
+	"github.com/trimtab-go/trimtab/planner/internal/sample"
 )
 
 // explain gives a plan's line. Without actions it holds no measurement, so that a steady status is not rewritten.
 func (p *pass) explain(plan planner.Plan, decision envelope.Decision, found solution, provision actuator.Provision) string {
 	var caveats []string
 	if len(decision.Unreachable) > 0 {
-		caveats = append(caveats, "more capacity does not help "+strings.Join(decision.Unreachable, ", "))
+		caveats = append(caveats, decision.GivenUp())
 	} else if !found.met && !p.sample.Missed() && !p.sample.Queue.Missed() {
 		caveats = append(caveats, "no state within the limits meets every objective, so this is the closest")
 	}
@@ -49,8 +50,8 @@ func (p *pass) explain(plan planner.Plan, decision envelope.Decision, found solu
 		changes = append(changes, fmt.Sprintf("%s$%.3f/h", sign, math.Abs(change)))
 	}
 	line := strings.Join(changes, ", ")
-	if cause := p.cause(); cause != "" {
-		line = cause + ": " + line
+	if cause := p.cause(plan.Actions[len(plan.Actions)-1].Settings, decision, provision); cause != "" {
+		line, caveats = cause+": "+line, slices.DeleteFunc(caveats, func(caveat string) bool { return caveat == cause })
 	}
 	return strings.Join(append([]string{line}, caveats...), "; ")
 }
@@ -62,19 +63,45 @@ func (p *pass) shortage(provision actuator.Provision) string {
 	return cmp.Or(provision.ShortBecause, "the autoscaler's limits leave too little room")
 }
 
-// cause names a missed objective, or else what the plan was sized for.
-func (p *pass) cause() string {
-	var measured string
+// cause says why the plan goes to the settings. A miss that calls for more capacity is never the cause of less.
+func (p *pass) cause(to intent.Settings, decision envelope.Decision, provision actuator.Provision) string {
+	change := cmp.Compare(totalCPU(to), totalCPU(p.sample.Settings))
+	// The plan is cut short if fewer pods may run than were decided on.
+	shrinks, cutShort := change < 0, change < 0 && to.Replicas < decision.Settings.Replicas
+	switch {
+	case cutShort && provision.Short > 0:
+		return p.shortage(provision)
+	case cutShort && decision.Settings.CPU > to.CPU:
+		return "making room for larger pods"
+	case cutShort:
+		return "waiting for room"
+	case change <= 0 && decision.WhyLess != "":
+		return decision.WhyLess
+	}
 	for i := range p.objectives {
-		objective := &p.objectives[i]
-		value, known := objective.Value.Get()
-		if !known || measured != "" && !objective.Missed() {
-			continue
+		switch objective := &p.objectives[i]; {
+		case !objective.Missed():
+		case !shrinks || !sample.NeedsCapacity(objective.Objective):
+			return objective.measurement()
+		case totalCPU(decision.Settings) >= totalCPU(p.inForce()):
+			return fmt.Sprintf("pods beyond the %d planned were spare", decision.Settings.Replicas)
 		}
-		relation := [...]string{"<", "=", ">"}[1+cmp.Compare(value, objective.Bound())]
-		if measured = fmt.Sprintf("%s %.4g %s %.6g", objective.name, value, relation, objective.Bound()); objective.Missed() {
-			return measured
-		}
+	}
+	return p.sizedFor()
+}
+
+// measurement gives a known value beside its bound, as in "p95 240 > 200".
+func (t *tracked) measurement() string {
+	value, _ := t.Value.Get()
+	relation := [...]string{"<", "=", ">"}[1+cmp.Compare(value, t.Bound())]
+	return fmt.Sprintf("%s %.4g %s %.6g", t.name, value, relation, t.Bound())
+}
+
+// sizedFor names the forecast that the plan follows, or else the first objective that is met.
+func (p *pass) sizedFor() string {
+	var measured string
+	if i := slices.IndexFunc(p.objectives, func(each tracked) bool { return each.Value.Err() == nil && !each.Missed() }); i >= 0 {
+		measured = p.objectives[i].measurement()
 	}
 	switch demand, forecast := p.demand.Get(); {
 	case p.forUsage > 0 && p.forUsage >= p.known.planned:

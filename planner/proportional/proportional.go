@@ -9,7 +9,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -91,8 +90,10 @@ func (p *Planner) Plan(ctx context.Context, current, _ intent.State) (planner.Pl
 	ratio := max(seen.Ratio, level, seen.Guard.Ratio)
 	changed := decision.Settings != seen.Settings
 	switch {
+	case decision.WhyLess != "":
+		plan.Reason = decision.WhyLess
 	case len(decision.Unreachable) > 0:
-		plan.Reason = "more capacity does not help " + strings.Join(decision.Unreachable, ", ")
+		plan.Reason = decision.GivenUp()
 	case changed && proposal.ForUsage >= decision.Settings.Replicas:
 		plan.Reason = fmt.Sprintf("%.3g cores in use", cores)
 	case changed && ratio > 0:

@@ -12,8 +12,10 @@ package envelope
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/trimtab-go/trimtab/intent"
@@ -103,9 +105,16 @@ type Decision struct {
 	Settings intent.Settings
 	// Why says what overruled the proposal, or is empty.
 	Why string
+	// WhyLess says why capacity goes, if that is not for the lack of a need. A miss is never the cause of that.
+	WhyLess string
 	// Unreachable names the objectives that have been given up for now, and Cause says why.
 	Unreachable []string
 	Cause       string
+}
+
+// GivenUp puts Unreachable in words.
+func (d *Decision) GivenUp() string {
+	return "more capacity does not help " + strings.Join(d.Unreachable, ", ")
 }
 
 // step is the work of one call to Apply.
@@ -139,7 +148,24 @@ func (e *Envelope) Apply(state intent.State, s *sample.Sample, model *capacity.M
 		e.wanted = nil
 	}
 	decision.Settings = this.withinLimits(decision.Settings)
+	decision.WhyLess = this.whyLess(&decision)
 	return decision
+}
+
+// whyLess names the exception to barsShrinking, or the limit, under which a decision takes capacity away.
+func (s *step) whyLess(decision *Decision) string {
+	switch to := decision.Settings; {
+	case to.Replicas == s.limits.MaxReplicas && to.Replicas < max(s.Current.Replicas, s.sample.Settings.Replicas):
+		return fmt.Sprintf("the limit is %d replicas", to.Replicas)
+	case to.CPU == s.limits.MaxCPU && to.CPU < s.Current.CPU:
+		return fmt.Sprintf("the limit is %v of CPU", to.CPU)
+	case total(to) >= total(s.Current):
+	case len(decision.Unreachable) > 0:
+		return decision.GivenUp()
+	case s.sample.Missed():
+		return "too few requests for the miss to count"
+	}
+	return ""
 }
 
 func (s *step) remember() {
