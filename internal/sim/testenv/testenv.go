@@ -97,7 +97,8 @@ type Process struct {
 	Controller *controller.Controller
 }
 
-// Launch starts a process that shares nothing with the ones before it.
+// Launch starts a process that shares nothing with the ones before it. Each loop has one worker, so
+// its calls come in a fixed order, and a simulation's hooks need no lock.
 func (e *Env) Launch(config Config) (*Process, error) {
 	e.Cluster.ResetInformers()
 	provider, err := e.Cloud.Provider(config.Cloud)
@@ -110,7 +111,7 @@ func (e *Env) Launch(config Config) (*Process, error) {
 		return nil, err
 	}
 	actuators := append(actuator.Defaults(client), actuator.NewNodes(p.Autoscaler))
-	config.Controller.Clock, config.Controller.Informers = e.Clock, e.Cluster.Informers()
+	config.Controller.Clock, config.Controller.Informers, config.Controller.Workers = e.Clock, e.Cluster.Informers(), 1
 	if config.Webhook {
 		config.Controller.Webhook.Check = func() error { return nil }
 	}
