@@ -1,6 +1,7 @@
 package controller_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -15,7 +16,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/trimtab-go/trimtab/fake"
+	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
+	"github.com/trimtab-go/trimtab/kpi"
+	"github.com/trimtab-go/trimtab/planner"
 )
 
 // These tests are of how a workload gets out of a size that does not suit it.
@@ -124,6 +128,59 @@ func TestOneKillUndoesALoweredLimit(t *testing.T) {
 	w.requireSize("46m/1 230Mi/300Mi")
 	w.kill()
 	w.requireSize("46m/1 345Mi/2Gi")
+}
+
+func TestANewImageRunsUnderTheTemplatesLimitUntilItsUseIsKnown(t *testing.T) {
+	for name, start := range map[string]func(*sizedWorld){"in place": func(w *sizedWorld) { w.start() }, "with the webhook": func(w *sizedWorld) { w.withWebhook() }} {
+		t.Run(name, func(t *testing.T) {
+			w := newSizedWorld(t)
+			w.editSpec(func(s *v1alpha1.IntentSpec) { s.Sizing.LowerLimits = true })
+			start(w)
+			w.run(time.Minute)
+			w.release(func(c *corev1.Container) { c.Env = []corev1.EnvVar{{Name: "LOG", Value: "debug"}} })
+			w.requireSize("46m/1 230Mi/300Mi", "the same image")
+
+			w.release(func(c *corev1.Container) { c.Image = "app:2" })
+			w.requireSize(cutSize, "the request stays, so no node is needed")
+			w.mib = 400
+			w.leap(23 * time.Hour)
+			w.requireSize("46m/1 460Mi/2Gi")
+			w.leap(2 * time.Hour)
+			w.requireSize("46m/1 460Mi/600Mi")
+		})
+	}
+}
+
+func TestAMissAtZeroSaysNothingOfTheSize(t *testing.T) {
+	w := newSizedWorld(t).withObjectives()
+	w.Add(profile("queue", kpi.Backlog))
+	w.editSpec(func(s *v1alpha1.IntentSpec) {
+		s.Objectives[0] = v1alpha1.Objective{Name: "backlog", Value: 100, MeasuredBy: "queue"}
+	})
+	w.source.Set("queue", 0)
+	w.start().run(5 * time.Minute)
+	w.requireSize(cutSize)
+	w.schedule("night", 0, time.Hour, unset, 0)
+	w.run(time.Minute)
+	require.Zero(t, w.replicas())
+	w.source.Set("queue", 5000)
+	w.leap(time.Hour)
+	w.source.Set("queue", 0)
+	w.run(5 * time.Minute)
+	w.requireSize(cutSize)
+}
+
+func TestNoPlannerIsAskedAboutAnIntentThatOnlySizes(t *testing.T) {
+	for _, replicas := range []int32{4, 0} {
+		w := newSizedWorld(t)
+		w.planner = planner.Func(func(context.Context, intent.State, intent.State) (planner.Plan, error) {
+			assert.Fail(t, "the planner was asked", "at %d replicas", replicas)
+			return planner.Plan{}, nil
+		})
+		w.scale(replicas)
+		w.start().run(time.Minute)
+		assert.Equal(t, replicas, w.replicas())
+	}
 }
 
 func TestARaisedLimitLastsUntilAReleaseSetsAnother(t *testing.T) {

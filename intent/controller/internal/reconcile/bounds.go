@@ -53,7 +53,7 @@ func (p *pass) bound(ctx context.Context) {
 func (p *pass) decide(ctx context.Context, subject *intent.Subject, current, desired intent.State) (actions []actuator.Action, planned bool) {
 	result, acting := &p.result, p.result.Mode.Acting()
 	replicas, reason := result.Stated.Demand(current, p.sleep())
-	if len(p.spec.Objectives) == 0 && current.Settings().Replicas > 0 {
+	if len(p.spec.Objectives) == 0 && reason == "" {
 		result.Outcome.Plan.Reason = "there are no objectives, so the replicas are left alone"
 		return nil, false
 	}

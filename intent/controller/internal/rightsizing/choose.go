@@ -65,6 +65,8 @@ func (s *Sizer) Choose(tracked *v1alpha1.SizingStatus, facts *Facts) (*v1alpha1.
 		return tracked, nil
 	}
 	status, guaranteed := clone(tracked), podsize.QoS(s.original) == corev1.PodQOSGuaranteed
+	// The history says nothing of a new image's peak, so it runs under the template's limit wherever that takes no room.
+	lowerLimits := s.spec.LowerLimits && (guaranteed || facts.Now.Sub(s.released) >= s.spec.MinHistory)
 	var changes []Change
 	for container := range podsize.Containers(s.original) {
 		entry := podsize.Find(status.Containers, container.Name)
@@ -77,7 +79,7 @@ func (s *Sizer) Choose(tracked *v1alpha1.SizingStatus, facts *Facts) (*v1alpha1.
 				progress: progressOf(entry, name), pace: paceOf(name), use: facts.Use(container.Name),
 				subject: recommend.Container{
 					Original: podsize.Stored(entry.Original, name), Current: Current(entry, name),
-					Guaranteed: guaranteed, LowerLimits: s.spec.LowerLimits, StartTime: recommend.StartTime(container),
+					Guaranteed: guaranteed, LowerLimits: lowerLimits, StartTime: recommend.StartTime(container),
 				},
 			}
 			if change := c.make(); change.To != change.From {

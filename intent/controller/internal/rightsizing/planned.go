@@ -75,7 +75,8 @@ func (p *planned) observe(plan *Plan, now time.Time) {
 	if p.strained.IsZero() || plan.Strain > calmShare || !plan.Observation.MayShrink {
 		p.strained = now
 	}
-	if !plan.Missed {
+	// A backlog that builds up while the workload is at zero says nothing of its pods' size.
+	if !plan.Missed || plan.Observation.Settings.Replicas == 0 {
 		p.missedSince = time.Time{}
 	} else if p.missedSince.IsZero() {
 		p.missedSince = now

@@ -29,6 +29,8 @@ type Sizer struct {
 	// original is a new pod as it would be admitted without sizing.
 	original    *corev1.PodSpec
 	limitRanges []*corev1.LimitRange
+	// released is when a container was last seen to get another image, or zero.
+	released time.Time
 
 	refusals map[slot]refusal
 	pods     map[types.UID]*podRecord
@@ -52,6 +54,7 @@ func (s *Sizer) Track(stored *v1alpha1.SizingStatus, sizing spec.Sizing, w workl
 	if stored != nil && stored.Workload == w.String() {
 		earlier = stored.Containers
 	}
+	before := s.original
 	s.spec, s.limitRanges, s.original = sizing, limitRanges, declared(w, limitRanges)
 	var newest *corev1.PodSpec
 	var resized bool
@@ -63,6 +66,9 @@ func (s *Sizer) Track(stored *v1alpha1.SizingStatus, sizing spec.Sizing, w workl
 	}
 	status := &v1alpha1.SizingStatus{Workload: w.String()}
 	for container := range podsize.Containers(s.original) {
+		if was := containerIn(before, container.Name); was != nil && was.Image != container.Image {
+			s.released = now
+		}
 		entry := v1alpha1.ContainerSizing{Name: container.Name}
 		if found := podsize.Find(earlier, container.Name); found != nil {
 			entry = *found
