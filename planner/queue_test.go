@@ -174,6 +174,48 @@ func TestWorkersWakeToALargeBacklog(t *testing.T) {
 	}
 }
 
+func TestOneWorkerGrowsToASurge(t *testing.T) {
+	for name, c := range map[string]struct {
+		before float64
+		asleep bool
+	}{
+		"awake, with no work before": {0, false}, "awake, with a little": {workerRate / 3, false},
+		"woken, with no work before": {0, true}, "woken, with a little": {workerRate / 3, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachWorker(t, bothQueueTypes, func(t *testing.T, worker *looptest.Worker) {
+				worker.Load = c.before
+				worker.Run(30 * time.Minute)
+				require.Equal(t, 1, replicas(worker.Loop))
+				if seen := &worker.Observation; c.asleep {
+					// The surge began before the planner was asked again.
+					seen.Time, seen.Ready = seen.Time.Add(8*time.Hour), 0
+					for second := range 45 {
+						worker.Add(4*arrivalRate, seen.Time.Add(time.Duration(second-45)*time.Second))
+					}
+				}
+				worker.Load = 4 * arrivalRate
+				record := worker.Run(12 * time.Minute)
+				assert.GreaterOrEqual(t, replicas(worker.Loop), 4*neededWorkers, "%v", record.Changes)
+				worker.Run(time.Hour)
+				assertSized(t, worker, 4*neededWorkers)
+			})
+		})
+	}
+}
+
+func TestAPoisonMessageIsFoundOutByWorkersThatHaveDoneNothing(t *testing.T) {
+	eachWorker(t, []kpi.Type{kpi.QueueAge}, func(t *testing.T, worker *looptest.Worker) {
+		worker.Load = 0
+		worker.Run(30 * time.Minute)
+		worker.Load, worker.Rate, worker.Poisoned = arrivalRate, 0, worker.Observation.Time
+		record := worker.Run(30 * time.Minute)
+		assert.LessOrEqual(t, record.MostReplicas, int32(8), "%v", record.Changes)
+		assert.Equal(t, 1, replicas(worker.Loop), "%v", record.Changes)
+		assert.Equal(t, []string{"queue"}, worker.Plan.Unreachable)
+	})
+}
+
 func TestSlowJobsAreSizedToo(t *testing.T) {
 	eachWorker(t, []kpi.Type{kpi.Backlog}, func(t *testing.T, worker *looptest.Worker) {
 		worker.Rate, worker.Load, worker.Target, worker.CPUTime = 1.0/120, 5.0/60, 50, 1200*worker.CPUTime

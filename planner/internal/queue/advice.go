@@ -99,9 +99,12 @@ func (m *Model) forWork(s *sample.Sample, outlook Outlook, forArrivals int32) in
 		if m.now.level > aim {
 			fall = provenFall
 		}
-		if rate = max(r.perPod(), fall*m.Rate, 1e-9); m.Measured.IsZero() || rate < fullSpeed*m.Rate {
+		switch rate = max(r.perPod(), fall*m.Rate, 1e-9); {
+		case m.blind(s):
+			most = blindGrowth * max(m.base.pods, 1)
+		case m.Measured.IsZero() || rate < fullSpeed*m.Rate:
 			most = trialGrowth * max(m.base.pods, 1)
-		} else {
+		default:
 			most = max(most, provenGrowth*r.pods)
 		}
 	}

@@ -161,6 +161,10 @@ func (m *Model) measure(s *sample.Sample) bool {
 	} else {
 		if m.recent += (rate - m.recent) * s.Elapsed / smoothing; m.arrivals == nil {
 			m.present, m.recent, m.lasting = rate, rate, rate
+			// What wakes a worker came just before its first sample. Left uncounted, it would hide what the pods finish.
+			if s.Since(head) <= staleAfter {
+				m.arrivals = arrivals{{time: head}}
+			}
 		}
 		m.present += (rate - m.present) * min(s.Elapsed*max(m.recent*s.Span(1).Seconds()/fewItems, 1/sparseSpan), 1)
 		m.arrivals = m.arrivals.add(s.Time, rate, head.Add(-s.Span(staleAfter)))
@@ -209,6 +213,12 @@ func (m *Model) raise(s *sample.Sample) {
 	m.Busiest = max(m.Busiest, min(r.done, m.Rate*r.pods))
 }
 
+// blind reports whether only an age counts the queue, and all that the pods have finished is within the error of that.
+// Twice as many may then be of use and not show it, as one pod of the forty that are needed does not.
+func (m *Model) blind(s *sample.Sample) bool {
+	return m.Rate == 0 && s.Queue.Items.Err() != nil
+}
+
 // judge compares what the pods finish, while work waits, with what fewer of them did.
 func (m *Model) judge(s *sample.Sample, mostReplicas int32) {
 	r, base := m.last, m.base
@@ -223,13 +233,16 @@ func (m *Model) judge(s *sample.Sample, mostReplicas int32) {
 		m.base = r
 		return
 	}
-	growth := r.pods / base.pods
+	growth, judged := r.pods/base.pods, judgedGrowth
+	if m.blind(s) {
+		judged = blindGrowth
+	}
 	due := helpfulShare * (growth - 1) * base.done
 	if s.Queue.Items.Err() != nil && !s.ShortOfCPU() {
 		due = max(due, ageError*r.arrivals)
 	}
 	switch {
-	case growth < judgedGrowth && r.pods < float64(mostReplicas):
+	case growth < judged && r.pods < float64(mostReplicas):
 	case r.done > base.done+due:
 		m.base, m.Stall.Pods = r, 0
 		m.bound(s, provenFall)
