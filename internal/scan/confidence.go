@@ -56,9 +56,13 @@ func (s *scan) judge(r *Result) {
 		set(current, ofHistory(s.steps), "the nodes as they ran over %s", past.Length(s.steps))
 		set(packing, ofHistory(s.steps), "the same pods and replicas, on the nodes that they need")
 	}
+	s.doubt(current, Low, gap.ClusterShrank)
 	s.doubt(current, Medium, gap.HistoryGap, gap.UnpricedNode)
-	s.doubt(packing, Low, gap.Unschedulable)
-	s.doubt(packing, Medium, gap.HistoryGap, gap.UnpricedNode, gap.NoRequests, gap.Permission, gap.Unreadable)
+	s.doubt(packing, Low, gap.Unschedulable, gap.NoRequests, gap.ClusterShrank)
+	s.doubt(packing, Medium, gap.HistoryGap, gap.UnpricedNode, gap.LowRequests, gap.Permission, gap.Unreadable)
+	if s.history != nil && s.history.Requests == nil {
+		s.doubt(packing, Medium, gap.NoSeries)
+	}
 
 	var measured, sized, scaled, timed int
 	least := High

@@ -74,6 +74,8 @@ type Pool struct {
 	Nodes   int    `json:"nodes"`
 	MinSize int    `json:"min_size"`
 	MaxSize int    `json:"max_size"`
+	// SafeMinSize is the cloud-config's. It is above MinSize if pods request too little for packing to be safe.
+	SafeMinSize int `json:"safe_min_size"`
 }
 
 // Workload is one service, today and with Trimtab.

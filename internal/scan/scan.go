@@ -67,8 +67,9 @@ func Run(ctx context.Context, in Input) (*Result, error) {
 	if err := s.proposeAll(ctx); err != nil {
 		return nil, err
 	}
-	lives, limits := s.today()
+	lives, limits, fewest := s.today()
 	today := prices.BillOf(lives, s.steps, past.Step)
+	s.noteShrinking(today)
 	stages := [3]*replay.Result{{Bill: today}}
 	if !cluster.PodsUnknown {
 		if stages, err = s.replayAll(ctx, replay.Input{Cluster: cluster, Limits: limits, Steps: s.steps}); err != nil {
@@ -80,7 +81,8 @@ func Run(ctx context.Context, in Input) (*Result, error) {
 		result.History = &Span{s.reader.Time(s.first - 1), s.reader.End}
 	}
 	for i, p := range cluster.Pools {
-		result.Pools = append(result.Pools, Pool{p.ID, p.Plan.ID, len(p.Nodes), limits[i].Min, limits[i].Max})
+		safe := max(limits[i].Min, s.safeNodes(i, fewest[i], stages[0]))
+		result.Pools = append(result.Pools, Pool{p.ID, p.Plan.ID, len(p.Nodes), limits[i].Min, limits[i].Max, safe})
 	}
 	s.conclude(result, today, stages)
 	return result, nil

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/trimtab-go/trimtab/internal/scan/gap"
@@ -18,12 +19,14 @@ import (
 // readers is how many workloads are read at once. Prometheus runs 20 queries at a time, and has other users.
 const readers = 4
 
-// service is a workload that an intent could target. Its history is dropped once it has been summed up.
+// service is a workload with a row in the report. Its history is dropped once it has been summed up.
 type service struct {
 	*inventory.Workload
 	propose.Proposal
 	// ran is nil if the replicas have no history.
 	ran []int32
+	// room and sizedRoom are what its pods need of a node, before and after sizing. Each is nil if that is their template.
+	room, sizedRoom *corev1.PodSpec
 	// covered is the history of its use.
 	covered time.Duration
 	metrics string
@@ -33,11 +36,8 @@ type service struct {
 
 func (s *scan) proposeAll(ctx context.Context) error {
 	for _, w := range s.cluster.Workloads {
-		each := &service{Workload: w}
-		if s.history != nil {
-			each.ran = s.history.Replicas[w.Workload]
-		}
-		if w.IsService() && (len(w.Pods) > 0 || w.HPA != nil || each.ran != nil && slices.Max(each.ran) > 0) {
+		each := &service{Workload: w, ran: s.history.Replicas(w)}
+		if w.IsListed() && (len(w.Pods) > 0 || w.HPA != nil || each.ran != nil && slices.Max(each.ran) > 0) {
 			s.services = append(s.services, each)
 		}
 	}
@@ -58,7 +58,7 @@ func (s *scan) proposeAll(ctx context.Context) error {
 }
 
 func (s *scan) propose(ctx context.Context, each *service) (err error) {
-	in := &propose.Input{Workload: each.Workload, Ran: each.ran, LimitRanges: s.cluster.LimitRanges}
+	in := &propose.Input{Workload: each.Workload, Ran: each.ran, LimitRanges: s.cluster.LimitRanges, Budgets: s.cluster.Budgets}
 	if s.reader != nil {
 		in.Start, in.Past = s.reader.Time(0), s.reader.Use(ctx, each.Workload)
 	}
@@ -81,9 +81,7 @@ func (s *scan) propose(ctx context.Context, each *service) (err error) {
 	if len(in.Past.Use) > 0 && each.covered < 24*time.Hour {
 		each.gaps.Add(gap.ShortHistory, "it has %s of history, and sizing needs a day", past.Length(int(each.covered/past.Step)))
 	}
-	if cores, memory := inventory.Requests(&each.Template.Spec); cores == 0 || memory == 0 {
-		each.gaps.Add(gap.NoRequests, "it lacks a request for CPU or memory, so packing leaves it too little room")
-	}
+	each.findRoom(in.Past.Use)
 	if found := each.Latency; found != nil {
 		const minutes = int(past.Step / time.Minute)
 		missed, possible := found.Missed(&in.Past, each.ran, each.Replicas, s.first)

@@ -10,6 +10,8 @@ import (
 const (
 	// DefaultMinCPU is in millicores.
 	DefaultMinCPU = 100
+	// SizingMinCPU takes the place of a higher minimum in an intent that sizes CPU.
+	SizingMinCPU = 10
 	// DefaultMaxCPU is in millicores.
 	DefaultMaxCPU = 4000
 	// DefaultMinMemory leaves room for the container runtime's own start.

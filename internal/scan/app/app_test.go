@@ -96,6 +96,13 @@ func onlyGets(t *testing.T, handler http.Handler) string {
 	return server.URL
 }
 
+func kubeconfigOf(t *testing.T, server string) (file string) {
+	file = filepath.Join(t.TempDir(), "kubeconfig")
+	require.NoError(t, os.WriteFile(file, fmt.Appendf(nil,
+		"{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}", server), 0o600))
+	return file
+}
+
 func TestOnlyGetsReachTheClusterAndLinode(t *testing.T) {
 	_, cluster := demo.New(1)
 	service := func(name string, port int32) corev1.Service {
@@ -120,14 +127,11 @@ func TestOnlyGetsReachTheClusterAndLinode(t *testing.T) {
 		}
 		fmt.Fprintf(w, `{"status":"success","data":{"resultType":%q,"result":[]}}`, kind)
 	}))
-	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
-	require.NoError(t, os.WriteFile(kubeconfig, fmt.Appendf(nil,
-		"{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}", server), 0o600))
 	plans := fake.LKEPlans()
 	for i := range plans {
 		plans[i].Price.Monthly = 10
 	}
-	t.Setenv("KUBECONFIG", kubeconfig)
+	t.Setenv("KUBECONFIG", kubeconfigOf(t, server))
 	t.Setenv("LINODE_URL", onlyGets(t, fake.NewLKE(fake.LKEOptions{Plans: plans, Token: "token"})))
 
 	for token, monthly := range map[string]float64{"token": 10, "": 48} {

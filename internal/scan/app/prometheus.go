@@ -1,13 +1,8 @@
 package app
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"net/url"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -56,21 +51,24 @@ func (p *program) findPrometheus(ctx context.Context, config *rest.Config, in *s
 
 // discover takes the Service that has the most of the series, and reaches it through the API server's proxy.
 func (p *program) discover(ctx context.Context, config *rest.Config, options prometheus.Options, in *scan.Input) (err error) {
-	if options.Transport, err = rest.TransportFor(config); err != nil {
+	transport, err := rest.TransportFor(config)
+	if err != nil {
 		return err
 	}
+	options.Transport = statusErrors{transport}
 	server, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
 		return err
 	}
 	services, err := inventory.List[*corev1.Service](ctx, in.Cluster.Client.CoreV1().Services("").List)
-	why := "No Service looks like Prometheus"
+	why, remedy := "No Service looks like Prometheus", "pass --prometheus URL"
 	if err != nil {
 		why = fmt.Sprintf("The Services cannot be listed in search of Prometheus (%v)", err)
 	}
 	best := -1.0
 	for i, each := range candidates(services) {
-		options.Endpoint = each.at(server)
+		prefix := each.routePrefix(ctx, in.Cluster.Client)
+		options.Endpoint = each.at(server, prefix)
 		source, err := prometheus.New(options)
 		if err != nil {
 			return err
@@ -78,6 +76,7 @@ func (p *program) discover(ctx context.Context, config *rest.Config, options pro
 		switch has, err := probe(ctx, source); {
 		case err != nil && i == 0:
 			why = fmt.Sprintf("The Service %s does not answer through the API server's proxy (%v)", each, err)
+			remedy = fmt.Sprintf("run kubectl -n %s port-forward service/%s 9090:%d, and pass --prometheus http://localhost:9090%s", each.Namespace, each.Name, each.port.Port, prefix)
 		case err == nil && has > best:
 			best, in.Source, why = has, source, each.String()
 		}
@@ -86,7 +85,7 @@ func (p *program) discover(ctx context.Context, config *rest.Config, options pro
 		}
 	}
 	if in.Source == nil {
-		in.Gaps.Add(gap.NoPrometheus, "%s, %s. For right-sizing and scaling, pass --prometheus URL, or get the right to read its services/proxy.", why, withoutSource)
+		in.Gaps.Add(gap.NoPrometheus, "%s, %s. For right-sizing and scaling, %s.", why, withoutSource, remedy)
 	} else {
 		fmt.Fprintf(p.stderr, "Found Prometheus at the Service %s\n", why)
 	}
@@ -101,36 +100,4 @@ func probe(ctx context.Context, source kpi.Source) (has float64, err error) {
 		has, _ = reply[0].Value.Get()
 	}
 	return has, err
-}
-
-type candidate struct {
-	*corev1.Service
-	port corev1.ServicePort
-}
-
-func (c candidate) String() string { return c.Namespace + "/" + c.Name }
-
-func (c candidate) at(server *url.URL) string {
-	return server.JoinPath("api/v1/namespaces", c.Namespace, "services", c.Name+":"+cmp.Or(c.port.Name, strconv.Itoa(int(c.port.Port))), "proxy").String()
-}
-
-// candidates are the Services that the usual charts make for a query API. No other Service is ever sent a request.
-func candidates(services []*corev1.Service) (found []candidate) {
-	queryPorts := []int32{9090, 10902, 8428, 8429, 80}
-	for _, service := range services {
-		names := service.Name + " " + service.Labels["app"] + " " + service.Labels["app.kubernetes.io/name"]
-		has := func(words ...string) bool {
-			return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(names, word) })
-		}
-		// A chart gives its name to all its parts.
-		other := has("alertmanager", "exporter", "pushgateway", "kube-state-metrics", "grafana", "adapter") ||
-			strings.HasSuffix(service.Name, "-operator") || service.Spec.Type == corev1.ServiceTypeExternalName
-		if other || !has("prometheus", "thanos-query", "vmsingle", "victoria-metrics-single") {
-			continue
-		}
-		if at := slices.IndexFunc(service.Spec.Ports, func(port corev1.ServicePort) bool { return slices.Contains(queryPorts, port.Port) }); at >= 0 {
-			found = append(found, candidate{service, service.Spec.Ports[at]})
-		}
-	}
-	return found[:min(len(found), mostCandidates)]
 }

@@ -17,6 +17,8 @@ const (
 	CounterReset  Cause = "CounterReset"
 	UnpricedNode  Cause = "UnpricedNode"
 	NoRequests    Cause = "NoRequests"
+	LowRequests   Cause = "LowRequests"
+	ClusterShrank Cause = "ClusterShrank"
 	OtherPods     Cause = "OtherPods"
 	Unschedulable Cause = "Unschedulable"
 )

@@ -30,11 +30,13 @@ type Workload struct {
 	APIVersion  string
 	Pods        []*corev1.Pod
 	ReplicaSets []string
+	// Elsewhere counts its pods on nodes with no price, which are not among the Pods.
+	Elsewhere int32
 	// Template is that of the newest pod, with all that admission gave it, or else the workload's own.
 	Template corev1.PodTemplateSpec
-	// Operated is true for a Deployment that another controller owns.
-	Operated bool
-	// HPA is nil if there is none, or if HPAUnknown is true.
+	// Operator is the controller of a Deployment or StatefulSet that has one.
+	Operator *metav1.OwnerReference
+	// HPA scales the workload or its Operator. It is nil if there is none, or if HPAUnknown is true.
 	HPA        *autoscalingv2.HorizontalPodAutoscaler
 	HPAUnknown bool
 }
@@ -45,6 +47,20 @@ func (w *Workload) String() string { return w.Namespace + "/" + w.Name }
 // IsService reports whether an intent could target the workload, and it is the user's own. LKE manages kube-system.
 func (w *Workload) IsService() bool {
 	return w.HPA != nil || w.Namespace != metav1.NamespaceSystem && (w.Kind == Deployment || w.Kind == StatefulSet)
+}
+
+// IsListed reports whether the workload gets a row in the report. It is a service, or a like workload of another kind.
+func (w *Workload) IsListed() bool {
+	return w.IsService() || w.Namespace != metav1.NamespaceSystem && !slices.Contains([]string{DaemonSet, Job, Pod}, w.Kind)
+}
+
+// IsScaledBy reports whether an HPA targets the workload itself.
+func (w *Workload) IsScaledBy(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
+	return hpa != nil && targets(hpa, w.Namespace, w.Kind, w.Name)
+}
+
+func targets(hpa *autoscalingv2.HorizontalPodAutoscaler, namespace, kind, name string) bool {
+	return hpa.Namespace == namespace && hpa.Spec.ScaleTargetRef.Kind == kind && hpa.Spec.ScaleTargetRef.Name == name
 }
 
 // Requests returns the cores and bytes that a pod asks of its node.
@@ -74,25 +90,28 @@ func (c *Cluster) addWorkloads(found *objects) {
 	}
 	for _, each := range found.deployments {
 		w := get("apps/v1", Deployment, each.Namespace, each.Name)
-		w.Template, w.Operated = each.Spec.Template, metav1.GetControllerOfNoCopy(each) != nil
+		w.Template, w.Operator = each.Spec.Template, metav1.GetControllerOfNoCopy(each)
 	}
 	for _, each := range found.statefulSets {
-		get("apps/v1", StatefulSet, each.Namespace, each.Name).Template = each.Spec.Template
+		w := get("apps/v1", StatefulSet, each.Namespace, each.Name)
+		w.Template, w.Operator = each.Spec.Template, metav1.GetControllerOfNoCopy(each)
 	}
 	sets := map[string]*appsv1.ReplicaSet{}
 	for _, set := range found.replicaSets {
 		sets[set.Namespace+"/"+set.Name] = set
 	}
-	elsewhere := map[*Workload]bool{}
 	slices.SortStableFunc(found.pods, func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
 	for _, pod := range found.pods {
+		owner, through := ownerOf(pod, sets)
+		if owner.Kind == Job {
+			c.noteJob(pod)
+		}
 		if pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 			continue
 		}
-		owner, through := ownerOf(pod, sets)
 		w := get(owner.APIVersion, owner.Kind, pod.Namespace, owner.Name)
 		if pod.Spec.NodeName != "" && c.PoolOf(pod.Spec.NodeName) == nil {
-			elsewhere[w] = true
+			w.Elsewhere++
 			continue
 		}
 		w.Pods = append(w.Pods, pod)
@@ -101,15 +120,34 @@ func (c *Cluster) addWorkloads(found *objects) {
 			w.ReplicaSets = append(w.ReplicaSets, through)
 		}
 	}
-	for _, hpa := range found.scalers {
-		if w := byName[kpi.Workload{Kind: hpa.Spec.ScaleTargetRef.Kind, Namespace: hpa.Namespace, Name: hpa.Spec.ScaleTargetRef.Name}]; w != nil {
-			w.HPA = hpa
-		}
+	for _, w := range c.Workloads {
+		w.HPA = scalerOf(w, found.scalers)
 	}
-	c.Workloads = slices.DeleteFunc(c.Workloads, func(w *Workload) bool { return len(w.Pods) == 0 && elsewhere[w] })
+	c.Workloads = slices.DeleteFunc(c.Workloads, func(w *Workload) bool { return len(w.Pods) == 0 && w.Elsewhere > 0 })
 	slices.SortFunc(c.Workloads, func(a, b *Workload) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
 	})
+}
+
+// noteJob keeps the requests of a Job's pod if they are the largest in its pool.
+func (c *Cluster) noteJob(pod *corev1.Pod) {
+	p, requests := c.PoolOf(pod.Spec.NodeName), resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+	if p != nil && cmp.Or(requests.Cpu().Cmp(*p.Job.Cpu()), requests.Memory().Cmp(*p.Job.Memory())) > 0 {
+		p.Job = requests
+	}
+}
+
+// scalerOf prefers a workload's own HPA to its operator's.
+func scalerOf(w *Workload, scalers []*autoscalingv2.HorizontalPodAutoscaler) (found *autoscalingv2.HorizontalPodAutoscaler) {
+	for _, hpa := range scalers {
+		if w.IsScaledBy(hpa) {
+			return hpa
+		}
+		if w.Operator != nil && targets(hpa, w.Namespace, w.Operator.Kind, w.Operator.Name) {
+			found = hpa
+		}
+	}
+	return found
 }
 
 // ownerOf returns a pod's workload, and the ReplicaSet between the two if there is one.

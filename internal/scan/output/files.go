@@ -71,6 +71,7 @@ func cloudConfig(r *scan.Result) []byte {
 		b.WriteString("; " + generatedLabel + "\n")
 	}
 	b.WriteString("; Trimtab may resize these pools, once nothing else sets their counts: see docs/adopting.md.\n" +
+		"; The scan cannot see LKE's autoscaler. If that has a higher minimum or maximum that you need, copy it here.\n" +
 		"; Keep the token out of this file. The chart takes it from a Secret, and a program from LINODE_TOKEN.\n[global]\n")
 	if r.ClusterID == 0 {
 		b.WriteString("; The nodes' names do not give the cluster's number, so fill it in.\nlke-cluster-id =\n")
@@ -84,7 +85,12 @@ func cloudConfig(r *scan.Result) []byte {
 			fmt.Fprintf(&sections, "\n; Nodes of the type %s (%d) name no pool. Add their pool to adopt-pools.\n", oneLine(p.Type), p.Nodes)
 		} else if id := strconv.Itoa(p.ID); !slices.Contains(ids, id) {
 			ids = append(ids, id)
-			fmt.Fprintf(&sections, "\n; It has %d of %s now.\n[pool %q]\nmin-size = %d\nmax-size = %d\n", p.Nodes, oneLine(p.Type), id, p.MinSize, p.MaxSize)
+			fmt.Fprintf(&sections, "\n; It has %d of %s now.\n[pool %q]\n", p.Nodes, oneLine(p.Type), id)
+			if p.SafeMinSize > p.MinSize {
+				fmt.Fprintf(&sections, "; Nodes are packed by requests. The scan's saving needs %d here, which is safe only once the workloads\n"+
+					"; that its report names under NoRequests or LowRequests request what they use.\n", p.MinSize)
+			}
+			fmt.Fprintf(&sections, "min-size = %d\nmax-size = %d\n", p.SafeMinSize, p.MaxSize)
 		}
 	}
 	fmt.Fprintf(&b, "; Any other pool is left alone.\nonly-owned-pools = true\nadopt-pools = %s\n%s", strings.Join(ids, ", "), &sections)

@@ -72,6 +72,9 @@ func headline(r *scan.Result) string {
 	switch saved := r.Current.Dollars - r.Proposed.Dollars; {
 	case r.Savings.Packing.Confidence == scan.None:
 		return fmt.Sprintf("The nodes cost $%.0f a month. No saving could be estimated.", r.Current.Dollars)
+	case saved >= 0.5 && r.Proposed.Confidence == scan.Low:
+		return fmt.Sprintf("Trimtab would save up to about $%.0f of $%.0f a month (%.0f%%). Confidence is low, so it may be much less.",
+			saved, r.Current.Dollars, 100*saved/r.Current.Dollars)
 	case saved >= 0.5:
 		return fmt.Sprintf("Trimtab would save about $%.0f of $%.0f a month (%.0f%%).", saved, r.Current.Dollars, 100*saved/r.Current.Dollars)
 	case saved <= -0.5:

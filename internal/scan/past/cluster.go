@@ -13,20 +13,48 @@ import (
 // The queries read kube-state-metrics. The inner max drops the copies that a second replica of it makes.
 const (
 	nodesExpr    = `max by (node, resource) (kube_node_status_capacity{resource=~"cpu|memory"})`
-	replicasExpr = `max by (namespace, deployment) (kube_deployment_spec_replicas) or max by (namespace, statefulset) (kube_statefulset_replicas)`
-	requestsExpr = `sum by (resource) (max by (namespace, pod, container, resource) (kube_pod_container_resource_requests{resource=~"cpu|memory"})` +
+	replicasExpr = `max by (namespace, deployment) (kube_deployment_spec_replicas) or max by (namespace, statefulset) (kube_statefulset_replicas)` +
+		` or max by (namespace, horizontalpodautoscaler) (kube_horizontalpodautoscaler_status_current_replicas)`
+	requestsExpr = `sum by (node, resource) (max by (node, namespace, pod, container, resource) (kube_pod_container_resource_requests{resource=~"cpu|memory"})` +
 		` and on (namespace, pod) (kube_pod_status_phase{phase="Running"} == 1) unless on (namespace, pod) kube_pod_owner{owner_kind=~"DaemonSet|Node"})`
 )
+
+// scalerKind is the kind under which an HPA's count of its target's replicas is kept.
+const scalerKind = "HorizontalPodAutoscaler"
 
 // Cluster is the history of the nodes and of every workload's replicas.
 type Cluster struct {
 	// First is the first step that has any.
 	First int
 	Nodes []Node
-	// Replicas have no gaps: one is filled with the value before it, and they are 0 before a workload's first.
-	Replicas map[kpi.Workload][]int32
-	// Cores and Memory are what all running pods requested, DaemonSets aside.
+	// Requests are in order of node. They are nil if they are not known.
+	Requests []Requests
+
+	replicas map[kpi.Workload][]int32
+}
+
+// Requests is what the containers of a node's running pods requested, DaemonSets aside.
+type Requests struct {
+	Node          string
 	Cores, Memory Series
+}
+
+// Replicas returns a workload's in each step, or nil if they are not known. A gap is filled with the
+// value before it, and they are 0 before the first. Those of a custom kind are known only from its HPA.
+func (c *Cluster) Replicas(w *inventory.Workload) []int32 {
+	if c == nil {
+		return nil
+	}
+	if own := c.replicas[w.Workload]; own != nil || !w.IsScaledBy(w.HPA) {
+		return own
+	}
+	return c.replicas[kpi.Workload{Kind: scalerKind, Namespace: w.Namespace, Name: w.HPA.Name}]
+}
+
+type ofNode struct{ node, resource string }
+
+func nodeAndResource(labels map[string]string) ofNode {
+	return ofNode{labels["node"], labels["resource"]}
 }
 
 // Node is one that was there from the step From up to, but not including, To.
@@ -40,8 +68,7 @@ type Node struct {
 // With only one of them, the two bills would not cover the same load.
 func (r *Reader) Cluster(ctx context.Context, gaps *gap.List) *Cluster {
 	const effect = "both bills take the present nodes and replicas for the whole month, and scaling is not estimated"
-	type ofNode struct{ node, resource string }
-	nodes, err := read(ctx, r, kpi.Query{Name: NodesQuery, Expr: nodesExpr}, func(l map[string]string) ofNode { return ofNode{l["node"], l["resource"]} })
+	nodes, err := read(ctx, r, kpi.Query{Name: NodesQuery, Expr: nodesExpr}, nodeAndResource)
 	var replicas map[kpi.Workload]Series
 	if err == nil {
 		replicas, err = read(ctx, r, kpi.Query{Name: ReplicasQuery, Expr: replicasExpr}, workloadOf)
@@ -65,7 +92,7 @@ func (r *Reader) Cluster(ctx context.Context, gaps *gap.List) *Cluster {
 		gaps.Add(gap.ShortHistory, "Prometheus has only %s of history, so %s.", Length(seen.Known()), effect)
 		return nil
 	}
-	c := &Cluster{First: seen.First(), Replicas: map[kpi.Workload][]int32{}}
+	c := &Cluster{First: seen.First(), replicas: map[kpi.Workload][]int32{}}
 	if missing := r.Steps - c.First - seen.Known(); missing > 1 {
 		gaps.Add(gap.HistoryGap, "The history has no samples for %s in all. Nodes and replicas are taken to have stayed as they were before each gap.", Length(missing))
 	}
@@ -76,19 +103,31 @@ func (r *Reader) Cluster(ctx context.Context, gaps *gap.List) *Cluster {
 	}
 	slices.SortFunc(c.Nodes, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
 	for workload, series := range replicas {
-		c.Replicas[workload] = filled(series)
+		c.replicas[workload] = filled(series)
 	}
-	requests, err := read(ctx, r, kpi.Query{Name: RequestsQuery, Expr: requestsExpr}, func(l map[string]string) string { return l["resource"] })
-	const unseen = "pods that have gone, such as those of Jobs, are not in the replay"
-	if c.Cores, c.Memory = requests["cpu"], requests["memory"]; err != nil {
-		gaps.Add(gap.Unreadable, "The history of requests cannot be read (%v), so %s.", err, unseen)
-	} else if c.Cores == nil {
-		gaps.Add(gap.NoSeries, "Prometheus lacks kube_pod_container_resource_requests or kube_pod_status_phase, so %s.", unseen)
-	}
+	c.Requests = r.nodeRequests(ctx, gaps)
 	return c
 }
 
+func (r *Reader) nodeRequests(ctx context.Context, gaps *gap.List) (all []Requests) {
+	series, err := read(ctx, r, kpi.Query{Name: RequestsQuery, Expr: requestsExpr}, nodeAndResource)
+	const unseen = "pods that have gone, such as those of Jobs, are not in the replay"
+	if err != nil {
+		gaps.Add(gap.Unreadable, "The history of requests cannot be read (%v), so %s.", err, unseen)
+	} else if len(series) == 0 {
+		gaps.Add(gap.NoSeries, "Prometheus lacks kube_pod_container_resource_requests or kube_pod_status_phase, so %s.", unseen)
+	}
+	for key := range series {
+		all = append(all, Requests{key.node, series[ofNode{key.node, "cpu"}], series[ofNode{key.node, "memory"}]})
+	}
+	slices.SortFunc(all, func(a, b Requests) int { return cmp.Compare(a.Node, b.Node) })
+	return slices.CompactFunc(all, func(a, b Requests) bool { return a.Node == b.Node })
+}
+
 func workloadOf(labels map[string]string) kpi.Workload {
+	if name := labels["horizontalpodautoscaler"]; name != "" {
+		return kpi.Workload{Kind: scalerKind, Namespace: labels["namespace"], Name: name}
+	}
 	if name := labels["statefulset"]; name != "" {
 		return kpi.Workload{Kind: inventory.StatefulSet, Namespace: labels["namespace"], Name: name}
 	}

@@ -6,8 +6,10 @@ import (
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/trimtab-go/trimtab/intent"
+	"github.com/trimtab-go/trimtab/intent/v1alpha1"
 	"github.com/trimtab-go/trimtab/internal/rightsize/podsize"
 	"github.com/trimtab-go/trimtab/internal/scan/inventory"
 	"github.com/trimtab-go/trimtab/internal/scan/past"
@@ -18,6 +20,8 @@ const (
 	// These are the HPA's defaults.
 	defaultPercent = 80
 	tolerance      = 0.1
+	// scaledObject is the kind for which KEDA makes an HPA.
+	scaledObject = "ScaledObject"
 )
 
 // rule is what an HPA scales on.
@@ -27,6 +31,8 @@ type rule struct {
 	container string
 	// others name the metrics that no built-in objective can stand for.
 	others []string
+	// stays says why the HPA cannot give way to an intent, or is empty.
+	stays string
 }
 
 func ruleOf(w *inventory.Workload) (r rule) {
@@ -46,6 +52,14 @@ func ruleOf(w *inventory.Workload) (r rule) {
 			r.others = append(r.others, "a metric of the type "+strings.ToLower(string(metric.Type)))
 		}
 	}
+	switch owner := metav1.GetControllerOfNoCopy(w.HPA); {
+	case !w.IsScaledBy(w.HPA):
+		r.stays = "scales the " + w.HPA.Spec.ScaleTargetRef.Kind + " that owns it"
+	case len(r.others) > 0:
+		r.stays = "scales on " + strings.Join(r.others, " and ")
+	case owner != nil && owner.Kind != scaledObject:
+		r.stays = "the " + owner.Kind + " " + owner.Name + " would make again"
+	}
 	return r
 }
 
@@ -61,6 +75,22 @@ func (r *rule) add(w *inventory.Workload, name corev1.ResourceName, container st
 		return
 	}
 	r.percent, r.container = percent, container
+}
+
+// keepTarget gives an intent the HPA's target for CPU.
+func (r *rule) keepTarget(spec *v1alpha1.IntentSpec) {
+	spec.Objectives = []v1alpha1.Objective{{Name: "cpu", Value: r.percent, MeasuredBy: "builtin:cpu"}}
+	spec.Limits.Container = r.container
+}
+
+// noteHandover says what to know before an intent takes an HPA's place.
+func (p *Proposal) noteHandover(hpa *autoscalingv2.HorizontalPodAutoscaler) {
+	if owner := metav1.GetControllerOfNoCopy(hpa); owner != nil && owner.Kind == scaledObject {
+		p.note("KEDA makes its HPA, so the intent takes the place of the ScaledObject %s", owner.Name)
+	}
+	if hpa.Spec.Behavior != nil {
+		p.note("an intent has no equivalent of its HPA's behavior")
+	}
 }
 
 // cpuRequest returns the cores of one container, or of all if none is named.

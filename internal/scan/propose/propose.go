@@ -10,18 +10,17 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
 	"github.com/trimtab-go/trimtab/internal/scan/inventory"
 	"github.com/trimtab-go/trimtab/internal/scan/past"
 )
 
-const (
-	// fewestReplicas is what a service with no HPA keeps, so that it survives the loss of a pod.
-	fewestReplicas = 2
-	// mostReplicas is the default of the controller's --max-replicas.
-	mostReplicas = 128
-)
+// verticalAnnotation is on each pod that a VerticalPodAutoscaler has sized.
+const verticalAnnotation = "vpaUpdates"
 
 // Input is what is known of a workload.
 type Input struct {
@@ -31,6 +30,7 @@ type Input struct {
 	Ran         []int32
 	Start       time.Time
 	LimitRanges []*corev1.LimitRange
+	Budgets     []*policyv1.PodDisruptionBudget
 }
 
 // Proposal is what Trimtab would do with a workload.
@@ -53,16 +53,20 @@ func For(ctx context.Context, in *Input) (p Proposal, err error) {
 	if in.HPAUnknown {
 		return p, nil
 	}
+	if why := leftAlone(in.Workload); why != "" {
+		p.note("%s", why)
+		return p, nil
+	}
 	spec := &v1alpha1.IntentSpec{TargetRef: v1alpha1.TargetRef{Kind: in.Kind, Name: in.Name}, Active: new(false)}
 	if !strings.HasPrefix(in.APIVersion, "apps/") {
 		spec.TargetRef.APIVersion = in.APIVersion
 		p.note("its kind needs an RBAC rule of its own")
 	}
 	rule := ruleOf(in.Workload)
-	p.bound(in, spec, rule)
 	if MayScale(in.Workload, in.Ran) {
 		p.Latency = latencyOf(&in.Past, in.Ran)
 	}
+	p.bound(in, spec)
 	// A request that an HPA's target is a share of must stay as it is.
 	sizing := v1alpha1.Sizing{
 		CPU:    rule.percent == 0 && !slices.Contains(rule.others, string(corev1.ResourceCPU)),
@@ -71,18 +75,22 @@ func For(ctx context.Context, in *Input) (p Proposal, err error) {
 	switch {
 	case p.Latency != nil:
 		spec.Objectives = []v1alpha1.Objective{{Name: "p95", Value: roundTo6(p.Latency.Objective), MeasuredBy: "builtin:p95"}}
-		if sizing.CPU = true; in.HPA == nil {
-			spec.Limits.MinReplicas, spec.Limits.MaxReplicas = new(int32(fewestReplicas)), new(slices.Max(in.Ran))
-		}
+		sizing.CPU = true
 		p.Replicas, err = replan(ctx, in, spec, p.Latency.model(&in.Past))
-	case len(rule.others) > 0 && (sizing.CPU || sizing.Memory):
-		// The HPA must stay, and only an intent with no objective can work beside it.
-	case rule.percent > 0:
-		spec.Objectives = []v1alpha1.Objective{{Name: "cpu", Value: rule.percent, MeasuredBy: "builtin:cpu"}}
-		spec.Limits.Container = rule.container
-		if model := rule.model(in); model != nil && len(rule.others) == 0 {
+	case rule.percent > 0 && rule.stays == "":
+		rule.keepTarget(spec)
+		if model := rule.model(in); model != nil {
 			p.Replicas, err = replan(ctx, in, spec, model)
 		}
+	case rule.percent > 0 && in.IsScaledBy(in.HPA) && slices.Equal(rule.others, []string{string(corev1.ResourceMemory)}):
+		rule.keepTarget(spec)
+		p.note("its HPA also scales on memory, which no intent does, so no saving is counted")
+	case rule.stays != "":
+		// Only an intent with no objective can work beside the HPA.
+		p.note("keep its HPA, which %s", rule.stays)
+	}
+	if in.HPA != nil && len(spec.Objectives) > 0 {
+		p.noteHandover(in.HPA)
 	}
 	if p.size(in, spec, sizing) || in.HPA != nil && len(spec.Objectives) == 0 && sizing != (v1alpha1.Sizing{}) {
 		spec.Sizing = &sizing
@@ -93,38 +101,23 @@ func For(ctx context.Context, in *Input) (p Proposal, err error) {
 	return p, err
 }
 
-// MayScale reports whether a latency objective could choose the workload's replicas.
-// With no HPA, that is only a Deployment whose replicas no operator sets, and nothing has taken below the fewest.
-func MayScale(w *inventory.Workload, ran []int32) bool {
-	if ran == nil || w.HPA != nil {
-		return ran != nil && len(ruleOf(w).others) == 0
+// leftAlone says why a workload gets no intent, or returns "".
+func leftAlone(w *inventory.Workload) string {
+	switch {
+	case !w.IsService():
+		return "the scan writes an intent for the kind " + w.Kind + " only if it has an HPA"
+	case w.Namespace == metav1.NamespaceSystem:
+		return "it is in kube-system, which LKE manages and the webhook leaves out"
+	case slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return pod.Annotations[verticalAnnotation] != "" }):
+		return "a VerticalPodAutoscaler sizes it, so an intent would only observe"
+	case schedulinghelpers.PodPriority(&corev1.Pod{Spec: w.Template.Spec}) < 0:
+		return "its pods have a negative priority, so their requests may be meant to hold room"
 	}
-	sinceMade := ran[max(slices.IndexFunc(ran, func(replicas int32) bool { return replicas > 0 }), 0):]
-	return w.Kind == inventory.Deployment && !w.Operated && slices.Max(ran) > fewestReplicas && slices.Min(sinceMade) >= fewestReplicas
+	return ""
 }
 
 func (p *Proposal) note(format string, args ...any) {
 	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
-}
-
-// bound gives the intent the HPA's bounds.
-func (p *Proposal) bound(in *Input, spec *v1alpha1.IntentSpec, rule rule) {
-	if in.HPA == nil {
-		return
-	}
-	least, most := int32(1), in.HPA.Spec.MaxReplicas
-	if given := in.HPA.Spec.MinReplicas; given != nil {
-		least = max(*given, 1)
-	}
-	spec.Limits.MinReplicas, spec.Limits.MaxReplicas = &least, new(max(most, least))
-	if most > mostReplicas {
-		p.note("the controller needs --max-replicas=%d", most)
-	}
-	if len(rule.others) > 0 {
-		p.note("keep its HPA, which scales on %s", strings.Join(rule.others, " and "))
-	} else if in.HPA.Spec.Behavior != nil {
-		p.note("an intent has no equivalent of its HPA's behavior")
-	}
 }
 
 // roundTo6 drops the error that a bound gets from its change of unit.

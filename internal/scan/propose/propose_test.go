@@ -9,7 +9,10 @@ import (
 	"github.com/stretchr/testify/require"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/trimtab-go/trimtab/fake"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
@@ -75,7 +78,9 @@ func TestEveryHPAGetsAnIntentThatCanTakeItsPlaceOrWorkBesideIt(t *testing.T) {
 		p, err := For(t.Context(), &Input{
 			Workload: &inventory.Workload{
 				Workload: kpi.Workload{Kind: "Deployment", Name: "web"}, APIVersion: "apps/v1", Template: fake.Deployment("web", 1, "500m", "1Gi").Spec.Template,
-				HPA: &autoscalingv2.HorizontalPodAutoscaler{Spec: autoscalingv2.HorizontalPodAutoscalerSpec{MinReplicas: new(int32(3)), MaxReplicas: 9, Metrics: c.metrics}},
+				HPA: &autoscalingv2.HorizontalPodAutoscaler{Spec: autoscalingv2.HorizontalPodAutoscalerSpec{
+					ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{Kind: "Deployment", Name: "web"}, MinReplicas: new(int32(3)), MaxReplicas: 9, Metrics: c.metrics,
+				}},
 			},
 			Past: past.Workload{Use: map[string]recommend.Use{"app": {CPUHistory: 48 * time.Hour, MemoryHistory: 48 * time.Hour, CPU: 0.1, PeakMemory: 1e8}}},
 		})
@@ -90,12 +95,48 @@ func TestEveryHPAGetsAnIntentThatCanTakeItsPlaceOrWorkBesideIt(t *testing.T) {
 	}
 }
 
+func TestAServiceWithNoHPAKeepsThePodsThatItsBudgetAndItsOtherWorkNeed(t *testing.T) {
+	const steps = 2 * past.Day
+	budget := func(name string, available intstr.IntOrString) []*policyv1.PodDisruptionBudget {
+		budget := fake.Budget(name, 0)
+		budget.Spec.MinAvailable = &available
+		return []*policyv1.PodDisruptionBudget{budget}
+	}
+	for name, c := range map[string]struct {
+		budgets []*policyv1.PodDisruptionBudget
+		// quiet is the cores of all its pods when they use least. One has used half a core.
+		quiet float64
+		want  int32
+	}{
+		"neither":          {nil, 0.2, 2},
+		"a number":         {budget("web", intstr.FromInt32(3)), 0.2, 4},
+		"a share":          {budget("web", intstr.FromString("80%")), 0.2, 5},
+		"every pod":        {budget("web", intstr.FromString("100%")), 0.2, 10},
+		"another's budget": {budget("api", intstr.FromInt32(3)), 0.2, 2},
+		"a queue":          {nil, 4, 8},
+	} {
+		in := &Input{
+			Workload: &inventory.Workload{
+				Workload: kpi.Workload{Kind: "Deployment", Namespace: "default", Name: "web"}, Template: fake.Deployment("web", 10, "1", "1Gi").Spec.Template,
+			},
+			Ran: slices.Repeat([]int32{10}, steps), Budgets: c.budgets,
+			Past: past.Workload{
+				Use: map[string]recommend.Use{"app": {PeakCPU: 0.5}}, Cores: map[string]past.Series{"app": slices.Repeat(past.Series{c.quiet, 5}, steps/2)},
+			},
+		}
+		var spec v1alpha1.IntentSpec
+		(&Proposal{Latency: &Latency{}}).bound(in, &spec)
+		assert.Equal(t, v1alpha1.Limits{MinReplicas: &c.want, MaxReplicas: new(int32(10))}, spec.Limits, name)
+	}
+}
+
 func TestOnlyReplicasThatNothingElseSetsAreScaled(t *testing.T) {
 	deployment := inventory.Workload{Workload: kpi.Workload{Kind: inventory.Deployment}}
 	operated, database := deployment, deployment
-	operated.Operated, database.Kind = true, inventory.StatefulSet
+	operated.Operator, database.Kind = &metav1.OwnerReference{Kind: "Grafana"}, inventory.StatefulSet
 	assert.True(t, MayScale(&deployment, []int32{0, 4, 4}))
 	assert.False(t, MayScale(&deployment, []int32{4, 0, 4}), "something stops it at night")
+	assert.False(t, MayScale(&deployment, []int32{4, 9, 4}), "something raises it by day")
 	assert.False(t, MayScale(&deployment, []int32{2, 2}))
 	assert.False(t, MayScale(&deployment, nil))
 	assert.False(t, MayScale(&operated, []int32{4, 4}))

@@ -66,7 +66,7 @@ func (p *Proposal) cpuFor(in *Input, intent *v1alpha1.IntentSpec, container *cor
 	if use.CPUHistory < podsize.DefaultMinHistory {
 		return 0
 	}
-	subject := recommend.Container{Original: own, Current: own, Min: podsize.DefaultMinCPU, Max: podsize.DefaultMaxCPU, StartTime: recommend.StartTime(container)}
+	subject := recommend.Container{Original: own, Current: own, Min: podsize.SizingMinCPU, Max: podsize.DefaultMaxCPU, StartTime: recommend.StartTime(container)}
 	if p.Latency == nil {
 		return recommend.CPU(use, subject).Request
 	}

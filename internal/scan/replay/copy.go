@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 
@@ -12,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/trimtab-go/trimtab/fake"
 	"github.com/trimtab-go/trimtab/internal/rightsize/podsize"
 	"github.com/trimtab-go/trimtab/internal/scan/inventory"
 	"github.com/trimtab-go/trimtab/internal/sim/testenv"
@@ -90,19 +92,50 @@ func (c *copied) copyPools(cluster *inventory.Cluster) {
 		c.nodeNames[nodes[i].Name], originals[machine.Name] = machine.Name, nodes[i]
 	}
 	c.env.Cluster.Step()
+	reserved := map[*inventory.Pool]corev1.ResourceList{}
 	for _, node := range c.env.Cluster.Nodes() {
 		node, original := node.DeepCopy(), originals[node.Name]
 		labels := maps.Clone(original.Labels)
 		maps.Copy(labels, node.Labels)
 		node.Labels = labels
-		if len(original.Status.Allocatable) > 0 {
-			maps.Copy(node.Status.Allocatable, original.Status.Allocatable)
+		node.Spec.Taints = inventory.LastingTaints(original)
+		p := cluster.PoolOf(original.Name)
+		if reserved[p] == nil {
+			reserved[p] = c.reserve(cluster, p, node.Status.Allocatable)
+		}
+		for name, amount := range original.Status.Allocatable {
+			amount = amount.DeepCopy()
+			amount.Add(reserved[p][name])
+			node.Status.Allocatable[name] = amount
 		}
 		if keep, annotated := original.Annotations[keepAnnotation]; annotated {
 			metav1.SetMetaDataAnnotation(&node.ObjectMeta, keepAnnotation, keep)
 		}
 		c.env.Cluster.Add(node)
 	}
+}
+
+// reserve has a DaemonSet take what a pool's real nodes offer less than the fake's, so that a node bought in the replay is no larger.
+func (c *copied) reserve(cluster *inventory.Cluster, p *inventory.Pool, offered corev1.ResourceList) corev1.ResourceList {
+	reserved := corev1.ResourceList{}
+	for _, name := range podsize.Names() {
+		if has := podsize.Amount(p.Nodes[0].Status.Allocatable, name); has > 0 && has < podsize.Amount(offered, name) {
+			reserved[name] = podsize.Quantity(name, podsize.Amount(offered, name)-has)
+		}
+	}
+	if len(reserved) > 0 {
+		id := c.poolName(cluster, p)
+		daemons := fake.DaemonSet("reserved-"+id, "", "")
+		daemons.Spec.Template.Spec.Containers[0].Resources.Requests = reserved
+		daemons.Spec.Template.Spec.NodeSelector = map[string]string{inventory.PoolLabel: id}
+		c.env.Cluster.Add(daemons)
+	}
+	return reserved
+}
+
+// poolName returns the value of the pool's label in the copy.
+func (c *copied) poolName(cluster *inventory.Cluster, p *inventory.Pool) string {
+	return strconv.Itoa(c.poolIDs[slices.Index(cluster.Pools, p)])
 }
 
 func (c *copied) copyVolumes(cluster *inventory.Cluster) {
@@ -150,7 +183,10 @@ func (c *copied) rename(selector *corev1.NodeSelector) {
 func (c *copied) template(load *Load, from *corev1.PodSpec) corev1.PodTemplateSpec {
 	spec := from.DeepCopy()
 	spec.NodeName, spec.SchedulerName, spec.SchedulingGates, spec.ReadinessGates = "", corev1.DefaultSchedulerName, nil, nil
-	spec.RestartPolicy = corev1.RestartPolicyAlways
+	if load.Replicas == nil {
+		// Such a pod never ends here, so a drain would wait for it in vain.
+		spec.RestartPolicy = corev1.RestartPolicyAlways
+	}
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for i, each := range containers {
 			containers[i] = corev1.Container{Name: each.Name, Resources: each.Resources, Ports: each.Ports, RestartPolicy: each.RestartPolicy}
@@ -181,25 +217,50 @@ func (c *copied) template(load *Load, from *corev1.PodSpec) corev1.PodTemplateSp
 }
 
 func (c *copied) copyLoad(cluster *inventory.Cluster, load *Load) {
-	hasClaim := func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil }
 	switch {
 	case load.Kind == inventory.DaemonSet:
 		c.copyDaemonSet(cluster, load)
 	case load.Kind == inventory.Pod:
 		c.copyPod(load.Pods[0], c.template(load, &load.Pods[0].Spec), nil)
-	case load.Kind != inventory.Deployment && load.HPA == nil && slices.ContainsFunc(load.Template.Spec.Volumes, hasClaim):
-		// Each pod has volumes of its own, which count towards its node's limit.
-		for _, pod := range load.Pods {
-			c.addSet(load, c.template(load, &pod.Spec), []*corev1.Pod{pod})
-		}
+	case load.Kind != inventory.Deployment && slices.ContainsFunc(load.Template.Spec.Volumes, hasClaim):
+		c.copyEachPod(load)
 	default:
-		if set := c.addSet(load, c.template(load, &load.Template.Spec), load.Pods); load.Replicas != nil {
-			c.scaled = append(c.scaled, scaled{set, load.Replicas})
+		template := c.template(load, &load.Template.Spec)
+		if load.Pool != nil {
+			template.Spec.NodeSelector = map[string]string{inventory.PoolLabel: c.poolName(cluster, load.Pool)}
+			for _, taint := range load.Pool.Taints {
+				template.Spec.Tolerations = append(template.Spec.Tolerations, corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpExists})
+			}
 		}
+		c.addSet(load, template, load.Pods, load.Replicas)
 	}
 }
 
-func (c *copied) addSet(load *Load, template corev1.PodTemplateSpec, pods []*corev1.Pod) *appsv1.ReplicaSet {
+// copyEachPod is for pods that have volumes of their own, which count towards their node's limit.
+// Replicas beyond today's have none, since their claims are not known.
+func (c *copied) copyEachPod(load *Load) {
+	for i, pod := range load.Pods {
+		c.addSet(load, c.template(load, &pod.Spec), []*corev1.Pod{pod}, Beyond(load.Replicas, int32(i), 1))
+	}
+	if load.Replicas != nil {
+		template := c.template(load, &load.Template.Spec)
+		template.Spec.Volumes = slices.DeleteFunc(template.Spec.Volumes, hasClaim)
+		c.addSet(load, template, nil, Beyond(load.Replicas, int32(len(load.Pods)), math.MaxInt32))
+	}
+}
+
+func hasClaim(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil }
+
+// Beyond returns how many replicas each step has after the first few, up to a most. It keeps nil.
+func Beyond(replicas []int32, few, most int32) []int32 {
+	rest := slices.Clone(replicas)
+	for step := range rest {
+		rest[step] = min(max(rest[step]-few, 0), most)
+	}
+	return rest
+}
+
+func (c *copied) addSet(load *Load, template corev1.PodTemplateSpec, pods []*corev1.Pod, replicas []int32) {
 	set := &appsv1.ReplicaSet{
 		ObjectMeta: metav1.ObjectMeta{Namespace: load.Namespace, Name: load.Name, UID: types.UID(load.String())},
 		Spec:       appsv1.ReplicaSetSpec{Replicas: new(int32(len(pods))), Selector: &metav1.LabelSelector{MatchLabels: template.Labels}, Template: template},
@@ -209,7 +270,9 @@ func (c *copied) addSet(load *Load, template corev1.PodTemplateSpec, pods []*cor
 		set.UID = types.UID(load.Namespace + "/" + set.Name)
 	}
 	c.owners[set.UID] = true
-	c.env.Cluster.Add(set)
+	if c.env.Cluster.Add(set); replicas != nil {
+		c.scaled = append(c.scaled, scaled{set, replicas})
+	}
 	cores, memory := inventory.Requests(&template.Spec)
 	for _, pod := range pods {
 		// A pod that has grown may not fit where it is, so the scheduler places a new one.
@@ -217,7 +280,6 @@ func (c *copied) addSet(load *Load, template corev1.PodTemplateSpec, pods []*cor
 			c.copyPod(pod, template, []metav1.OwnerReference{*metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind(inventory.ReplicaSet))})
 		}
 	}
-	return set
 }
 
 func (c *copied) copyPod(original *corev1.Pod, template corev1.PodTemplateSpec, owners []metav1.OwnerReference) {
@@ -231,8 +293,8 @@ func (c *copied) copyPod(original *corev1.Pod, template corev1.PodTemplateSpec, 
 func (c *copied) copyDaemonSet(cluster *inventory.Cluster, load *Load) {
 	var pools []string
 	for _, pod := range load.Pods {
-		if at := slices.Index(cluster.Pools, cluster.PoolOf(pod.Spec.NodeName)); at >= 0 {
-			pools = append(pools, strconv.Itoa(c.poolIDs[at]))
+		if p := cluster.PoolOf(pod.Spec.NodeName); p != nil {
+			pools = append(pools, c.poolName(cluster, p))
 		}
 	}
 	if len(pools) == 0 {

@@ -38,6 +38,8 @@ type Load struct {
 	Sized *corev1.PodSpec
 	// Replicas has a value for each step. If it is nil, the present pods stay.
 	Replicas []int32
+	// Pool, if set, is the only one that takes its pods, whatever its taints.
+	Pool *inventory.Pool
 }
 
 // Input is a cluster and what it must run.
@@ -54,6 +56,8 @@ type Input struct {
 // Result is what the autoscaler made of it.
 type Result struct {
 	Bill prices.Bill
+	// Peaks are the most nodes that each of the cluster's Pools had.
+	Peaks []int
 	// Kept says why each node stays once the load has stood at its lowest.
 	Kept []Kept
 	// Waiting is the steps in which some pod had no node, and Waiter the workload of the last such pod.
@@ -87,9 +91,14 @@ func Run(ctx context.Context, in Input) (result Result, err error) {
 	if err := r.launch(in.Limits, false); err != nil {
 		return result, err
 	}
+	result.Peaks = make([]int, len(r.poolIDs))
 	for step := 0; step < in.Steps; step += stride {
 		if err := r.turn(ctx, step); err != nil {
 			return result, err
+		}
+		for _, p := range r.env.Cloud.Pools() {
+			at := slices.Index(r.poolIDs, p.ID)
+			result.Peaks[at] = max(result.Peaks[at], p.Count)
 		}
 		steps := min(stride, in.Steps-step)
 		if waiter := r.waiter(); waiter != "" {

@@ -12,12 +12,7 @@ import (
 	"github.com/trimtab-go/trimtab/internal/rightsize/podsize"
 )
 
-const (
-	// sizingMinCPU takes the place of the operator's minimum in an intent that sizes CPU.
-	sizingMinCPU intent.MilliCPU = 10
-
-	longestMinHistory = 30 * day
-)
+const longestMinHistory = 30 * day
 
 // Sizing is spec.sizing with its defaults. The zero value sizes nothing.
 type Sizing struct {
@@ -38,7 +33,7 @@ func (s Sizing) Sizes(name corev1.ResourceName) bool {
 // Bounds returns the operator's bounds as they hold for an intent with this sizing.
 func (s Sizing) Bounds(operator intent.Limits) intent.Limits {
 	if s.CPU {
-		operator.MinCPU = min(operator.MinCPU, sizingMinCPU)
+		operator.MinCPU = min(operator.MinCPU, podsize.SizingMinCPU)
 	}
 	return operator
 }
