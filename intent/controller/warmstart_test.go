@@ -9,12 +9,26 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 
+	"github.com/trimtab-go/trimtab/fake"
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/intent/controller"
+	"github.com/trimtab-go/trimtab/intent/v1alpha1"
 	"github.com/trimtab-go/trimtab/kpi"
 	"github.com/trimtab-go/trimtab/planner/astar"
 )
+
+// triplesDaily is a past in which the cores were three times as many for eight hours, from that time of each day.
+func triplesDaily(rise time.Time, cores float64) fake.UseFunc {
+	return func(_ kpi.Workload, at time.Time) map[string]kpi.UseSample {
+		used := cores
+		if since := math.Mod(at.Sub(rise).Hours()+10*24, 24); since > 0 && since < 8 {
+			used *= 3
+		}
+		return map[string]kpi.UseSample{"app": {TotalCPU: kpi.Known(used)}}
+	}
+}
 
 // coresBeforeTheDailyRise runs a new intent until just before its load triples, as it has at that time on every earlier day.
 func coresBeforeTheDailyRise(t *testing.T, withHistory bool) float64 {
@@ -23,13 +37,7 @@ func coresBeforeTheDailyRise(t *testing.T, withHistory bool) float64 {
 	rise := s.Clock().Now().Add(40 * time.Minute)
 	s.source.SetFunc(kpi.CPUUseName, func(kpi.Workload) float64 { return s.load / 50 })
 	if withHistory {
-		s.source.SetHistory(func(_ kpi.Workload, at time.Time) map[string]kpi.UseSample {
-			cores := s.load / 50
-			if since := math.Mod(at.Sub(rise).Hours()+10*24, 24); since > 0 && since < 8 {
-				cores *= 3
-			}
-			return map[string]kpi.UseSample{s.deployment().Spec.Template.Spec.Containers[0].Name: {TotalCPU: kpi.Known(cores)}}
-		})
+		s.source.SetHistory(triplesDaily(rise, s.load/50))
 	}
 	s.run(30 * time.Minute)
 	require.Less(t, s.cores(), 3.0, "nothing is added long before it is needed")
@@ -41,6 +49,23 @@ func TestANewIntentKnowsItsDailyPattern(t *testing.T) {
 	const neededAfterTheRise = 180 / 50 / 0.7
 	assert.Less(t, coresBeforeTheDailyRise(t, false), 3.0)
 	assert.GreaterOrEqual(t, coresBeforeTheDailyRise(t, true), neededAfterTheRise)
+}
+
+func TestANewIntentWithACPUTargetKnowsItsDailyPattern(t *testing.T) {
+	// The past is of the main container alone, which has two thirds of a pod's use.
+	const ownCores, allCores = 0.8, 1.2
+	w := newWorld(t)
+	w.planner = astar.New(w.actuators, astar.Options{})
+	target := newIntent("web", "web")
+	target.Spec.Objectives = []v1alpha1.Objective{{Name: "cpu", Value: 60, MeasuredBy: "builtin:cpu"}}
+	w.Add(target)
+	w.SetCPUUse(func(*corev1.Pod, string) float64 { return allCores / float64(len(w.ReadyPods("web"))) })
+	w.source.Set(kpi.CPUUseName, ownCores)
+	w.source.SetHistory(triplesDaily(w.Clock().Now().Add(40*time.Minute), ownCores))
+	w.start().run(30 * time.Minute)
+	assert.Len(t, w.ReadyPods("web"), 4)
+	w.run(10 * time.Minute)
+	assert.InDelta(t, 3*allCores/0.3, len(w.ReadyPods("web")), 1)
 }
 
 type warmLearner struct {

@@ -38,8 +38,8 @@ type knowledge struct {
 	workload intent.Workload
 	// old is version 1 of the stored form, until the first plan migrates it.
 	old *knowledgeV1
-	// past is what WarmStart was given, until the forecaster can take it.
-	past []forecast.Measurement
+	// past and pastUsage are what WarmStart was given, until Forecaster and Usage can take it.
+	past, pastUsage []forecast.Measurement
 	// missedSince is when the present run of misses began, and cause is why.
 	missedSince time.Time
 	cause       forecast.MissCause

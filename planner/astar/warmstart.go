@@ -14,7 +14,8 @@ func (p *Planner) WarmStart(subject intent.Subject, past []kpi.UseSample) {
 	known := p.knowledgeOf(subject)
 	for _, sample := range past {
 		if cores, measured := sample.TotalCPU.Get(); measured {
-			known.past = append(known.past, forecast.Measurement{Time: sample.Time, Value: cores})
+			used := forecast.Measurement{Time: sample.Time, Value: cores}
+			known.past, known.pastUsage = append(known.past, used), append(known.pastUsage, used)
 		}
 	}
 }
@@ -24,5 +25,18 @@ func (p *pass) backfill() {
 	if known := p.known; known.past != nil && p.sample.InCores {
 		known.Forecaster.Backfill(known.past, kpi.HistoryRange)
 		known.past = nil
+	}
+}
+
+// backfillUsage gives the past to the forecast for a target of utilization. The past is of one container, and such a target
+// may count whole pods, so it waits until both are measured and takes their present ratio.
+func (p *pass) backfillUsage(cores float64) {
+	known := p.known
+	if own, _ := p.sample.CPUUse.Get(); known.pastUsage != nil && own > 0 && cores > 0 {
+		for i := range known.pastUsage {
+			known.pastUsage[i].Value *= cores / own
+		}
+		known.Usage.Backfill(known.pastUsage, kpi.HistoryRange)
+		known.pastUsage = nil
 	}
 }
