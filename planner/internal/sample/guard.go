@@ -28,10 +28,11 @@ func IsGuard(objective intent.Objective) bool {
 	return kpitype.Of(objective.Type).IsGuard && objective.Minimize && !objective.Placeholder()
 }
 
-func (v *Vetter) readGuards(state intent.State, s *Sample) (guard Guard) {
+func (v *Vetter) readGuards(objectives objectives, s *Sample) (guard Guard) {
 	var guards, others int
 	untargeted := -1.0
-	for name, objective := range state.Objectives() {
+	for _, each := range objectives {
+		name, objective := each.Name, each.Value
 		value, known := objective.Value.Get()
 		switch {
 		case IsGuard(objective):

@@ -33,11 +33,11 @@ func IsQueue(objective intent.Objective) bool {
 	return NeedsCapacity(objective) && kpitype.Of(objective.Type).IsQueue
 }
 
-func readQueue(state intent.State) Queue {
+func readQueue(objectives objectives) Queue {
 	q := Queue{Room: math.Inf(1)}
 	complete := true
-	for _, objective := range state.Objectives() {
-		traits := kpitype.Of(objective.Type)
+	for _, each := range objectives {
+		objective, traits := each.Value, kpitype.Of(each.Value.Type)
 		if !traits.IsQueue {
 			continue
 		}

@@ -172,6 +172,8 @@ func impairedPods(state intent.State, s *Sample) (impaired, unready int32) {
 		return 0, 0
 	}
 	overdue, container := s.Time.Add(-2*s.PodStart-s.Span(startGrace)), state.Subject().Container
+	// The loop takes copies, or the whole sample would move to the heap.
+	resized, planned, unsized := s.Settled && s.Resizable, s.Settings.CPU, s.UnsizedCPU
 	var lost float64
 	for _, pod := range state.Pods() {
 		switch {
@@ -181,9 +183,9 @@ func impairedPods(state intent.State, s *Sample) (impaired, unready int32) {
 				lost++
 				unready++
 			}
-		case s.Settled && s.Resizable:
-			if size := actuator.PodCPU(pod.Pod, container); size > 0 && max(size, s.UnsizedCPU) < s.Settings.CPU {
-				lost += 1 - float64(max(size, s.UnsizedCPU))/float64(s.Settings.CPU)
+		case resized:
+			if size := actuator.PodCPU(pod.Pod, container); size > 0 && max(size, unsized) < planned {
+				lost += 1 - float64(max(size, unsized))/float64(planned)
 			}
 		}
 	}

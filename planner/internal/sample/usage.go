@@ -47,10 +47,10 @@ func (s *Sample) Throttled() bool {
 	return !s.Unlimited && cores >= saturatedUse*float64(s.Ready)*s.Usage.Request
 }
 
-func (v *Vetter) readUsage(state intent.State, s *Sample) (usage Usage) {
+func (v *Vetter) readUsage(objectives objectives, s *Sample) (usage Usage) {
 	var percent kpi.Value
-	for _, objective := range state.Objectives() {
-		if IsUtilization(objective) && (usage.Target == 0 || objective.Target/100 < usage.Target) {
+	for _, each := range objectives {
+		if objective := each.Value; IsUtilization(objective) && (usage.Target == 0 || objective.Target/100 < usage.Target) {
 			usage.Target, usage.Bound, percent = objective.Target/100, objective.Bound()/100, objective.Value
 		}
 	}

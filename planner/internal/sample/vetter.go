@@ -84,15 +84,22 @@ type believedLoad struct {
 	level float64
 }
 
+type objectives []intent.Named[intent.Objective]
+
 // Vet takes the next measurement.
 func (v *Vetter) Vet(state intent.State) Sample {
-	s := Sample{Observation: state.Observation(), Trust: 1, Queue: readQueue(state)}
-	v.readObjectives(state, &s)
+	// They are read once, since each loop over a State allocates.
+	var objectives objectives
+	for name, objective := range state.Objectives() {
+		objectives = append(objectives, intent.Named[intent.Objective]{Name: name, Value: objective})
+	}
+	s := Sample{Observation: state.Observation(), Trust: 1, Queue: readQueue(objectives)}
+	v.readObjectives(objectives, &s)
 	v.followPods(&s)
 	s.readTemplate(state.Subject())
 	s.Impaired, s.unready = impairedPods(state, &s)
 	// Utilization is relative to the request, so no size is planned against it.
-	if s.Usage = v.readUsage(state, &s); s.Usage.Pursued() {
+	if s.Usage = v.readUsage(objectives, &s); s.Usage.Pursued() {
 		s.Resizable = false
 	}
 
@@ -104,7 +111,7 @@ func (v *Vetter) Vet(state intent.State) Sample {
 		s.Trust *= requests / (requests + fewRequests)
 		perCore *= rate
 	}
-	s.Load, s.Guard = load, v.readGuards(state, &s)
+	s.Load, s.Guard = load, v.readGuards(objectives, &s)
 	v.vetLatency(perCore, &s)
 	if v.latency += (min(s.Latency, mostLatency) - v.latency) * min(s.Elapsed/smoothing, 1); s.Elapsed == 0 && v.latency == 0 {
 		v.latency = min(s.Latency, mostLatency)
@@ -124,9 +131,10 @@ func (v *Vetter) Load(demand float64) kpi.Value {
 	return kpi.Known(demand)
 }
 
-func (v *Vetter) readObjectives(state intent.State, s *Sample) {
+func (v *Vetter) readObjectives(objectives objectives, s *Sample) {
 	var bounds float64
-	for _, objective := range state.Objectives() {
+	for _, each := range objectives {
+		objective := each.Value
 		bounds += objective.Bound()
 		if value, known := objective.Value.Get(); known && InRatio(objective) {
 			ratio := Ratio(objective, value)
