@@ -165,7 +165,7 @@ func (p *pass) syncFinalizer(ctx context.Context) {
 	}
 	wanted := bounds.IsAsleep(p.status.Current.Sleep) && ptr.Deref(p.object.Spec.Active, true)
 	// The pass that began the sleep has just added it.
-	if !wanted || p.result.Outcome.Performed == 0 {
+	if wanted != status.HasFinalizer(p.object) && (!wanted || p.result.Outcome.Performed == 0) {
 		within(ctx, func(ctx context.Context) { p.setFinalizer(ctx, p.object, wanted) })
 	}
 }

@@ -11,9 +11,14 @@ import (
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
 )
 
+// HasFinalizer reports whether an intent has the finalizer of SetFinalizer.
+func HasFinalizer(object *v1alpha1.Intent) bool {
+	return slices.Contains(object.Finalizers, v1alpha1.FinalizerWake)
+}
+
 // SetFinalizer adds or removes the finalizer that keeps a deleted intent, and with it the record of its zero.
 func (w Writer) SetFinalizer(ctx context.Context, object *v1alpha1.Intent, r *Record, wanted bool) error {
-	if slices.Contains(object.Finalizers, v1alpha1.FinalizerWake) == wanted {
+	if HasFinalizer(object) == wanted {
 		return nil
 	}
 	var patch struct {
