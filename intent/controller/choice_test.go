@@ -2,6 +2,7 @@ package controller_test
 
 import (
 	"context"
+	"fmt"
 	"testing"
 	"time"
 
@@ -91,4 +92,21 @@ func TestAPlanWithNoActionsShowsItsReason(t *testing.T) {
 	status := w.intent("web").Status
 	assert.Equal(t, "awaiting approval", status.PlanReason)
 	assert.Equal(t, []string{"replicas 4→6"}, status.LastPlan.Actions, "the last change still shows")
+}
+
+func TestAProposalWhoseReasonQuotesAMeasurementIsNotRewritten(t *testing.T) {
+	w := newWorld(t)
+	w.setActive(false)
+	passes := 0
+	w.planner = planner.Func(func(ctx context.Context, current, desired intent.State) (planner.Plan, error) {
+		plan, err := wantsReplicas(6)(ctx, current, desired)
+		passes++
+		plan.Reason = fmt.Sprintf("forecast %d requests/s: replicas 4→6", 500+passes)
+		return plan, err
+	})
+	w.start().run(time.Minute)
+	assert.Empty(t, w.requestsDuring(func() { w.run(8 * time.Minute) }))
+	first := w.intent("web").Status.PlanReason
+	w.run(2 * time.Minute)
+	assert.NotEqual(t, first, w.intent("web").Status.PlanReason, "it is refreshed like any small difference")
 }

@@ -109,7 +109,7 @@ func urgent(a, b v1alpha1.IntentStatus) bool {
 	}
 	newlyPerformed := b.LastPlan != nil && b.LastPlan.Performed > 0 &&
 		(a.LastPlan == nil || !a.LastPlan.Time.Equal(&b.LastPlan.Time) || !samePlan(a.LastPlan, b.LastPlan))
-	return !equality.Semantic.DeepEqual(a.Sleep, b.Sleep) || !sameBounds(a.Bounds, b.Bounds) || !sameSizes(a.Sizing, b.Sizing) ||
+	return a.Sleep != b.Sleep && !equality.Semantic.DeepEqual(a.Sleep, b.Sleep) || !sameBounds(a.Bounds, b.Bounds) || !sameSizes(a.Sizing, b.Sizing) ||
 		a.Version != b.Version || a.ObservedGeneration != b.ObservedGeneration ||
 		!slices.EqualFunc(a.Conditions, b.Conditions, sameVerdict) || !slices.EqualFunc(a.Objectives, b.Objectives, sameKind) ||
 		!sameMetrics(a.Metrics, b.Metrics) || !sameCPU(a.CPU, b.CPU) || (a.LastPlan == nil) != (b.LastPlan == nil) || newlyPerformed
@@ -143,7 +143,15 @@ func drifted(a, b v1alpha1.IntentStatus) bool {
 	if a.Bounds != nil && a.Bounds.Message != b.Bounds.Message || sizingDrifted(a.Sizing, b.Sizing) {
 		return true
 	}
-	return a.PlanReason != b.PlanReason || a.LastPlan != nil && (!samePlan(a.LastPlan, b.LastPlan) || apart(a.LastPlan.HourlyCost, b.LastPlan.HourlyCost))
+	return holdingReason(&a) != holdingReason(&b) || a.LastPlan != nil && (!samePlan(a.LastPlan, b.LastPlan) || apart(a.LastPlan.HourlyCost, b.LastPlan.HourlyCost))
+}
+
+// holdingReason is the reason of a plan with no actions, or "". That of any other quotes measurements, which move at every pass.
+func holdingReason(status *v1alpha1.IntentStatus) string {
+	if plan := status.LastPlan; plan != nil && len(plan.Actions) > 0 && plan.Reason == status.PlanReason {
+		return ""
+	}
+	return status.PlanReason
 }
 
 func apart(a, b float64) bool { return math.Abs(a-b) > driftShare*max(math.Abs(a), math.Abs(b)) }
