@@ -8,8 +8,12 @@ import (
 
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/census"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/cluster"
+	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/marks"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler/internal/placement"
 )
+
+// mostUnavailable lets one pod in so many go ahead of its successor, as a rolling update does by default.
+const mostUnavailable = 4
 
 // evictor picks the pods that drains evict in one scan.
 type evictor struct {
@@ -71,7 +75,7 @@ func (e *evictor) take(n *node, class *census.Class, pod *corev1.Pod) bool {
 		return false
 	}
 	serves := n.Serves(pod) && e.view.KeepsServing(class) && !e.view.WasEvicted(pod)
-	if serves && e.isLastServing(class) || !e.disruptions.Take(e.view.BudgetOf(class), pod) {
+	if serves && (e.isLastServing(class) || e.isShortOfPods(n, class)) || !e.disruptions.Take(e.view.BudgetOf(class), pod) {
 		return false
 	}
 	if serves {
@@ -88,6 +92,18 @@ func (e *evictor) take(n *node, class *census.Class, pod *corev1.Pod) bool {
 func (e *evictor) awaitsHandover(n *node, class *census.Class, pod *corev1.Pod) bool {
 	wait := e.layout.Handover(n.Node, class)
 	return wait > 0 && census.IsReady(pod) && e.view.Now.Before(n.drain().Started.Add(wait))
+}
+
+// isShortOfPods reports whether a workload that was to move with no loss of capacity already lacks all that it may.
+// Its successors are late if the handover has passed, and a consolidation may be draining every one of its nodes.
+func (e *evictor) isShortOfPods(n *node, class *census.Class) bool {
+	r := e.layout.ReservationOf(class)
+	if e.layout.Handover(n.Node, class) == 0 || !r.MaySurge && n.drain().Cause != marks.CauseReplaced {
+		return false
+	}
+	replicas, workload := e.view.ReplicasOf(class), class.Workload()
+	needed := min(r.Wanted, max(replicas.Active, e.history.replicas[workload]))
+	return replicas.Serving-e.stopped[workload] <= needed-max(needed/mostUnavailable, 1)
 }
 
 // isLastServing reports whether only one of a workload's several replicas still serves. An evicted
