@@ -59,6 +59,7 @@ func Place(view *cluster.View, specs []*ReservationSpec, history *History) Resul
 	l.addReservations(l.noteSizes(specs), history)
 	l.capNamespaces()
 	l.placeRunning()
+	release := l.holdOutgrown()
 
 	w := &waitingPods{layout: l, history: history}
 	evacuees, ordinary := l.evacuees(), w.list()
@@ -75,6 +76,7 @@ func Place(view *cluster.View, specs []*ReservationSpec, history *History) Resul
 	l.placeReplacements(reserved)
 	l.placeReserved(reserved)
 	keepUnreplaced(reserved)
+	release()
 
 	// Nothing is bought for an ordinary pod until the scheduler has tried it.
 	unplaced := slices.DeleteFunc(all, func(u *Unplaced) bool {

@@ -125,6 +125,26 @@ func (l *Layout) grantRunning(r *Reservation, pods *runningPods) {
 	}
 }
 
+// holdOutgrown keeps the room of the sized pods that are wanted, and are spare only because their node cannot give
+// them their new size. They serve until they have been replaced, so no other pod may be given their room and evict them.
+func (l *Layout) holdOutgrown() (release func()) {
+	var held []runningPods
+	for _, r := range l.Reservations {
+		lacking := r.Wanted - r.Grant.Pods
+		for _, pods := range r.running {
+			if pods.left = min(pods.left, lacking); r.Sized && pods.left > 0 && r.mayUse(pods.node) {
+				l.Snapshot.Place(pods.node.Room, pods.cohort.Class.Shape, pods.left)
+				held, lacking = append(held, pods), lacking-pods.left
+			}
+		}
+	}
+	return func() {
+		for _, pods := range held {
+			l.Snapshot.Remove(pods.node.Room, pods.cohort.Class.Shape, pods.left)
+		}
+	}
+}
+
 // applyShrinks counts reserved pods at the size that they are being resized down to. It runs after
 // ordinary waiting pods have been placed, as the scheduler would give them no room that is not yet free.
 // Sized pods count as they are until they have shrunk, since a kubelet may hold a cut back for good.
