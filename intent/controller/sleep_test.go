@@ -99,6 +99,7 @@ func TestWhatKeepsAWorkerAwake(t *testing.T) {
 		says   string
 	}{
 		"work that it keeps up with": {func(w *world) { w.source.Set("rps", 3) }, "work still arrives"},
+		"unknown arrivals":           {func(w *world) { w.source.Fail("rps", errors.New("down")) }, "unknown whether work still arrives"},
 		"an unknown backlog":         {func(w *world) { w.source.Fail("queue", errors.New("down")) }, "at least 2"},
 		"no backlog objective":       {func(w *world) { w.Add(profile("queue", kpi.Latency)) }, "spec.idleAfter has no effect"},
 		"a window's minimum":         {func(w *world) { w.schedule("office", 0, time.Hour, 1, unset) }, `at least 1 replicas (schedule "office")`},
@@ -119,6 +120,9 @@ func TestAWorkerWakesIfItsBacklogCannotBeSeen(t *testing.T) {
 	w := newIdleWorker(t)
 	w.edit(func(object *v1alpha1.Intent) { object.Spec.FallbackReplicas = new(int32(5)) })
 	w.start().run(2 * idleAfter)
+	w.source.Fail("rps", errors.New("down"))
+	w.run(2 * settle)
+	assert.Zero(t, w.replicas(), "any arrival would show in the backlog")
 	w.source.Fail("queue", errors.New("down"))
 	w.run(settle)
 	assert.Zero(t, w.replicas(), "not for one failed query")

@@ -15,6 +15,8 @@ type queueState int
 const (
 	unmeasured queueState = iota
 	empty
+	// maybeFlowing means that nothing waits, and the arrivals are unknown.
+	maybeFlowing
 	unknown
 	// flowing means that work arrives, and the pods keep up with it.
 	flowing
@@ -40,7 +42,9 @@ func (h *queueHistory) observe(facts *Facts) (idle bool, whyAwake string) {
 		return false, "the backlog is empty, but work still arrives"
 	case IsAsleep(facts.Sleep):
 		// Work may be waiting unseen, but one failed query is not worth a node.
-		return state == empty || state == unknown && unknownFor < seen.SettleTime, ""
+		return state == empty || state == maybeFlowing || state == unknown && unknownFor < seen.SettleTime, ""
+	case state == maybeFlowing:
+		return false, "the backlog is empty, but it is unknown whether work still arrives"
 	}
 	return emptyFor >= idleAfter, ""
 }
@@ -63,8 +67,14 @@ func readQueue(facts *Facts) (state queueState) {
 			state = max(state, unknown)
 		}
 	}
-	if arrivals, _ := facts.Snapshot.Load.Get(); state == empty && arrivals > 0 {
+	hasArrivals := slices.ContainsFunc(facts.Snapshot.Objectives, func(each intent.Named[intent.Objective]) bool {
+		return kpitype.Of(each.Value.Type).IsLoad
+	})
+	switch arrivals, known := facts.Snapshot.Load.Get(); {
+	case state == empty && arrivals > 0:
 		return flowing
+	case state == empty && hasArrivals && !known:
+		return maybeFlowing
 	}
 	return state
 }
