@@ -94,7 +94,7 @@ func (a *pluginActuator) Observe(ctx context.Context, state intent.State) (inten
 	s, now := a.track(subject, observation.Time), observation.Time
 	s.offers = nil
 	request := encode(state)
-	a.client.cue(subject.Intent, &protocol.EffectRequest{State: request.State, Profiles: request.Profiles})
+	a.client.effect(subject.Intent, &protocol.EffectRequest{State: request.State, Profiles: request.Profiles})
 	if !s.read && !now.Before(s.pausedUntil) {
 		var err error
 		if s.last, err = a.records.read(ctx, subject); err != nil {

@@ -62,7 +62,7 @@ func TestAPluginGetsTheStateAsIDOSendsIt(t *testing.T) {
 	w.source.SetOutage(errors.New("down"))
 	w.run(time.Minute)
 	assert.Eventually(t, func() bool {
-		return w.plugin.lastCue.Load().GetState().GetIntent().GetObjectives()["default/p95"] == -1
+		return w.plugin.lastEffect.Load().GetState().GetIntent().GetObjectives()["default/p95"] == -1
 	}, time.Minute, time.Millisecond)
 }
 

@@ -35,8 +35,8 @@ type client struct {
 	service protocol.ActuatorPluginClient
 	calls   *prometheus.CounterVec
 
-	// questions are the calls of NextState, and cues those of Effect.
-	questions, cues *backlog
+	// questions are the calls of NextState, and effects those of Effect.
+	questions, effects *callQueue
 	// failing is true if the last question failed. Only their worker uses it.
 	failing bool
 }
@@ -54,7 +54,7 @@ func newClient(plugin Plugin, timeout time.Duration, creds credentials.Transport
 	}
 	return &client{
 		Plugin: plugin, timeout: timeout, conn: conn, service: protocol.NewActuatorPluginClient(conn), calls: calls,
-		questions: newBacklog(), cues: newBacklog(),
+		questions: newCallQueue(), effects: newCallQueue(),
 	}, nil
 }
 
@@ -103,9 +103,9 @@ func (c *client) nextState(ctx context.Context, request *protocol.NextStateReque
 	return stream.Recv()
 }
 
-// cue returns at once, and later tells the plug-in of a pass, so that it can train its model.
-func (c *client) cue(name types.NamespacedName, request *protocol.EffectRequest) {
-	c.cues.put(name, func(ctx context.Context) {
+// effect returns at once, and later tells the plug-in of a pass, so that it can train its model.
+func (c *client) effect(name types.NamespacedName, request *protocol.EffectRequest) {
+	c.effects.put(name, func(ctx context.Context) {
 		err := c.call(ctx, "Effect", effectTimeout, func(ctx context.Context) error {
 			_, err := c.service.Effect(ctx, request)
 			return err

@@ -105,7 +105,7 @@ func (h *Host) Start(ctx context.Context) error {
 	defer stop()
 	for _, each := range h.clients {
 		running.Go(func() { each.questions.run(ctx) })
-		running.Go(func() { each.cues.run(ctx) })
+		running.Go(func() { each.effects.run(ctx) })
 	}
 	server := grpc.NewServer(grpc.Creds(h.credentials), grpc.WaitForHandlers(true))
 	protocol.RegisterRegistrationServer(server, &registrar{clients: h.clients, log: klog.FromContext(ctx)})

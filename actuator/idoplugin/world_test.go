@@ -43,7 +43,7 @@ type cachePlugin struct {
 	hangsOnNext, hangsOnPerform, idle atomic.Bool
 	performs                          atomic.Int32
 	lastQuestion                      atomic.Pointer[protocol.NextStateRequest]
-	lastCue                           atomic.Pointer[protocol.EffectRequest]
+	lastEffect                        atomic.Pointer[protocol.EffectRequest]
 }
 
 // serve starts the plug-in, on its earlier port if it had one.
@@ -97,7 +97,7 @@ func (p *cachePlugin) Perform(ctx context.Context, request *protocol.PerformRequ
 }
 
 func (p *cachePlugin) Effect(_ context.Context, request *protocol.EffectRequest) (*emptypb.Empty, error) {
-	p.lastCue.Store(request)
+	p.lastEffect.Store(request)
 	return &emptypb.Empty{}, nil
 }
 
@@ -176,9 +176,9 @@ func (w *world) run(d time.Duration) {
 }
 
 // drain waits for the calls that are queued.
-func drain(b *backlog) {
+func drain(q *callQueue) {
 	done := make(chan struct{})
-	b.put(types.NamespacedName{}, func(context.Context) { close(done) })
+	q.put(types.NamespacedName{}, func(context.Context) { close(done) })
 	<-done
 }
 

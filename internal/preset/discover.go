@@ -80,7 +80,7 @@ func Discover(ctx context.Context, source kpi.Source, search Search) (*Series, e
 	if err != nil {
 		return nil, err
 	}
-	found := search.sightings(variants, reply)
+	found := search.candidates(variants, reply)
 	if len(found) == 0 {
 		return nil, search.notFound(variants)
 	}
@@ -144,15 +144,15 @@ func discoveryQuery(target Target, variants []variant) string {
 	return strings.Join(terms, " or ")
 }
 
-// sighting is a variant that has series.
-type sighting struct {
+// candidate is a variant that has series.
+type candidate struct {
 	variant
 	// requests is their rate, less what may be probes.
 	requests   float64
 	hasBuckets bool
 }
 
-func (s *Search) sightings(variants []variant, reply []kpi.Series) []sighting {
+func (s *Search) candidates(variants []variant, reply []kpi.Series) []candidate {
 	requests, hasBuckets := map[string]float64{}, map[string]bool{}
 	for _, each := range reply {
 		if id := each.Labels[variantLabel]; each.Labels[bucketsLabel] != "" {
@@ -161,35 +161,35 @@ func (s *Search) sightings(variants []variant, reply []kpi.Series) []sighting {
 			requests[id] = rate
 		}
 	}
-	var found []sighting
+	var found []candidate
 	for _, v := range variants {
 		rate, seen := requests[v.id()]
 		if v.preset.inProcess {
 			rate = max(rate-probeRate*float64(max(len(s.Target.Pods), 1)), 0)
 		}
 		if seen {
-			found = append(found, sighting{v, rate, hasBuckets[v.id()]})
+			found = append(found, candidate{v, rate, hasBuckets[v.id()]})
 		}
 	}
 	return found
 }
 
-func (s *Search) choose(found []sighting) variant {
-	byRequests := func(a, b sighting) int { return cmp.Compare(a.requests, b.requests) }
-	timed := slices.DeleteFunc(slices.Clone(found), func(each sighting) bool { return !each.hasBuckets })
+func (s *Search) choose(found []candidate) variant {
+	byRequests := func(a, b candidate) int { return cmp.Compare(a.requests, b.requests) }
+	timed := slices.DeleteFunc(slices.Clone(found), func(each candidate) bool { return !each.hasBuckets })
 	// A histogram that sees none of the requests would pass a busy service off as idle.
 	if s.Latency && len(timed) > 0 && (slices.MaxFunc(timed, byRequests).requests > 0 || slices.MaxFunc(found, byRequests).requests == 0) {
 		found = timed
 	}
 	busiest := slices.MaxFunc(found, byRequests)
-	for _, suits := range []func(sighting) bool{
-		func(each sighting) bool {
+	for _, suits := range []func(candidate) bool{
+		func(each candidate) bool {
 			return s.Previous != nil && each.variant == s.Previous.variant && each.requests >= keepShare*busiest.requests
 		},
-		func(each sighting) bool {
+		func(each candidate) bool {
 			return each.preset.name == s.PreviousPreset && each.requests >= keepShare*busiest.requests
 		},
-		func(each sighting) bool { return each.requests >= chooseShare*busiest.requests },
+		func(each candidate) bool { return each.requests >= chooseShare*busiest.requests },
 	} {
 		if at := slices.IndexFunc(found, suits); at >= 0 {
 			return found[at].variant

@@ -60,6 +60,9 @@ func newHistogram(reply []kpi.Series, unit float64) Histogram {
 // Err says why buckets that were asked for could not be read.
 func (h Histogram) Err() error { return h.err }
 
+// Bounds returns the finite bounds of the buckets in milliseconds, in rising order. Never modify them.
+func (h Histogram) Bounds() []float64 { return h.bounds }
+
 // Quantile returns the time in milliseconds within which a share of the requests ended. It is what
 // histogram_quantile gives, but for two things that make it a verdict on limit, the worst value allowed:
 //

@@ -109,12 +109,16 @@ func Conflict(ours *v1alpha1.Intent, w workload.Workload, scalers Scalers, polic
 	return ""
 }
 
+// isOlder goes by name between two intents of the same second.
+func isOlder(a, b *v1alpha1.Intent) bool {
+	return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), names.Compare(names.Of(a), names.Of(b))) < 0
+}
+
 // owningIntent returns the oldest intent that is valid and active, or ours if none is older.
 func owningIntent(ours *v1alpha1.Intent, others []*v1alpha1.Intent, policy spec.Policy) *v1alpha1.Intent {
 	owner := ours
 	for _, other := range others {
-		order := cmp.Or(other.CreationTimestamp.Compare(owner.CreationTimestamp.Time), names.Compare(names.Of(other), names.Of(owner)))
-		if order >= 0 || other.DeletionTimestamp != nil {
+		if !isOlder(other, owner) || other.DeletionTimestamp != nil {
 			continue
 		}
 		if parsed, err := spec.Parse(other, policy); err == nil && parsed.Active {

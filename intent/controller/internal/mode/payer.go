@@ -1,9 +1,6 @@
 package mode
 
 import (
-	"cmp"
-
-	"github.com/trimtab-go/trimtab/intent/controller/internal/names"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/spec"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
 )
@@ -18,5 +15,5 @@ func PaysBefore(other, ours *v1alpha1.Intent, policy spec.Policy) bool {
 	if oursActive := ours.Spec.Active == nil || *ours.Spec.Active; parsed.Active != oursActive {
 		return parsed.Active
 	}
-	return cmp.Or(other.CreationTimestamp.Compare(ours.CreationTimestamp.Time), names.Compare(names.Of(other), names.Of(ours))) < 0
+	return isOlder(other, ours)
 }

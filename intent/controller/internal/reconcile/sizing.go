@@ -107,8 +107,8 @@ func (p *pass) historyQuery() kpi.HistoryQuery {
 	return query
 }
 
-// standing is nil for an intent that has no objectives.
-func (p *pass) standing() *rightsizing.Plan {
+// sizingPlan is nil for an intent that has no objectives.
+func (p *pass) sizingPlan() *rightsizing.Plan {
 	snapshot := &p.result.Snapshot
 	if len(snapshot.Objectives) == 0 {
 		return nil
@@ -120,7 +120,7 @@ func (p *pass) standing() *rightsizing.Plan {
 	for _, each := range snapshot.Objectives {
 		plan.Missed = plan.Missed || each.Value.Missed()
 		if value, known := each.Value.Value.Get(); known && each.Value.Minimize && !each.Value.Placeholder() {
-			plan.Strain = max(plan.Strain, value/each.Value.Bound())
+			plan.Ratio = max(plan.Ratio, value/each.Value.Bound())
 		}
 	}
 	return plan
@@ -133,7 +133,7 @@ func (p *pass) planAndSize(ctx context.Context) {
 		p.planAndAct(ctx)
 		return
 	}
-	plan := p.standing()
+	plan := p.sizingPlan()
 	sizing.acting = p.result.Mode.Acting()
 	// A rollout does not keep a pod from a size that is already chosen. Under a quota, it may be waiting for that room.
 	sizing.mayCut = plan == nil || !plan.Missed && plan.Observation.MayShrink

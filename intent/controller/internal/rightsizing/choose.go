@@ -19,8 +19,6 @@ const (
 	killHold = 7 * 24 * time.Hour
 	// leastCPUHistory keeps the start of a new service from passing for its use.
 	leastCPUHistory = time.Hour
-	// cutShare is the least share of a size that is worth a cut.
-	cutShare = podsize.LeastCut
 )
 
 // pace says how readily a resource's size moves.
@@ -231,7 +229,7 @@ func (c *choice) worthRaising(from, to int64) bool {
 }
 
 func (c *choice) worthCutting(from, to int64) bool {
-	return from-to >= c.pace.leastCut && float64(from-to) >= cutShare*float64(from)
+	return from-to >= c.pace.leastCut && float64(from-to) >= podsize.LeastCut*float64(from)
 }
 
 func (c *choice) cut(from, to int64, first bool) int64 {

@@ -1,7 +1,6 @@
 package rightsizing
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -61,13 +60,6 @@ func (s *Sizer) record(pod *corev1.Pod) *podRecord {
 		s.pods[pod.UID] = &podRecord{failures: map[corev1.ResourceName]*podFailure{}}
 	}
 	return s.pods[pod.UID]
-}
-
-// Patch changes one resource of one pod.
-type Patch struct {
-	Pod      *corev1.Pod
-	Resource corev1.ResourceName
-	sized    *corev1.PodSpec
 }
 
 // Patches returns the next patch of each pod that needs one. A kubelet admits all of a pod's sizes
@@ -141,7 +133,7 @@ func (p podSizing) patch(name corev1.ResourceName) *Patch {
 	failure := p.pods[p.pod.UID].failure(p.status, name, p.now)
 	for container := range podsize.Containers(&p.pod.Spec) {
 		entry := podsize.Find(p.status.Containers, container.Name)
-		if entry == nil || podsize.Stored(entry.Chosen, name).Request == 0 || WhyNotInPlace(p.pod, container, name) != "" {
+		if entry == nil || podsize.Stored(entry.Chosen, name).Request == 0 || whyNotInPlace(p.pod, container, name) != "" {
 			continue
 		}
 		size := p.target(container, name, podsize.Stored(entry.Chosen, name), failure)
@@ -231,8 +223,8 @@ func inForce(pod *corev1.Pod, container *corev1.Container, name corev1.ResourceN
 	return has
 }
 
-// WhyNotInPlace says why a container's resource is not resized in a running pod, or returns "". New pods can still be given the size.
-func WhyNotInPlace(pod *corev1.Pod, container *corev1.Container, name corev1.ResourceName) string {
+// whyNotInPlace says why a container's resource is not resized in a running pod, or returns "". New pods can still be given the size.
+func whyNotInPlace(pod *corev1.Pod, container *corev1.Container, name corev1.ResourceName) string {
 	status := statusOf(pod, container.Name)
 	// A container that waits for a node, or to start again after a kill, loses nothing by a restart.
 	down := pod.Spec.NodeName == "" || status != nil && status.State.Running == nil && (status.State.Terminated != nil || status.LastTerminationState.Terminated != nil)
@@ -247,46 +239,6 @@ func WhyNotInPlace(pod *corev1.Pod, container *corev1.Container, name corev1.Res
 		return "node " + pod.Spec.NodeName + " does not resize pods in place"
 	}
 	return ""
-}
-
-// holds reports whether a pod's spec has all that the patch asks for.
-func (p *Patch) holds(spec *corev1.PodSpec) bool {
-	for wanted := range podsize.Containers(p.sized) {
-		if container := containerIn(spec, wanted.Name); container != nil {
-			// A LimitRange that is newer than the pod may fill in what was missing.
-			want, got := podsize.Of(wanted.Resources, p.Resource), podsize.Of(container.Resources, p.Resource)
-			if want.Request != 0 && got.Request != want.Request || want.Limit != 0 && got.Limit != want.Limit {
-				return false
-			}
-		}
-	}
-	return true
-}
-
-// Data returns a strategic merge patch that leaves all else in the pod alone.
-func (p *Patch) Data() ([]byte, error) {
-	type container struct {
-		Name      string             `json:"name"`
-		Resources v1alpha1.Resources `json:"resources"`
-	}
-	changed := func(own, sized []corev1.Container) (containers []container) {
-		for i := range sized {
-			if size := podsize.Of(sized[i].Resources, p.Resource); size != podsize.Of(own[i].Resources, p.Resource) {
-				containers = append(containers, container{Name: sized[i].Name})
-				podsize.Store(&containers[len(containers)-1].Resources, p.Resource, size)
-			}
-		}
-		return containers
-	}
-	var patch struct {
-		Spec struct {
-			InitContainers []container `json:"initContainers,omitempty"`
-			Containers     []container `json:"containers,omitempty"`
-		} `json:"spec"`
-	}
-	patch.Spec.InitContainers = changed(p.Pod.Spec.InitContainers, p.sized.InitContainers)
-	patch.Spec.Containers = changed(p.Pod.Spec.Containers, p.sized.Containers)
-	return json.Marshal(patch)
 }
 
 // Answered takes the API server's answer to a patch. It returns an error if the pod did not take it.
@@ -305,52 +257,4 @@ func (s *Sizer) Answered(status *v1alpha1.SizingStatus, patch *Patch, stored *co
 	}
 	record.failures[patch.Resource] = &podFailure{chosen: chosenSizes(status, patch.Resource), at: now, cause: err}
 	return err
-}
-
-// Lagging says why some of the pods do not have the chosen sizes and will not soon, or take more room than those. It returns "" otherwise.
-func (s *Sizer) Lagging(status *v1alpha1.SizingStatus, pods []*corev1.Pod, now time.Time) string {
-	for _, pod := range pods {
-		for _, name := range podsize.Names() {
-			failure, pending := s.pods[pod.UID].failure(status, name, now), podresize.Condition(pod, corev1.PodResizePending)
-			for container := range podsize.Containers(&pod.Spec) {
-				entry := podsize.Find(status.Containers, container.Name)
-				if entry == nil || podsize.Stored(entry.Chosen, name).Request == 0 || Current(entry, name) == inForce(pod, container, name) {
-					continue
-				}
-				switch why := WhyNotInPlace(pod, container, name); {
-				case why != "":
-					return fmt.Sprintf("only new pods can get the %s of container %s: %s", name, container.Name, why)
-				case foundNoNode(pod, now):
-					return fmt.Sprintf("pod %s has found no node", pod.Name)
-				case failure != nil && !failure.deferred:
-					return fmt.Sprintf("pod %s was refused its %s: %v", pod.Name, name, failure.cause)
-				case failure != nil || pending != nil && isUnderway(pod, name):
-					return fmt.Sprintf("the node of pod %s has no room for its %s", pod.Name, name)
-				}
-			}
-		}
-	}
-	return s.heldByInit(status)
-}
-
-// heldByInit says which init container keeps a cut from freeing room, or returns "". A pod counts
-// as at least its largest one for as long as it runs.
-func (s *Sizer) heldByInit(status *v1alpha1.SizingStatus) string {
-	if len(s.original.InitContainers) == 0 {
-		return ""
-	}
-	sized := podsize.Apply(s.original, status.Containers, podsize.Names()...)
-	for _, name := range podsize.Names() {
-		var before, after int64
-		for container := range podsize.Containers(s.original) {
-			before += podsize.Of(container.Resources, name).Request
-			after += podsize.Of(containerIn(sized, container.Name).Resources, name).Request
-		}
-		for i := range sized.InitContainers {
-			if each := &sized.InitContainers[i]; after < before && podsize.Of(each.Resources, name).Request > after {
-				return fmt.Sprintf("init container %s asks for more %s than the sized containers, so each pod keeps that room: lower its request in the template", each.Name, name)
-			}
-		}
-	}
-	return ""
 }

@@ -21,16 +21,16 @@ import (
 const (
 	// sparePods lets the request fall to this multiple of one pod's use if the objectives need more replicas than their use explains.
 	sparePods = 2
-	// A miss that begins within blameFor of a cut, and lasts for missFor settle times, undoes it.
-	blameFor = 15 * time.Minute
-	missFor  = 2
+	// A miss that begins no later than undoWithin after a cut, and lasts for missFor settle times, undoes it.
+	undoWithin = 15 * time.Minute
+	missFor    = 2
 	// A miss that lasts for lastingMiss undoes every cut. Use does not show a pod that waits for a busy node's CPU, and more replicas do not help it.
 	lastingMiss = 15 * time.Minute
 	// objectiveHold is how long CPU that an objective needed is not cut.
 	objectiveHold = 24 * time.Hour
-	// A lower CPU limit slows every request. It is halved only once the objectives have stayed within calmShare of their bounds for calmFor.
-	calmShare = 1.0 / 3
-	calmFor   = time.Hour
+	// A lower CPU limit slows every request. It is halved only once the objectives have stayed within safeRatio of their bounds for safeFor.
+	safeRatio = 1.0 / 3
+	safeFor   = time.Hour
 	// smoothing is the settle times over which the present use is averaged.
 	smoothing = 2
 )
@@ -46,8 +46,8 @@ type Plan struct {
 	MinReplicas int32
 	// Missed is true while an objective is.
 	Missed bool
-	// Strain is the largest share of its bound that an objective has reached, among those in which less is better.
-	Strain float64
+	// Ratio is the largest share of its bound that an objective has reached, among those in which less is better.
+	Ratio float64
 }
 
 // planned is what is remembered of the planned container.
@@ -59,8 +59,8 @@ type planned struct {
 	lastCut     Change
 	cutAt       time.Time
 	missedSince time.Time
-	// strained is when Strain was last above calmShare, or not watched.
-	strained time.Time
+	// nearBound is when Ratio was last above safeRatio, or not watched.
+	nearBound time.Time
 	// base is the request from which the planner began to enlarge the pods, or 0. It may go back to that.
 	base intent.MilliCPU
 }
@@ -72,8 +72,8 @@ func (p *planned) observe(plan *Plan, now time.Time) {
 	} else {
 		p.cores = 0
 	}
-	if p.strained.IsZero() || plan.Strain > calmShare || !plan.Observation.MayShrink {
-		p.strained = now
+	if p.nearBound.IsZero() || plan.Ratio > safeRatio || !plan.Observation.MayShrink {
+		p.nearBound = now
 	}
 	// A backlog that builds up while the workload is at zero says nothing of its pods' size.
 	if !plan.Missed || plan.Observation.Settings.Replicas == 0 {
@@ -112,10 +112,10 @@ func (c *choice) wantPlannedCPU() {
 			c.want.Limit = request
 		}
 		c.hold(c.Now.Add(objectiveHold))
-	case !missed.IsZero() && !missed.Before(past.cutAt) && missed.Sub(past.cutAt) <= blameFor && c.Now.Sub(missed) >= missFor*plan.Observation.SettleTime:
+	case !missed.IsZero() && !missed.Before(past.cutAt) && missed.Sub(past.cutAt) <= undoWithin && c.Now.Sub(missed) >= missFor*plan.Observation.SettleTime:
 		c.want, c.cause, c.reason = past.lastCut.From, "an objective was missed after the cut", ""
 		c.hold(c.Now.Add(objectiveHold))
-	case c.subject.Guaranteed && c.want.Request < current.Request && c.Now.Sub(past.strained) < calmFor:
+	case c.subject.Guaranteed && c.want.Request < current.Request && c.Now.Sub(past.nearBound) < safeFor:
 		c.want, c.reason = current, "a CPU limit falls only once the objectives have stayed within a third of their bounds for an hour"
 	case c.subject.Guaranteed && 2*c.want.Request < current.Request:
 		half := int64(math.Ceil(float64(current.Request) / 2))

@@ -7,7 +7,6 @@ package rightsizing
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -59,7 +58,7 @@ func (s *Sizer) Track(stored *v1alpha1.SizingStatus, sizing spec.Sizing, w workl
 	var newest *corev1.PodSpec
 	var resized bool
 	if len(w.Pods) > 0 {
-		pod := slices.MaxFunc(w.Pods, func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+		pod := workload.Newest(w.Pods)
 		newest, resized = admission.WithoutWebhook(pod), admission.Resized(pod)
 		s.original.InitContainers = withInjected(s.original.InitContainers, newest.InitContainers)
 		s.original.Containers = withInjected(s.original.Containers, newest.Containers)
@@ -192,22 +191,4 @@ func timeOf(t *metav1.Time) time.Time {
 		return time.Time{}
 	}
 	return t.Time
-}
-
-// Change is a change of one resource of one container.
-type Change struct {
-	Container string
-	Resource  corev1.ResourceName
-	From, To  podsize.Size
-	Cause     string
-}
-
-// String returns the change as "app memory 1Gi→230Mi (follows use)".
-func (c Change) String() string {
-	amount := func(n int64) string { return new(podsize.Quantity(c.Resource, n)).String() }
-	text := fmt.Sprintf("%s %s %s→%s", c.Container, c.Resource, amount(c.From.Request), amount(c.To.Request))
-	if c.From.Limit != c.To.Limit {
-		text += fmt.Sprintf(", limit %s→%s", amount(c.From.Limit), amount(c.To.Limit))
-	}
-	return text + " (" + c.Cause + ")"
 }

@@ -26,7 +26,7 @@ func (s *Shape) Assume(template *corev1.PodTemplateSpec) { s.template = cmp.Or(s
 // update returns the template, which has no containers while nothing is known.
 func (s *Shape) update(pods []*corev1.Pod) *corev1.PodTemplateSpec {
 	if len(pods) > 0 {
-		newest := slices.MaxFunc(pods, func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+		newest := Newest(pods)
 		revision := revisionOf(newest.Labels, &newest.Spec)
 		isCurrent := func(pod *corev1.Pod) bool { return revisionOf(pod.Labels, &pod.Spec) == revision }
 		if s.pod != nil {

@@ -61,6 +61,11 @@ func (w *Workload) SortPods() {
 	slices.SortFunc(w.Pods, func(a, b *corev1.Pod) int { return cmp.Compare(a.Name, b.Name) })
 }
 
+// Newest returns the pod that was created last. There must be one.
+func Newest(pods []*corev1.Pod) *corev1.Pod {
+	return slices.MaxFunc(pods, func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+}
+
 // ByReplicaSets reports whether ReplicaSets make the workload's pods.
 func (w Workload) ByReplicaSets() bool {
 	_, stateful := w.Source.(*appsv1.StatefulSet)
