@@ -110,6 +110,7 @@ func (n *newcomer) installInDryRun(t *testing.T) {
 	}
 	awaitLog("LKE's own autoscaler manages it")
 	awaitLog(`"Proposed" intent="default/web"`)
+	awaitLog(`"Decided" intent="default/web"`)
 	awaitLog(`"Recommended" intent="default/cache"`)
 	// Only the dry run keeps an active intent from resizing its pods.
 	n.Kubectl(t, "patch", "intent", "cache", "--type=merge", "-p", `{"spec": {"active": true}}`)

@@ -17,10 +17,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
+	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/fake"
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/decisions"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
+	"github.com/trimtab-go/trimtab/nodegroup"
 	"github.com/trimtab-go/trimtab/planner"
 )
 
@@ -80,6 +82,13 @@ func TestEveryKindOfChangeIsRecordedAndLogged(t *testing.T) {
 		want  string
 	}{
 		"a plan": {newWorld, func(w *world) { w.planner = wantsCPU(700) }, `"by":"planner","actions":\["cpu 500m→700m"\].*"outcome":"performed"`},
+		"room for larger pods": {newWorld, func(w *world) {
+			w.actuators = append(w.actuators, &knob{hook: noFault})
+			w.planner = planner.Func(func(_ context.Context, current, _ intent.State) (planner.Plan, error) {
+				claim := &nodegroup.Claim{Pods: 4, MilliCPU: 1000}
+				return planner.Plan{Actions: []actuator.Action{{Actuator: "cache", Settings: current.Settings(), Claim: claim}}}, nil
+			})
+		}, `"actions":\["reserve room for 4 pods of 1000m"\]`},
 		"a refusal": {newWorld, func(w *world) { w.planner = wantsReplicas(500) },
 			`"outcome":"refused","error":".*128.*"after":{"replicas":4,`},
 		"a failure": {newWorld, func(w *world) {
@@ -97,6 +106,18 @@ func TestEveryKindOfChangeIsRecordedAndLogged(t *testing.T) {
 		}, `"by":"handBack","actions":\["Deployment default/web: replicas 0→4"\],"reason":"the intent has another target"`},
 		"sizing": {func(t *testing.T) *world { return newSizedWorld(t).world }, func(*world) {},
 			`"by":"sizing","actions":\["app memory 1Gi→230Mi.*"app":{"highCPU":0.04,"peakMiB":200,"recommended":{"cpu":"46m","memory":"230Mi"}}`},
+		"a planned size that the pods cannot get": {newWorld, func(w *world) {
+			w.Add(fake.Node("node-a", "2", "64Gi"))
+			w.planner = wantsCPU(3000)
+		}, `"by":"undo","actions":\["cpu 3000m→500m"\],"reason":"4 of 4 ready pods cannot get more: .*"outcome":"performed","inputs":`},
+		"a size from use that is refused": {func(t *testing.T) *world { return newSizedWorld(t).world }, func(w *world) {
+			w.SetAdmission(func(old, pod *corev1.Pod) error {
+				if old != nil && pod.Spec.Containers[0].Resources.Requests.Memory().Value() < 600<<20 {
+					return errors.New("at least 600Mi")
+				}
+				return nil
+			})
+		}, `"by":"undo","actions":\["app memory 230Mi→1Gi .*at least 600Mi.*"outcome":"performed"`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := c.world(t)
@@ -107,6 +128,53 @@ func TestEveryKindOfChangeIsRecordedAndLogged(t *testing.T) {
 			assert.Contains(t, log.String(), `"msg"="Decided" "intent"=`)
 		})
 	}
+}
+
+func TestAProposalIsRecordedFromItsStartToItsEnd(t *testing.T) {
+	for mode, stopActing := range map[string]func(*world){
+		"Inactive": func(w *world) { w.edit(func(object *v1alpha1.Intent) { object.Spec.Active = new(false) }) },
+		"Paused": func(w *world) {
+			w.Add(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "kube-system", Annotations: map[string]string{"trimtab.dev/paused": "true"}}})
+		},
+		"DryRun": func(w *world) { w.options.DryRun = true },
+	} {
+		t.Run(mode, func(t *testing.T) {
+			w := newWorld(t)
+			log := w.logs()
+			stopActing(w)
+			w.source.Set("p95", 312)
+			w.planner = wantsReplicas(9)
+			w.start().run(10 * time.Minute)
+			w.planner = wantsReplicas(4)
+			w.run(10 * time.Minute)
+
+			assert.Equal(t, 2, strings.Count(log.String(), `"msg"="Decided"`))
+			assert.Regexp(t, `"Decided".*replicas 4→9.*"proposed".*`+mode+`.*312`, log.String())
+			if mode != "Inactive" {
+				assert.Empty(t, w.record())
+				return
+			}
+			assert.Regexp(t, `^.*"actions":\["replicas 4→9"\].*"outcome":"proposed","mode":"Inactive".*"value":312.*\n.*"actions":\[\],.*\n$`, w.record())
+		})
+	}
+}
+
+func TestTheFirstActionAfterAProposalIsStoredAtOnce(t *testing.T) {
+	w := newWorld(t)
+	w.edit(func(object *v1alpha1.Intent) { object.Spec.Active = new(false) })
+	w.planner = wantsReplicas(9)
+	w.start().edit(func(object *v1alpha1.Intent) { object.Spec.Active = nil })
+	w.step()
+	assert.Regexp(t, `"outcome":"proposed".*\n.*"outcome":"performed"`, w.record())
+}
+
+func TestRestlessProposalsAreStoredNowAndThen(t *testing.T) {
+	w := newWorld(t)
+	w.edit(func(object *v1alpha1.Intent) { object.Spec.Active = new(false) })
+	more := int32(4)
+	w.planner = wants(func(s *intent.Settings) { more++; s.Replicas = more })
+	w.start().run(14 * time.Minute)
+	assert.Len(t, w.decisions(), 3)
 }
 
 func TestNoDecisionIsLostOrRepeated(t *testing.T) {

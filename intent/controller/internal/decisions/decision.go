@@ -1,5 +1,5 @@
-// Package decisions keeps what was done to each intent's workload, and on what evidence. A
-// status holds only the last plan, and Events expire within hours.
+// Package decisions keeps what was done to each intent's workload, or would have been, and on
+// what evidence. A status holds only the last plan, and Events expire within hours.
 package decisions
 
 import (
@@ -33,6 +33,9 @@ const (
 	HandBack Decider = "handBack"
 )
 
+// proposed is the outcome of a plan that was not tried, since its intent was not acting.
+const proposed = "proposed"
+
 // maxActions bounds the actions that a decision lists.
 const maxActions = 20
 
@@ -42,8 +45,11 @@ type Decision struct {
 	By      Decider   `json:"by"`
 	Actions []string  `json:"actions"`
 	Reason  string    `json:"reason,omitempty"`
-	// Outcome is a result of status.Outcome. Unless all the actions were performed, Performed counts those that were.
-	Outcome   string    `json:"outcome"`
+	// Outcome is proposed, or a result of status.Outcome.
+	Outcome string `json:"outcome"`
+	// Mode is why a proposal was not performed: the reason of the condition Acting.
+	Mode string `json:"mode,omitempty"`
+	// Performed counts the actions that came before an error.
 	Performed int       `json:"performed,omitempty"`
 	Error     string    `json:"error,omitempty"`
 	Before    *Settings `json:"before,omitempty"`
@@ -113,6 +119,13 @@ func OfPlan(by Decider, result *status.Result) Decision {
 		d.Performed = outcome.Performed
 	}
 	d.Before, d.After = settingsOf(result.Snapshot.Observation.Settings), settingsOf(result.Settings)
+	return d.Given(result)
+}
+
+// OfProposal returns the decision of a pass that may not perform its plan. It has no actions if the plan has none, or failed.
+func OfProposal(by Decider, result *status.Result) Decision {
+	d := New(result.Time, by, append([]string{}, result.Steps...), result.Outcome.Plan.Reason, result.PlanErr)
+	d.Outcome, d.Mode, d.Before = proposed, result.Mode.Reason, settingsOf(result.Snapshot.Observation.Settings)
 	return d.Given(result)
 }
 

@@ -21,6 +21,8 @@ type Pending struct {
 	lines    []string
 	nextSave time.Time
 	failing  bool
+	// acted is true if some of the lines are more than proposals.
+	acted bool
 	// lastFailure is the time of the last decision that was added, if that changed nothing.
 	lastFailure time.Time
 }
@@ -28,7 +30,7 @@ type Pending struct {
 // Add keeps a decision for the next Save.
 func (p *Pending) Add(d Decision) error {
 	switch {
-	case d.Outcome == status.Performed || d.Performed > 0:
+	case d.Outcome == status.Performed || d.Outcome == proposed || d.Performed > 0:
 		p.lastFailure = time.Time{}
 	case d.Time.Sub(p.lastFailure) < failureInterval:
 		return nil
@@ -39,7 +41,7 @@ func (p *Pending) Add(d Decision) error {
 	if err != nil {
 		return err
 	}
-	p.lines = append(p.lines, line)
+	p.lines, p.acted = append(p.lines, line), p.acted || d.Outcome != proposed
 	p.lines = slices.Delete(p.lines, 0, max(len(p.lines)-maxPending, 0))
 	return nil
 }

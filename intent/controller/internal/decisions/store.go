@@ -62,10 +62,14 @@ func (s *Store) Save(ctx context.Context, pending *Pending, name types.Namespace
 		return nil
 	}
 	err := s.append(ctx, pending.lines, name, now)
-	if pending.nextSave, pending.failing = now.Add(saveInterval), err != nil; err != nil {
+	// Proposals are rare already, and must not delay the record of an intent's first action.
+	if pending.failing = err != nil; pending.failing || pending.acted {
+		pending.nextSave = now.Add(saveInterval)
+	}
+	if err != nil {
 		return fmt.Errorf("cannot store the decisions in ConfigMap %s: %w", configMapName(name), err)
 	}
-	pending.lines = nil
+	pending.lines, pending.acted = nil, false
 	return nil
 }
 

@@ -98,14 +98,14 @@ func (h *History) allowAfter(delay time.Duration, reason string, now time.Time) 
 }
 
 // AfterPass returns the Events for what is new since the last pass. They count as sent.
-func (h *History) AfterPass(result *status.Result, conditions []metav1.Condition, dryRun bool) (events []Event) {
+func (h *History) AfterPass(result *status.Result, conditions []metav1.Condition) (events []Event) {
 	for _, condition := range conditions {
 		events = append(events, h.ofCondition(condition, result.Time)...)
 	}
 	if !result.Measured {
 		return events
 	}
-	return slices.Concat(events, h.reminders(result, conditions), h.ofPlan(result, dryRun))
+	return slices.Concat(events, h.reminders(result, conditions), h.ofPlan(result))
 }
 
 // ofCondition delays the Event for a change whose reason was sent lately. A condition that
@@ -157,7 +157,7 @@ func (h *History) reminders(result *status.Result, conditions []metav1.Condition
 	return events
 }
 
-func (h *History) ofPlan(result *status.Result, dryRun bool) (events []Event) {
+func (h *History) ofPlan(result *status.Result) (events []Event) {
 	outcome := result.Outcome
 	if outcome.Performed > 0 {
 		events = append(events, Event{corev1.EventTypeNormal, performed, explain(result, outcome.Performed)})
@@ -165,16 +165,28 @@ func (h *History) ofPlan(result *status.Result, dryRun bool) (events []Event) {
 	if errors.Is(outcome.Err, safety.ErrRefused) && h.Allow(refused, result.Time) {
 		events = append(events, Warning(refused, outcome.Err.Error()))
 	}
-	if result.Mode.Acting() || len(result.Steps) == 0 {
+	return events
+}
+
+// ProposalChanged reports whether an intent that is not acting would now do something else than was
+// last reported, which may be nothing. If so, the new proposal counts as reported.
+func (h *History) ProposalChanged(result *status.Result, dryRun bool) bool {
+	if result.Mode.Acting() {
 		h.proposal = ""
-		return events
+		return false
 	}
 	// A dry run has only its log, so it reports each new proposal at once.
-	if proposal := strings.Join(result.Steps, ", "); proposal != h.proposal && (dryRun || h.Allow(proposed, result.Time)) {
-		h.proposal = proposal
-		events = append(events, Event{corev1.EventTypeNormal, proposed, "not performed: " + explain(result, len(result.Steps))})
+	proposal := strings.Join(result.Steps, ", ")
+	if proposal == h.proposal || proposal != "" && !dryRun && !h.Allow(proposed, result.Time) {
+		return false
 	}
-	return events
+	h.proposal = proposal
+	return true
+}
+
+// Proposal returns the Event for a plan that has steps and is not performed.
+func Proposal(result *status.Result) Event {
+	return Event{corev1.EventTypeNormal, proposed, "not performed: " + explain(result, len(result.Steps))}
 }
 
 // explain gives a plan's first steps, with the planner's reason.

@@ -30,10 +30,7 @@ func logDecision(ctx context.Context, decision decisions.Decision) {
 
 // recordPlan follows the attempt to perform a plan. One that only adjusted its reservation is logged, and no more.
 func (p *pass) recordPlan(ctx context.Context) {
-	result, by := &p.result, decisions.Planner
-	if p.imposed {
-		by = decisions.Bounds
-	}
+	result, by := &p.result, p.decider()
 	switch {
 	case result.Outcome.Performed == 0 && result.Outcome.Err == nil:
 	case status.IsRoutine(result, p.status.Current.LastPlan):
@@ -41,6 +38,31 @@ func (p *pass) recordPlan(ctx context.Context) {
 	default:
 		p.record(ctx, decisions.OfPlan(by, result))
 	}
+}
+
+// reportProposal records what an intent that is not acting would do, when that changes. The end of a
+// proposal is recorded too, so that the last line before any time says what stood then.
+func (p *pass) reportProposal(ctx context.Context) {
+	result := &p.result
+	if !result.Measured || !p.events.ProposalChanged(result, p.parts.DryRun) {
+		return
+	}
+	if proposal := decisions.OfProposal(p.decider(), result); p.pausedBy == "" {
+		p.record(ctx, proposal)
+	} else {
+		// The record keeps its room for the decisions that led up to the pause.
+		logDecision(ctx, proposal)
+	}
+	if len(result.Steps) > 0 {
+		p.parts.Events.Send(ctx, p.object, events.Proposal(result))
+	}
+}
+
+func (p *pass) decider() decisions.Decider {
+	if p.imposed {
+		return decisions.Bounds
+	}
+	return decisions.Planner
 }
 
 func (t *tracked) saveDecisions(ctx context.Context) error {

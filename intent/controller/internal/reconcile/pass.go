@@ -182,7 +182,8 @@ func (p *pass) report(ctx context.Context) {
 		verbose.Info("Pass ended", "mode", result.Mode.Reason, "settings", result.Settings.String(),
 			"met", meta.FindStatusCondition(stored.Current.Conditions, v1alpha1.ConditionMet).Message, "plan", result.Outcome.Plan.Reason)
 	}
-	p.parts.Events.Send(ctx, p.object, p.events.AfterPass(result, stored.Current.Conditions, p.parts.DryRun)...)
+	p.parts.Events.Send(ctx, p.object, p.events.AfterPass(result, stored.Current.Conditions)...)
+	p.reportProposal(ctx)
 	p.parts.Events.Send(ctx, p.object, p.events.OfPods(&stored.Current, result.Time)...)
 	if p.parts.DryRun || status.CheckVersion(p.object) != nil || !stored.Due(p.object, result.Time) {
 		return

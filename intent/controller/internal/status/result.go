@@ -18,6 +18,7 @@ import (
 	"github.com/trimtab-go/trimtab/intent/controller/internal/spec"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/workload"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
+	"github.com/trimtab-go/trimtab/nodegroup"
 	"github.com/trimtab-go/trimtab/planner"
 )
 
@@ -67,7 +68,7 @@ func Describe(actions []actuator.Action, from intent.Settings) []string {
 			changes = append(changes, action.Actuator+" "+action.Pod)
 		}
 		if claim := action.Claim; claim != nil {
-			changes = append(changes, fmt.Sprintf("reserve room for %d pods", claim.Pods))
+			changes = append(changes, describeClaim(claim))
 		}
 		if to.Replicas != from.Replicas {
 			changes = append(changes, fmt.Sprintf("replicas %d→%d", from.Replicas, to.Replicas))
@@ -84,6 +85,15 @@ func Describe(actions []actuator.Action, from intent.Settings) []string {
 		from = to
 	}
 	return steps
+}
+
+// describeClaim names the pods' size too. Room for larger pods is reserved before any is resized, so nothing else shows why nodes are bought.
+func describeClaim(claim *nodegroup.Claim) string {
+	text := fmt.Sprintf("reserve room for %d pods", claim.Pods)
+	if claim.MilliCPU > 0 {
+		text += fmt.Sprintf(" of %v", intent.MilliCPU(claim.MilliCPU))
+	}
+	return text
 }
 
 // IsRoutine is true for a plan that only adjusted its reservation and left the bill as it was, which is not worth reporting.
