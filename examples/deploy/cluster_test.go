@@ -4,6 +4,7 @@ package deploy
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -111,12 +112,17 @@ func (c *cluster) removeWhatIsLeft(t *testing.T) string {
 	c.follow(t, "leaving.md", "delete crd")
 
 	// Every kind is searched, so that state which a later feature stores cannot be missed.
-	everything := c.shell.Run(t, `kubectl get -A -o yaml "$(kubectl api-resources --verbs=list -o name | grep -vE '^(events|componentstatuses)' | paste -sd, -)"`)
-	for line := range strings.Lines(everything) {
-		if !strings.Contains(line, "trimtab.dev/fake-") {
-			assert.NotRegexp(t, `(?i)trimtab|cluster-?autoscaler|ido\.intel|linode-token|-2147483647`, line)
+	// The garbage collector may still be removing the Services' endpoints.
+	ours := regexp.MustCompile(`(?i)trimtab|cluster-?autoscaler|ido\.intel|linode-token|-2147483647`)
+	var everything string
+	require.EventuallyWithT(t, func(check *assert.CollectT) {
+		everything = c.shell.Run(t, `kubectl get -A -o yaml "$(kubectl api-resources --verbs=list -o name | grep -vE '^(events|componentstatuses)' | paste -sd, -)"`)
+		for line := range strings.Lines(everything) {
+			if !strings.Contains(line, "trimtab.dev/fake-") {
+				assert.NotRegexp(check, ours, line)
+			}
 		}
-	}
+	}, timeout, 5*tick)
 	return everything
 }
 
