@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -128,6 +129,35 @@ func TestAWorkerWakesIfItsBacklogCannotBeSeen(t *testing.T) {
 	assert.Zero(t, w.replicas(), "not for one failed query")
 	w.run(interval)
 	assert.EqualValues(t, 5, w.replicas())
+}
+
+func TestAWakeWarnsOnlyOfValuesThatAreOverdue(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*world)
+		// It is quiet for so long after the work arrives, and has warned two minutes later if warns is true.
+		quiet time.Duration
+		warns bool
+	}{
+		"the pods show their values": {func(w *world) { w.run(podStartup + settle); w.source.Set("rps", 5) }, 20 * time.Minute, false},
+		"they show none":             {func(*world) {}, 2 * settle, true},
+		"no pod starts":              {func(w *world) { w.editDeployment(func(d *appsv1.Deployment) { fake.WithStartup(d, time.Hour) }) }, 14 * time.Minute, true},
+		"the backlog is unknown":     {func(w *world) { w.source.Fail("queue", errors.New("down")) }, 0, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newIdleWorker(t)
+			w.start().run(2 * idleAfter)
+			require.Zero(t, w.replicas())
+			w.source.Unset("rps")
+			w.run(settle)
+			w.source.Set("queue", 1)
+			c.change(w)
+			w.run(c.quiet)
+			assert.Empty(t, w.told(v1alpha1.ReasonNotMeasured))
+			w.run(2 * time.Minute)
+			assert.Positive(t, w.replicas())
+			assert.Equal(t, c.warns, len(w.told(v1alpha1.ReasonNotMeasured)) > 0)
+		})
+	}
 }
 
 func TestACustomKindSleepsAndWakes(t *testing.T) {

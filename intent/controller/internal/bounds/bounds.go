@@ -50,6 +50,8 @@ type Decision struct {
 	ZeroSchedule string
 	// WakesSoon is true once room must be ordered for the end of the zero.
 	WakesSoon bool
+	// Waking is true while all that is unknown is so because the pods are only just back from the controller's own zero.
+	Waking bool
 
 	windows []v1alpha1.WindowStatus
 	notes   []string
@@ -93,7 +95,8 @@ func (h *History) Decide(facts Facts) Decision {
 	}
 
 	d.applyWindows(scheduled, operator)
-	if h.unknown.observe(&facts) && asked.Fallback > d.Limits.MinReplicas {
+	unknown, waking := h.unknown.observe(&facts)
+	if d.Waking = waking; unknown && asked.Fallback > d.Limits.MinReplicas {
 		d.Limits.MinReplicas, d.Floor = min(asked.Fallback, d.Limits.MaxReplicas), "spec.fallbackReplicas, since an objective is unknown"
 	}
 	if max(scheduled.mostAsked, asked.Fallback) > operator.MaxReplicas {

@@ -100,7 +100,10 @@ func (h *History) allowAfter(delay time.Duration, reason string, now time.Time) 
 // AfterPass returns the Events for what is new since the last pass. They count as sent.
 func (h *History) AfterPass(result *status.Result, conditions []metav1.Condition) (events []Event) {
 	for _, condition := range conditions {
-		events = append(events, h.ofCondition(condition, result.Time)...)
+		// Every wake begins without the pods' values. If they stay missing, that is reported once they are due.
+		if condition.Reason != v1alpha1.ReasonNotMeasured || !result.Stated.Waking {
+			events = append(events, h.ofCondition(condition, result.Time)...)
+		}
 	}
 	if !result.Measured {
 		return events
