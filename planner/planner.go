@@ -78,7 +78,7 @@ type Memory interface {
 type WarmStarter interface {
 	// WarmStart is given what the subject's container used over the last week, a day at a time and the latest
 	// day first. It is called only if there was no Memory to restore and the source is a [kpi.Historian].
-	// The calls may be spread over the first few plans, and never overlap with one. Never modify past.
+	// The calls follow the first plan, may be spread over the next few, and never overlap with one. Never modify past.
 	WarmStart(subject intent.Subject, past []kpi.UseSample)
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/trimtab-go/trimtab/intent/controller"
 	"github.com/trimtab-go/trimtab/intent/v1alpha1"
 	"github.com/trimtab-go/trimtab/kpi"
+	"github.com/trimtab-go/trimtab/planner"
 	"github.com/trimtab-go/trimtab/planner/astar"
 )
 
@@ -71,9 +72,12 @@ func TestANewIntentWithACPUTargetKnowsItsDailyPattern(t *testing.T) {
 type warmLearner struct {
 	*learner
 	days int
+	past []kpi.UseSample
 }
 
-func (l *warmLearner) WarmStart(intent.Subject, []kpi.UseSample) { l.days++ }
+func (l *warmLearner) WarmStart(_ intent.Subject, past []kpi.UseSample) {
+	l.days, l.past = l.days+1, append(l.past, past...)
+}
 
 func TestThePastIsReadOnlyForAPlannerWithNothingToRestore(t *testing.T) {
 	w := newWorld(t)
@@ -89,24 +93,80 @@ func TestThePastIsReadOnlyForAPlannerWithNothingToRestore(t *testing.T) {
 	assert.Zero(t, second.days)
 }
 
-type failingHistory struct {
-	kpi.Source
-	reads int
+// watchedHistory calls before at each read of history, which fails with its error.
+type watchedHistory struct {
+	*fake.KPISource
+	before func() error
 }
 
-func (f *failingHistory) History(context.Context, kpi.HistoryQuery) (map[string][]kpi.UseSample, error) {
-	f.reads++
-	return nil, errors.New("query timed out")
+func (h watchedHistory) History(ctx context.Context, query kpi.HistoryQuery) (map[string][]kpi.UseSample, error) {
+	if err := h.before(); err != nil {
+		return nil, err
+	}
+	return h.KPISource.History(ctx, query)
+}
+
+// watchHistory gives the world a controller for the planner, and a past in which the pods always used a core.
+func (w *world) watchHistory(plan planner.Planner, sized bool, before func() error) {
+	if sized {
+		w.edit(func(object *v1alpha1.Intent) { object.Spec.Sizing = &v1alpha1.Sizing{Memory: true} })
+	}
+	w.source.Set(kpi.CPUUseName, 1)
+	w.source.SetHistory(func(kpi.Workload, time.Time) map[string]kpi.UseSample {
+		return map[string]kpi.UseSample{"app": {TotalCPU: kpi.Known(1)}}
+	})
+	var err error
+	w.controller, err = controller.New(w.Client(), w.Intents(), watchedHistory{w.source, before}, plan, w.actuators,
+		controller.Options{Clock: w.Clock(), Informers: w.Informers()})
+	require.NoError(w.t, err)
 }
 
 func TestAPastThatCannotBeReadIsGivenUp(t *testing.T) {
 	w := newWorld(t)
-	w.source.Set(kpi.CPUUseName, 1)
-	source, plan := &failingHistory{Source: w.source}, &warmLearner{learner: w.learning()}
-	var err error
-	w.controller, err = controller.New(w.Client(), w.Intents(), source, plan, w.actuators, controller.Options{Clock: w.Clock(), Informers: w.Informers()})
-	require.NoError(t, err)
+	plan, reads := &warmLearner{learner: w.learning()}, 0
+	w.watchHistory(plan, false, func() error {
+		reads++
+		return errors.New("query timed out")
+	})
 	w.run(10 * time.Minute)
-	assert.Equal(t, 3, source.reads)
+	assert.Equal(t, 3, reads)
 	assert.GreaterOrEqual(t, plan.plans, 40, "planning goes on")
+}
+
+func TestNoScaleUpWaitsForHistory(t *testing.T) {
+	for _, sized := range []bool{false, true} {
+		w := newWorld(t)
+		w.source.Set("p95", 900)
+		var replicasAtReads []int32
+		w.watchHistory(astar.New(w.actuators, astar.Options{}), sized, func() error {
+			replicasAtReads = append(replicasAtReads, w.replicas())
+			return nil
+		})
+		w.source.Set(kpi.CPUUseName, 2)
+		w.step()
+		require.NotEmpty(t, replicasAtReads, "sized: %v", sized)
+		assert.Greater(t, replicasAtReads[0], int32(4), "sized: %v", sized)
+	}
+}
+
+func TestSizingAndTheWarmStartShareOneReading(t *testing.T) {
+	given := func(sized bool, failingRead int) (past []kpi.UseSample, reads int) {
+		w := newWorld(t)
+		plan := &warmLearner{learner: w.learning()}
+		w.watchHistory(plan, sized, func() error {
+			if reads++; reads == failingRead {
+				return errors.New("query timed out")
+			}
+			return nil
+		})
+		w.run(2 * time.Minute)
+		return plan.past, reads
+	}
+	want, readsAlone := given(false, 0)
+	require.Len(t, want, 8*24*12)
+	past, reads := given(true, 0)
+	assert.Equal(t, want, past)
+	assert.Equal(t, readsAlone, reads)
+	past, _ = given(true, 3)
+	assert.Equal(t, want, past, "the planner waits for the days that sizing has yet to read")
 }

@@ -40,6 +40,10 @@ type knowledge struct {
 	old *knowledgeV1
 	// past and pastUsage are what WarmStart was given, until Forecaster and Usage can take it.
 	past, pastUsage []forecast.Measurement
+	// usageRatio is the cores that Usage follows over those of the planned container, or 0 until both are measured.
+	usageRatio float64
+	// noUsageTarget is true if the last plan had no target for utilization.
+	noUsageTarget bool
 	// missedSince is when the present run of misses began, and cause is why.
 	missedSince time.Time
 	cause       forecast.MissCause

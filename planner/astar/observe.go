@@ -115,7 +115,7 @@ func (p *pass) forecast(demand float64) float64 {
 	horizon, unit := p.horizon()
 	explained := known.Capacity.Explains(s)
 	predicted := known.Forecaster.Observe(forecast.Measurement{Time: s.Time, Value: demand, LowerBound: s.Provisional || explained && s.Latency > overload}, horizon, unit)
-	p.backfill()
+	known.backfill()
 	if peak, given := p.usersForecast(horizon); given {
 		predicted = forecast.Forecast{Peak: peak}
 	}

@@ -6,7 +6,7 @@ import "github.com/trimtab-go/trimtab/planner/internal/forecast"
 // that they call for. Such a target is its own headroom, so none is added: the forecast's error only narrows its tolerance.
 func (p *pass) observeUsage() {
 	s := &p.sample
-	if !s.Usage.Pursued() {
+	if p.known.noUsageTarget = !s.Usage.Pursued(); p.known.noUsageTarget {
 		p.known.pastUsage = nil
 	}
 	cores, measured := s.Usage.Cores.Get()
@@ -18,7 +18,10 @@ func (p *pass) observeUsage() {
 	}
 	horizon, unit := p.horizon()
 	predicted := p.known.Usage.Observe(forecast.Measurement{Time: s.Time, Value: cores, LowerBound: s.Throttled()}, horizon, unit)
-	p.backfillUsage(cores)
+	if own, _ := s.CPUUse.Get(); own > 0 {
+		p.known.usageRatio = cores / own
+		p.known.backfillUsage()
+	}
 	if load, _ := s.Load.Get(); load > 0 {
 		if peak, given := p.usersLoad(horizon).Get(); given {
 			predicted = forecast.Forecast{Peak: cores * peak / load}

@@ -15,28 +15,31 @@ func (p *Planner) WarmStart(subject intent.Subject, past []kpi.UseSample) {
 	for _, sample := range past {
 		if cores, measured := sample.TotalCPU.Get(); measured {
 			used := forecast.Measurement{Time: sample.Time, Value: cores}
-			known.past, known.pastUsage = append(known.past, used), append(known.pastUsage, used)
+			if known.past = append(known.past, used); !known.noUsageTarget {
+				known.pastUsage = append(known.pastUsage, used)
+			}
 		}
 	}
+	known.backfill()
+	known.backfillUsage()
 }
 
-// backfill waits until the demand is counted in cores, as the past is.
-func (p *pass) backfill() {
-	if known := p.known; known.past != nil && p.sample.InCores {
-		known.Forecaster.Backfill(known.past, kpi.HistoryRange)
-		known.past = nil
+// backfill waits until a demand has been observed and is counted in cores, as the past is.
+func (k *knowledge) backfill() {
+	if k.past != nil && k.Vetter.InCores && !k.Forecaster.Time.IsZero() {
+		k.Forecaster.Backfill(k.past, kpi.HistoryRange)
+		k.past = nil
 	}
 }
 
 // backfillUsage gives the past to the forecast for a target of utilization. The past is of one container, and such a target
 // may count whole pods, so it waits until both are measured and takes their present ratio.
-func (p *pass) backfillUsage(cores float64) {
-	known := p.known
-	if own, _ := p.sample.CPUUse.Get(); known.pastUsage != nil && own > 0 && cores > 0 {
-		for i := range known.pastUsage {
-			known.pastUsage[i].Value *= cores / own
+func (k *knowledge) backfillUsage() {
+	if k.pastUsage != nil && k.usageRatio > 0 {
+		for i := range k.pastUsage {
+			k.pastUsage[i].Value *= k.usageRatio
 		}
-		known.Usage.Backfill(known.pastUsage, kpi.HistoryRange)
-		known.pastUsage = nil
+		k.Usage.Backfill(k.pastUsage, kpi.HistoryRange)
+		k.pastUsage = nil
 	}
 }

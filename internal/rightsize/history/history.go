@@ -60,13 +60,18 @@ func (r *Reader) Update(ctx context.Context, source kpi.Historian, query kpi.His
 	}
 	r.from, r.use = from, make(map[string]recommend.Use, len(r.samples))
 	for container, samples := range r.samples {
-		first, _ := slices.BinarySearchFunc(samples, from, func(s kpi.UseSample, t time.Time) int { return s.Time.Compare(t) })
+		first := countBefore(samples, from)
 		if r.samples[container] = samples[first:]; first == len(samples) {
 			delete(r.samples, container)
 			continue
 		}
 		r.use[container] = recommend.Summarize(samples[first:])
 	}
+}
+
+func countBefore(samples []kpi.UseSample, t time.Time) int {
+	count, _ := slices.BinarySearchFunc(samples, t, func(s kpi.UseSample, t time.Time) int { return s.Time.Compare(t) })
+	return count
 }
 
 // step is shorter than usual while a minHistory of minutes has yet to fill, which would otherwise take whole steps.
@@ -80,6 +85,20 @@ func (r *Reader) step(minHistory time.Duration) time.Duration {
 		}
 	}
 	return 15 * time.Second
+}
+
+// Reaches reports whether all that was due by t has been read.
+func (r *Reader) Reaches(t time.Time) bool { return t.Sub(r.until) < step }
+
+// History answers a query from what has been read, with no I/O. Each sample stands for the step up to
+// its time, so those are returned that lie after the step before Start, and up to End.
+func (r *Reader) History(_ context.Context, query kpi.HistoryQuery) (map[string][]kpi.UseSample, error) {
+	found := make(map[string][]kpi.UseSample, len(r.samples))
+	for container, samples := range r.samples {
+		upTo := func(t time.Time) int { return countBefore(samples, t.Add(time.Nanosecond)) }
+		found[container] = samples[upTo(query.Start.Add(-query.Step)):upTo(query.End)]
+	}
+	return found, nil
 }
 
 // Use sums up a container's history. It is zero for one that has none.

@@ -38,6 +38,8 @@ type pass struct {
 	pausedBy string
 	// imposed is true if the actions are the controller's own, which move the workload into its stated bounds.
 	imposed bool
+	// askedPlanner is true once the planner has been restored and asked for a plan.
+	askedPlanner bool
 }
 
 func (t *tracked) pass(ctx context.Context, object *v1alpha1.Intent) {
@@ -47,7 +49,6 @@ func (t *tracked) pass(ctx context.Context, object *v1alpha1.Intent) {
 		if p.result.Measured = p.observe(ctx); p.result.Measured {
 			p.measure(ctx)
 			p.bound(ctx)
-			p.readHistory(ctx)
 		}
 	})
 	// Queries that a shutdown cut short say nothing about the workload.
@@ -128,8 +129,7 @@ func (p *pass) plan(ctx context.Context, subject *intent.Subject, current, desir
 	if warning != "" {
 		p.warn(ctx, events.MemoryUnavailable, warning)
 	}
-	p.target.planned = subject
-	p.startWarm(ctx, subject)
+	p.target.planned, p.askedPlanner = subject, true
 	err = p.parts.Guard.Call(ctx, thePlanner, func() error {
 		plan, err := p.planner.Plan(ctx, current, desired)
 		if err == nil {

@@ -24,11 +24,7 @@ import (
 	"github.com/trimtab-go/trimtab/internal/plumbing/fence"
 	"github.com/trimtab-go/trimtab/internal/rightsize/history"
 	"github.com/trimtab-go/trimtab/internal/rightsize/podsize"
-	"github.com/trimtab-go/trimtab/kpi"
 )
-
-// historyTime bounds one pass's reading of history. The next pass goes on from there.
-const historyTime = 15 * time.Second
 
 var errNoHistorian = errors.New("the KPI source keeps none")
 
@@ -83,30 +79,6 @@ func (p *pass) handBackCPU(earlier *v1alpha1.SizingStatus) {
 	}
 }
 
-func (p *pass) readHistory(ctx context.Context) {
-	if p.status.Current.Sizing == nil || p.parts.Historian == nil {
-		return
-	}
-	query := p.historyQuery()
-	ctx, cancel := context.WithTimeout(ctx, historyTime)
-	defer cancel()
-	p.parts.Guard.Notify(ctx, "the KPI source", func() { p.target.sized.history.Update(ctx, p.parts.Historian, query, p.spec.Sizing.MinHistory) })
-}
-
-func (p *pass) historyQuery() kpi.HistoryQuery {
-	w := &p.workload
-	query := kpi.HistoryQuery{
-		Workload: kpi.Workload{Kind: string(w.Kind), Namespace: w.Namespace, Name: w.Name}, End: p.result.Time, Endpoint: p.parts.HistoryEndpoint,
-	}
-	for _, set := range w.ReplicaSets {
-		query.ReplicaSets = append(query.ReplicaSets, set.Name)
-	}
-	for _, pod := range w.Pods {
-		query.Pods = append(query.Pods, pod.Name)
-	}
-	return query
-}
-
 // sizingPlan is nil for an intent that has no objectives.
 func (p *pass) sizingPlan() *rightsizing.Plan {
 	snapshot := &p.result.Snapshot
@@ -131,6 +103,7 @@ func (p *pass) planAndSize(ctx context.Context) {
 	sizing, subject := &p.target.sized, &p.result.Snapshot.Subject
 	if p.status.Current.Sizing == nil {
 		p.planAndAct(ctx)
+		p.readHistory(ctx)
 		return
 	}
 	plan := p.sizingPlan()
@@ -154,6 +127,7 @@ func (p *pass) planAndSize(ctx context.Context) {
 	default:
 		p.planAndAct(ctx)
 	}
+	p.readHistory(ctx)
 	p.choose(ctx, plan)
 	p.maintainSizes(ctx, p.workload.Pods, p.result.Time)
 }
