@@ -50,7 +50,7 @@ func (p *pass) observe(ctx context.Context) bool {
 	p.handBackCPU(earlierSizes)
 	p.observeNewPods()
 
-	result.Spec, result.Unschedulable, result.Kills = p.spec, p.pods.Unschedulable, w.AllKills()
+	result.Spec, result.Unschedulable, result.Kills = &p.spec, p.pods.Unschedulable, w.AllKills()
 	result.NotResizable = p.pods.Resizable(admitted.Pod(), container.Name)
 	size := p.sizeInForce()
 	p.admission = admission.Workload{

@@ -28,7 +28,7 @@ type Result struct {
 	Mode mode.Mode
 	// Measured is false if the intent is invalid or its workload is missing. The rest is then empty.
 	Measured bool
-	Spec     spec.Spec
+	Spec     *spec.Spec
 	Snapshot intent.Snapshot
 	// Readings go with the snapshot's objectives.
 	Readings []measure.Reading
