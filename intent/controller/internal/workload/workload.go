@@ -130,10 +130,19 @@ func WithBudgets(limits intent.Limits, budgets []*policyv1.PodDisruptionBudget, 
 		if needed == nil || needed.Type != intstr.Int || needed.IntVal <= limits.MinReplicas {
 			continue
 		}
-		if selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector); err == nil && selector.Matches(podLabels) {
+		if selects(budget.Spec.Selector, podLabels) {
 			limits.MinReplicas = max(limits.MinReplicas, min(needed.IntVal, replicas))
 		}
 	}
 	limits.MaxReplicas = max(limits.MaxReplicas, limits.MinReplicas)
 	return limits
+}
+
+// selects spares the usual selector its conversion, which checks every label against a pattern that the API server has already applied.
+func selects(selector *metav1.LabelSelector, podLabels labels.Set) bool {
+	if selector != nil && len(selector.MatchExpressions) == 0 {
+		return labels.ValidatedSetSelector(selector.MatchLabels).Matches(podLabels)
+	}
+	converted, err := metav1.LabelSelectorAsSelector(selector)
+	return err == nil && converted.Matches(podLabels)
 }
