@@ -97,6 +97,23 @@ func TestMemoryGoesWithItsIntent(t *testing.T) {
 	}
 }
 
+func TestWhatADeletedIntentStoredGoesAlthoughTheFirstListFails(t *testing.T) {
+	w := newWorld(t)
+	w.planner = wantsReplicas(5)
+	w.start().run(interval)
+	w.learning()
+	w.start().run(6 * time.Minute)
+	require.NotEmpty(t, w.memories())
+	require.NotEmpty(t, w.record())
+	w.deleteIntent()
+	heal := w.failing("list", "configmaps", errors.New("connection refused"))
+	w.start().run(interval)
+	heal()
+	w.run(interval)
+	assert.Empty(t, w.memories())
+	assert.Empty(t, w.record())
+}
+
 func TestMemoryIsHandedToAnotherShard(t *testing.T) {
 	w := newWorld(t)
 	var err error

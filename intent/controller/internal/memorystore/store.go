@@ -21,7 +21,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/retry"
-	"k8s.io/klog/v2"
 
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/intent/controller/internal/names"
@@ -115,14 +114,13 @@ func isNewerLayout(stored *corev1.ConfigMap) bool {
 
 // Preload reads all the ConfigMaps in one request, which saves one for each of the served
 // intents. It returns the name and target of every intent that has one, deleted or not.
-func (s *Store) Preload(ctx context.Context, served []types.NamespacedName) (owners []*v1alpha1.Intent) {
+func (s *Store) Preload(ctx context.Context, served []types.NamespacedName) (owners []*v1alpha1.Intent, err error) {
 	if !s.Enabled {
-		return nil
+		return nil, nil
 	}
 	found, err := s.ConfigMaps.List(ctx, metav1.ListOptions{LabelSelector: label})
 	if err != nil {
-		klog.FromContext(ctx).Error(err, "Cannot list what the planner has learned; reading it for each intent instead")
-		return nil
+		return nil, err
 	}
 	byName := make(map[string]*corev1.ConfigMap, len(found.Items))
 	for i := range found.Items {
@@ -139,7 +137,7 @@ func (s *Store) Preload(ctx context.Context, served []types.NamespacedName) (own
 	for _, name := range served {
 		s.preloaded.Store(name, byName[configMapName(name)])
 	}
-	return owners
+	return owners, nil
 }
 
 // read returns an intent's ConfigMap, or nil if it has none.

@@ -81,14 +81,15 @@ func (p *pass) saveDecisionsIfDue(ctx context.Context) {
 }
 
 // trackRecorded takes up the intents that have a record and were deleted while no controller ran, so that it is deleted too.
-func (r *Reconciler) trackRecorded(ctx context.Context, served []types.NamespacedName) {
+func (r *Reconciler) trackRecorded(ctx context.Context, served []types.NamespacedName) error {
 	others, err := r.parts.Decisions.Others(ctx, served)
 	if err != nil {
 		klog.FromContext(ctx).Error(err, "Cannot look for the decisions of deleted intents")
 	}
 	for _, name := range others {
-		if _, exists := r.parts.Caches.Intent(name); !exists && r.parts.Caches.Watches(name.Namespace) && r.tracking(name) == nil {
+		if r.isOrphan(name) {
 			r.track(&v1alpha1.Intent{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}})
 		}
 	}
+	return err
 }

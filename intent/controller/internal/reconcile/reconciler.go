@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -81,8 +82,9 @@ type Parts struct {
 
 // Reconciler keeps what is remembered of each intent. It is safe for concurrent use, for different intents.
 type Reconciler struct {
-	parts     Parts
-	preloaded sync.Once
+	parts Parts
+	// swept is true after the first sweep, and searched once a sweep has listed all that is stored. Sweeps do not overlap.
+	swept, searched bool
 
 	mu      sync.Mutex
 	intents map[types.NamespacedName]*tracked
@@ -149,7 +151,9 @@ func (r *Reconciler) all() []*tracked {
 func (r *Reconciler) Sweep(ctx context.Context) (due []types.NamespacedName) {
 	caches := r.parts.Caches
 	served := caches.Served()
-	r.preloaded.Do(func() { within(ctx, func(ctx context.Context) { r.preload(ctx, served) }) })
+	if !r.searched {
+		within(ctx, func(ctx context.Context) { r.preload(ctx, served) })
+	}
 	r.trackFinalizing()
 	for _, t := range r.all() {
 		if object, ok := caches.Intent(t.name); !ok || !caches.Serves(object) {
@@ -160,13 +164,30 @@ func (r *Reconciler) Sweep(ctx context.Context) (due []types.NamespacedName) {
 }
 
 // preload also tracks the intents that were deleted while no controller ran, so that they are cleaned up like any other.
+// If a list fails for a cause that may pass, the next sweep tries again.
 func (r *Reconciler) preload(ctx context.Context, served []types.NamespacedName) {
-	for _, owner := range r.parts.Store.Preload(ctx, served) {
-		if _, exists := r.parts.Caches.Intent(names.Of(owner)); !exists && !r.parts.DryRun && r.parts.Caches.Watches(owner.Namespace) {
+	unread := served
+	if r.swept {
+		unread = nil // Their passes have read it since.
+	}
+	owners, memoryErr := r.parts.Store.Preload(ctx, unread)
+	if memoryErr != nil {
+		klog.FromContext(ctx).Error(memoryErr, "Cannot list what the planner has learned; reading it for each intent instead")
+	}
+	for _, owner := range owners {
+		if r.isOrphan(names.Of(owner)) && !r.parts.DryRun {
 			r.track(owner).assumeHeld()
 		}
 	}
-	r.trackRecorded(ctx, served)
+	recordsErr := r.trackRecorded(ctx, served)
+	final := func(err error) bool { return err == nil || apierrors.IsForbidden(err) }
+	r.swept, r.searched = true, final(memoryErr) && final(recordsErr)
+}
+
+// isOrphan reports whether an intent that has stored something is gone, and is not being cleaned up after.
+func (r *Reconciler) isOrphan(name types.NamespacedName) bool {
+	_, exists := r.parts.Caches.Intent(name)
+	return !exists && r.parts.Caches.Watches(name.Namespace) && r.tracking(name) == nil
 }
 
 // SaveAll saves what the planner has learned, and the latest decisions. It skips an intent whose pass is stuck, since the planner may be in the middle of it.
