@@ -3,7 +3,6 @@ package faults
 import (
 	"context"
 	"errors"
-	"math"
 	"net/http"
 	"slices"
 	"time"
@@ -12,8 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/trimtab-go/trimtab/fake"
-	"github.com/trimtab-go/trimtab/internal/sim/testenv"
-	"github.com/trimtab-go/trimtab/kpi"
 )
 
 var errInjected = errors.New("injected fault")
@@ -23,9 +20,7 @@ func (s *simulation) intercept() {
 	s.Cloud.OnCall(s.onLinodeCall)
 	s.Cluster.Intercept(s.onRequest)
 	s.Cluster.InterceptReplies(s.onReply)
-	for _, name := range []string{testenv.Latency, testenv.Throughput, kpi.CPUUseName} {
-		s.KPIs.Handle(name, func(_ context.Context, query kpi.Query) ([]kpi.Series, error) { return s.onQuery(name, query) })
-	}
+	s.serveKPIs()
 }
 
 // externally makes requests that are not Trimtab's, and so neither fail nor count.
@@ -124,10 +119,11 @@ func (s *simulation) linodeFault(call fake.LKECall) (fault fake.LKEFault, applie
 
 func isWrite(request fake.Request) bool { return request.Verb != "get" && request.Verb != "list" }
 
-func (s *simulation) onRequest(request fake.Request) error {
+func (s *simulation) onRequest(request fake.Request) (err error) {
 	if s.external {
 		return nil
 	}
+	defer func() { s.disturbed = s.disturbed || err != nil }()
 	s.checkRequest(request)
 	switch {
 	case s.process.killed, s.Clock.Now().Before(s.faults.apiUntil):
@@ -164,47 +160,8 @@ func (s *simulation) onReply(request fake.Request) error {
 		return errInjected
 	case s.chance(s.faults.perCall / 4):
 		s.note("API server loses a reply", "request", request)
+		s.disturbed = true
 		return apierrors.NewTimeoutError(errInjected.Error(), 0)
 	}
 	return nil
-}
-
-// kpiGap is a time in which one of a workload's objectives is unknown.
-type kpiGap struct {
-	name   string
-	until  time.Time
-	series []kpi.Series
-	err    error
-}
-
-func (s *simulation) loseKPI() {
-	w := oneOf(s.random, s.workloads...)
-	if !w.hasIntent {
-		return
-	}
-	w.gap = oneOf(s.random,
-		kpiGap{}, kpiGap{err: errInjected},
-		kpiGap{series: []kpi.Series{{Value: kpi.Known(math.NaN())}}},
-		kpiGap{series: []kpi.Series{{Value: kpi.Known(math.Inf(-1))}}},
-		kpiGap{series: []kpi.Series{{Value: kpi.Known(1)}, {Value: kpi.Known(2)}}},
-	)
-	w.gap.name, w.gap.until = oneOf(s.random, testenv.Latency, testenv.Latency, testenv.Throughput), s.Clock.Now().Add(s.upTo(oneOf(s.random, 3*time.Minute, 15*time.Minute, faultPeriod)))
-	// A low load makes the KPIs that are still known suggest a scale-down.
-	if s.chance(0.5) {
-		w.load = 10
-	}
-	s.note("KPI gap", "workload", w.name, "kpi", w.gap.name, "until", w.gap.until)
-}
-
-func (s *simulation) onQuery(name string, query kpi.Query) ([]kpi.Series, error) {
-	for _, w := range s.workloads {
-		if w.name != query.Workload.Name {
-			continue
-		}
-		if name == w.gap.name && s.Clock.Now().Before(w.gap.until) {
-			return w.gap.series, w.gap.err
-		}
-		return []kpi.Series{{Value: kpi.Known(s.measure(w, name))}}, nil
-	}
-	return nil, nil
 }

@@ -38,8 +38,10 @@ type simulation struct {
 	config                  testenv.Config
 	workloads               []*workload
 	hadIntents, hasDatabase bool
-	faults                  faultState
-	process                 process
+	// reserves is true if the planner holds room on nodes.
+	reserves bool
+	faults   faultState
+	process  process
 	// failed names the nodes that a fault has made unready.
 	failed []string
 	// external is true while the simulation itself makes a request, as a user or another tool would.
@@ -49,6 +51,8 @@ type simulation struct {
 	// frozen is true from when a leader is frozen until it has resumed and gone.
 	frozen bool
 	paused bool
+	// disturbed is true if a request has failed or the process has changed since the controller's last turn was checked.
+	disturbed bool
 
 	// grown is when each adopted pool's count was last raised.
 	grown map[int]time.Time
@@ -66,7 +70,7 @@ func Run(ctx context.Context, seed uint64, log io.Writer) (counts Counts, err er
 	r := random{rand.New(rand.NewPCG(seed, 0))}
 	s := &simulation{random: r, counts: Counts{}, grown: map[int]time.Time{}, Env: testenv.New(
 		fake.LKEOptions{Seed: seed, Token: token, BootTime: world.NodeBoot},
-		fake.ClusterOptions{PodStartup: world.PodStart, PodShutdown: oneOf(r, 0, 20*time.Second)},
+		fake.ClusterOptions{PodStartup: world.PodStart, PodShutdown: oneOf(r, 0, 20*time.Second), ExtraAPIs: true},
 	)}
 	ctx = s.Logging(ctx, log, 2)
 	s.log = klog.FromContext(ctx)
@@ -93,6 +97,12 @@ func Run(ctx context.Context, seed uint64, log io.Writer) (counts Counts, err er
 
 func (s *simulation) injectFaults(ctx context.Context) {
 	s.faults = s.chooseFaultRates()
+	// Sizing cuts at its first chance, which a later gap would miss.
+	for _, w := range s.workloads {
+		if s.chance(0.2) {
+			s.loseKPIOf(w)
+		}
+	}
 	s.stepWithFaults(ctx, faultPeriod)
 }
 
@@ -108,6 +118,7 @@ func (s *simulation) stepWithFaults(ctx context.Context, length time.Duration) {
 func (s *simulation) step(ctx context.Context, length time.Duration) {
 	s.Clock.Step(length)
 	s.Cluster.Step()
+	s.advanceQueues(length)
 	s.resumeIfDue()
 	if s.Clock.Now().After(s.faults.staleUntil) {
 		s.faults.unseenChange = false
@@ -136,6 +147,12 @@ func (s *simulation) step(ctx context.Context, length time.Duration) {
 func (s *simulation) note(what string, details ...any) {
 	s.counts[what]++
 	s.log.Info("SIMULATION: "+what, details...)
+}
+
+func (s *simulation) noteIf(happened bool, what string, details ...any) {
+	if happened {
+		s.note(what, details...)
+	}
 }
 
 // violate records the first broken invariant.

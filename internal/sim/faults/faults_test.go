@@ -54,7 +54,7 @@ func TestRandomFaults(t *testing.T) {
 	require.NoError(t, group.Wait())
 	t.Logf("%d seeds: %v", *seeds, total)
 
-	if *seeds < 100 || t.Failed() {
+	if *seeds < 300 || t.Failed() {
 		return
 	}
 	for _, what := range []string{
@@ -66,6 +66,8 @@ func TestRandomFaults(t *testing.T) {
 		"the operator sets paused to true", "grows an adopted pool", "deletes a node of an adopted pool", "killed after Linode's UpdatePool",
 		"Linode: lost reply to a new count",
 		"pod lands on a draining node", "rollout", "buys", "deletes", "evicts", "scales",
+		"sleeps in a window", "sleeps when idle", "wakes", "wakes the workload of a deleted intent", "a person sets zero", "passes at the fallback",
+		"resizes memory", "raises a memory limit", "lowers a memory limit", "sizes a new pod", "webhook outage", "replaces a shared node",
 	} {
 		assert.Positive(t, total[what], "no seed got as far as %q", what)
 	}

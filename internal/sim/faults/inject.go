@@ -19,6 +19,7 @@ type faultState struct {
 	lkeOutage              fake.LKEFault
 	lkeUntil, apiUntil     time.Time
 	staleUntil, pauseUntil time.Time
+	webhookUntil           time.Time
 	soldOut                map[string]bool
 	// accountLimit is in machines, and negative or zero for none.
 	accountLimit int
@@ -45,7 +46,7 @@ func (s *simulation) maybeInjectFault() {
 		return
 	}
 	oneOf(s.random, s.lkeOutage, s.apiOutage, s.staleCaches, s.staleLists, s.soldOut, s.accountLimit, s.stallBoots,
-		s.changeAnyPool, s.changeAnyPool, s.changeAnyPool, s.loseKPI, s.loseKPI, s.loseKPI, s.failNode, s.crashPod, s.killIdle, s.pause)()
+		s.changeAnyPool, s.changeAnyPool, s.changeAnyPool, s.loseKPI, s.loseKPI, s.loseKPI, s.failNode, s.crashPod, s.killIdle, s.pause, s.webhookOutage)()
 }
 
 func (s *simulation) lkeOutage() {
@@ -167,8 +168,9 @@ func (s *simulation) failNode() {
 func (s *simulation) crashPod() {
 	if pods := s.Cluster.ReadyPods(oneOf(s.random, s.workloads...).name); len(pods) > 0 {
 		pod := oneOf(s.random, pods...)
-		s.must(s.Cluster.Crash(pod.Namespace, pod.Name, fake.Crash{For: s.upTo(3 * time.Minute)}))
-		s.note("pod crashes", "pod", pod.Name)
+		crash := fake.Crash{Reason: oneOf(s.random, "Error", "OOMKilled"), For: s.upTo(3 * time.Minute)}
+		s.must(s.Cluster.Crash(pod.Namespace, pod.Name, crash))
+		s.note("pod crashes", "pod", pod.Name, "reason", crash.Reason)
 	}
 }
 

@@ -21,12 +21,16 @@ const barePod = "bare-pod"
 func (s *simulation) changeDemand() {
 	for _, w := range s.workloads {
 		switch {
-		case !w.hasIntent && s.chance(0.03):
+		case !w.hasObjectives() && s.chance(0.03):
 			s.scale(w, oneOf[int32](s.random, 0, 0, 2, 4, 9, 20))
-		case w.hasIntent && s.chance(0.03):
-			w.load = oneOf[float64](s.random, 10, 30, 80, 200, 400, 900)
-			s.note("load changes", "workload", w.name, "load", w.load)
-		case w.hasIntent && s.chance(0.002):
+		case w.hasObjectives() && s.chance(0.03):
+			s.changeLoad(w)
+		case w.hasObjectives() && s.chance(0.002), w.stopped && s.chance(0.02):
+			s.stopOrStart(w)
+		case w.isSized() && s.chance(0.005):
+			w.memoryUse = oneOf[int64](s.random, 40, 200, 700)
+			s.note("memory use changes", "workload", w.name, "use", w.memoryUse)
+		case w.hasIntent() && s.chance(0.002):
 			s.setActive(w, false)
 		case w.inactive && s.chance(0.05):
 			s.setActive(w, true)
@@ -37,6 +41,27 @@ func (s *simulation) changeDemand() {
 	}
 	if s.chance(s.faults.perStep) {
 		s.bindToDrainingNode()
+	}
+}
+
+func (s *simulation) changeLoad(w *workload) {
+	if w.load = oneOf[float64](s.random, 10, 30, 80, 200, 400, 900); w.idleAfter > 0 && s.chance(0.5) {
+		w.load = 0
+	}
+	s.note("load changes", "workload", w.name, "load", w.load)
+}
+
+// stopOrStart has a person scale a workload with objectives to zero, or up from zero.
+func (s *simulation) stopOrStart(w *workload) {
+	switch {
+	case *s.deployment(w).Spec.Replicas == 0:
+		w.restarted = w.restarted || !w.stopped && w.inZeroWindow(s.Clock.Now())
+		w.stopped = false
+		s.scale(w, 3)
+	case s.intent(w).Status.Sleep == nil: // With a record of a sleep, no controller could tell whose zero it is.
+		s.note("a person sets zero", "workload", w.name)
+		w.stopped, w.held = true, nil
+		s.scale(w, 0)
 	}
 }
 

@@ -31,7 +31,7 @@ type process struct {
 
 func (s *simulation) kill(when string) {
 	s.note("killed " + when)
-	s.process.killed = true
+	s.process.killed, s.disturbed = true, true
 	s.process.cancel()
 }
 
@@ -60,7 +60,7 @@ func (s *simulation) ensureRunning(ctx context.Context) bool {
 			s.violate(noCrash, "the process cannot start: %v", err)
 			return false
 		}
-		s.process.Process = started
+		s.process.Process, s.disturbed = started, true
 		s.process.term = kube.Lease{Duration: leaseDuration}.NewTerm(s.Clock, func() {})
 		s.process.ctx, s.process.cancel = context.WithCancel(fence.With(ctx, s.process.term.Check))
 	}

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/trimtab-go/trimtab/fake"
-	"github.com/trimtab-go/trimtab/internal/sim/testenv"
 	"github.com/trimtab-go/trimtab/internal/sim/world"
 	"github.com/trimtab-go/trimtab/pool"
 )
@@ -40,9 +40,13 @@ func (s *simulation) awaitRecovery(ctx context.Context) {
 	}
 	for _, w := range s.workloads {
 		w.load, w.gap = lowLoad, kpiGap{}
-		if !w.hasIntent {
+		if w.idleAfter > 0 && s.chance(0.5) {
+			w.load = 0
+		}
+		if !w.hasObjectives() {
 			s.scale(w, 3)
-		} else if w.inactive {
+		}
+		if w.inactive {
 			s.setActive(w, true)
 		}
 	}
@@ -57,15 +61,32 @@ func (s *simulation) tearDown(ctx context.Context) {
 	if s.chance(0.5) {
 		s.killIdle()
 	}
+	var sleepers []*workload
 	for _, w := range s.workloads {
-		if w.hasIntent {
+		if w.deleted = w.hasIntent(); w.deleted {
 			s.externally(func(ctx context.Context) error {
 				return s.Cluster.Intents().Intents(metav1.NamespaceDefault).Delete(ctx, w.name, metav1.DeleteOptions{})
 			})
 		}
+		if w.hasObjectives() && !w.stopped && *s.deployment(w).Spec.Replicas == 0 {
+			sleepers = append(sleepers, w)
+		} else {
+			s.scale(w, 0)
+		}
+	}
+	// The clean-up, too, must get past failed requests and kills.
+	s.faults.perCall, s.faults.perWrite = oneOf(s.random, 0, 0.3), oneOf(s.random, 0, 0.5)
+	for range 3 {
+		s.step(ctx, faultStep)
+	}
+	s.faults = faultState{}
+	s.await(ctx, leaksNothing, 0, s.leftIntent)
+	for _, w := range sleepers {
+		if *s.deployment(w).Spec.Replicas == 0 {
+			s.violate(wakes, "%s is at zero, although its intent is gone", w.name)
+		}
 		s.scale(w, 0)
 	}
-	s.workloads = s.workloads[:1]
 	s.await(ctx, leaksNothing, 0, s.leftOver)
 }
 
@@ -105,8 +126,15 @@ func (s *simulation) unsettled() string {
 		return fmt.Sprintf("pods are pending: %v", pending)
 	}
 	for _, w := range s.workloads {
-		if latency := s.measure(w, testenv.Latency); w.hasIntent && latency > float64(objective.Milliseconds()) {
-			return fmt.Sprintf("%s has a p95 of %.0f ms", w.name, latency)
+		var problem string
+		if w.hasObjectives() {
+			problem = s.unsettledReplicas(w)
+		}
+		if problem == "" && w.isSized() {
+			problem = s.unsettledSizes(w)
+		}
+		if problem != "" {
+			return problem
 		}
 	}
 	return s.unhealthyNode()
@@ -120,7 +148,7 @@ func (s *simulation) unhealthyNode() string {
 	}
 	nodes, intents := s.Cluster.Nodes(), 0
 	for _, w := range s.workloads {
-		if w.hasIntent {
+		if w.hasObjectives() && !w.deleted {
 			intents++
 		}
 	}
@@ -160,22 +188,36 @@ func (s *simulation) leftOver() string {
 			}
 		}
 	}
-	var stored string
+	return cmp.Or(s.leftStored(), s.unhealthyNode())
+}
+
+// leftIntent names an intent whose deletion has not ended, or returns "".
+func (s *simulation) leftIntent() (left string) {
+	s.externally(func(ctx context.Context) error {
+		list, err := s.Cluster.Intents().Intents("").List(ctx, metav1.ListOptions{})
+		if err == nil && len(list.Items) > 0 {
+			left = fmt.Sprintf("the intent %s is kept by the finalizers %v", list.Items[0].Name, list.Items[0].Finalizers)
+		}
+		return err
+	})
+	return left
+}
+
+// leftStored names a ConfigMap that is left of the intents, or returns "".
+func (s *simulation) leftStored() (stored string) {
 	s.externally(func(ctx context.Context) error {
 		list, err := s.Cluster.Client().CoreV1().ConfigMaps("").List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return err
 		}
-		// Reservations and learned models both name their intent.
+		autoscalers := []string{"cluster-autoscaler-status", "trimtab-autoscaler-state", "trimtab-node-groups"}
 		for _, each := range list.Items {
-			if text := fmt.Sprint(each.Annotations, each.Data); strings.Contains(text, "default/web") || strings.Contains(text, "default/api") {
-				stored = fmt.Sprintf("the ConfigMap %s still holds %s", each.Name, text)
+			text := fmt.Sprint(each.Annotations, each.Data)
+			if !slices.Contains(autoscalers, each.Name) || strings.Contains(text, "default/web") || strings.Contains(text, "default/api") {
+				stored = fmt.Sprintf("the ConfigMap %s still holds %.300s", each.Name, text)
 			}
 		}
 		return nil
 	})
-	if stored != "" {
-		return stored
-	}
-	return s.unhealthyNode()
+	return stored
 }

@@ -1,21 +1,11 @@
 package faults
 
 import (
-	"fmt"
-	"math"
 	"math/rand/v2"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-
 	"github.com/trimtab-go/trimtab/actuator"
-	"github.com/trimtab-go/trimtab/fake"
-	"github.com/trimtab-go/trimtab/intent"
-	"github.com/trimtab-go/trimtab/intent/v1alpha1"
-	"github.com/trimtab-go/trimtab/internal/sim/testenv"
 	"github.com/trimtab-go/trimtab/internal/sim/world"
-	"github.com/trimtab-go/trimtab/kpi"
 	"github.com/trimtab-go/trimtab/nodegroup"
 	"github.com/trimtab-go/trimtab/nodegroup/autoscaler"
 	"github.com/trimtab-go/trimtab/nodegroup/lke"
@@ -24,33 +14,6 @@ import (
 	"github.com/trimtab-go/trimtab/planner/proportional"
 	"github.com/trimtab-go/trimtab/pool"
 )
-
-const (
-	// Every workload's template asks for this much.
-	podCPU    = 1000
-	podMemory = "512Mi"
-
-	objective       = 200 * time.Millisecond
-	requestsPerCore = 50
-	// lowLoad fits within any limits that a scenario can have.
-	lowLoad = 40
-)
-
-// workload is a Deployment. One with an intent follows its load, and any other is scaled by its owner.
-type workload struct {
-	name      string
-	hasIntent bool
-	inactive  bool
-	// minAvailable is its disruption budget, or 0 for none.
-	minAvailable             int
-	minReplicas, maxReplicas int32
-	load                     float64
-	gap                      kpiGap
-	// held is its reservation as the last turn left it.
-	held *nodegroup.Claim
-	// chosenCPU is the size that was in force as its last pass began.
-	chosenCPU intent.MilliCPU
-}
 
 // random makes every choice of a run, from its seed.
 type random struct{ *rand.Rand }
@@ -103,55 +66,11 @@ func (s *simulation) chooseOptions() {
 	options.Buffer.MilliCPU = oneOf[int64](s.random, 0, 0, 0, 0, podCPU, 2*podCPU)
 	s.config.Autoscaler = options
 	s.config.Controller.Tracer = s
+	if s.chance(0.7) {
+		s.addWebhook()
+	}
 	s.config.NewPlanner = func(actuators []actuator.Actuator) planner.Planner { return astar.New(actuators, astar.Options{}) }
-	if s.chance(0.25) {
+	if s.reserves = s.chance(0.75); !s.reserves {
 		s.config.NewPlanner = func([]actuator.Actuator) planner.Planner { return proportional.New(proportional.Options{}) }
 	}
-}
-
-func (s *simulation) addWorkloads() {
-	s.Cluster.Add(fake.DaemonSet("agent", fmt.Sprint(world.DaemonCPU, "m"), "100Mi"))
-	names := []string{"batch", "web", "api"}[:oneOf(s.random, 1, 2, 2, 3)]
-	s.hadIntents = len(names) > 1
-	for i, name := range names {
-		w := &workload{name: name, hasIntent: i > 0, minAvailable: oneOf(s.random, 0, 1, 2, 3), load: lowLoad}
-		s.workloads = append(s.workloads, w)
-		s.Cluster.Add(fake.Deployment(name, 3, fmt.Sprint(podCPU, "m"), podMemory))
-		if w.minAvailable > 0 {
-			s.Cluster.Add(fake.Budget(name, int32(w.minAvailable)))
-		}
-		if w.hasIntent {
-			w.minReplicas, w.maxReplicas = int32(s.between(1, 2)), int32(s.between(5, 12))
-			object := testenv.Intent(name, objective, v1alpha1.Limits{
-				MinReplicas: &w.minReplicas, MaxReplicas: &w.maxReplicas,
-				MinCPU: resource.NewMilliQuantity(world.MinCPU, resource.DecimalSI), MaxCPU: resource.NewMilliQuantity(world.MaxCPU, resource.DecimalSI),
-			})
-			object.Spec.Priority = oneOf(s.random, 0.01, 0.5, 1)
-			s.Cluster.Add(object)
-		}
-	}
-	if s.hasDatabase {
-		// It often starts at zero, so that its role has lost its last pool by the time that it is needed.
-		d := fake.Deployment(database, oneOf[int32](s.random, 0, 0, 2), fmt.Sprint(podCPU, "m"), podMemory)
-		d.Spec.Template.Spec.NodeSelector = dedicatedPool(1).Labels
-		d.Spec.Template.Spec.Tolerations = []corev1.Toleration{{Key: dedicated, Operator: corev1.TolerationOpExists}}
-		s.Cluster.Add(d)
-		s.workloads = append(s.workloads, &workload{name: database})
-	}
-}
-
-// measure gives a workload's KPIs, by name: it is one queue, served by the CPU of its ready pods.
-func (s *simulation) measure(w *workload, name string) float64 {
-	var cores float64
-	for _, pod := range s.Cluster.ReadyPods(w.name) {
-		cores += float64(grantedCPU(pod)) / 1000
-	}
-	switch name {
-	case testenv.Throughput:
-		return w.load
-	case kpi.CPUUseName:
-		return min(cores, w.load/requestsPerCore)
-	}
-	const idle, timeout = 60, 2000
-	return math.Min(timeout, idle/max(0, 1-w.load/requestsPerCore/cores))
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/trimtab-go/trimtab/actuator"
 	"github.com/trimtab-go/trimtab/intent"
 	"github.com/trimtab-go/trimtab/intent/controller"
-	"github.com/trimtab-go/trimtab/internal/sim/world"
+	"github.com/trimtab-go/trimtab/intent/v1alpha1"
 	"github.com/trimtab-go/trimtab/nodegroup"
 )
 
@@ -37,14 +37,20 @@ func (s *simulation) deployment(w *workload) (deployment *appsv1.Deployment) {
 	return deployment
 }
 
-func (s *simulation) isUnknown(w *workload) bool { return s.Clock.Now().Before(w.gap.until) }
+func (s *simulation) intent(w *workload) (object *v1alpha1.Intent) {
+	s.externally(func(ctx context.Context) (err error) {
+		object, err = s.Cluster.Intents().Intents(metav1.NamespaceDefault).Get(ctx, w.name, metav1.GetOptions{})
+		return err
+	})
+	return object
+}
 
 func (s *simulation) observe(ctx context.Context) view {
 	v := view{lostNodes: s.faults.lostNodes}
 	for _, w := range s.workloads {
 		deployment := s.deployment(w)
 		seen := workloadView{replicas: *deployment.Spec.Replicas, ready: s.Cluster.ReadyPods(w.name)}
-		if s.isUnknown(w) && !w.inactive {
+		if s.reserves && s.isUnknown(w) && !w.inactive && seen.replicas > 0 {
 			quote, err := s.process.Autoscaler.Quote(ctx, nodegroup.Demand{
 				Owner: deployment.Namespace + "/" + w.name, Namespace: deployment.Namespace,
 				Selector: deployment.Spec.Selector, Template: &deployment.Spec.Template,
@@ -65,28 +71,28 @@ func (s *simulation) checkTurn(before, after view, byController bool) {
 			s.violate(keepsBudgets, "%s went from %d ready pods to %d, below its budget of %d", w.name, len(was.ready), len(is.ready), w.minAvailable)
 		}
 		if is.replicas != was.replicas {
-			s.note("scales", "workload", w.name, "replicas", is.replicas)
-			if !w.hasIntent || w.inactive && s.process.resumeWatches == nil {
-				s.violate(keepsLimits, "%s was scaled although it has no active intent", w.name)
-			}
-			if is.replicas < w.minReplicas || is.replicas > w.maxReplicas {
-				s.violate(keepsLimits, "%s was scaled to %d, outside %d to %d", w.name, is.replicas, w.minReplicas, w.maxReplicas)
-			}
+			s.checkScaling(w, was.replicas, is.replicas)
 		}
-		for _, pod := range is.ready {
-			if cpu := askedCPU(pod); cpu < world.MinCPU || cpu > world.MaxCPU {
-				s.violate(keepsLimits, "%s was resized to %v", pod.Name, cpu)
-			}
+		s.checkSizes(w, was, is)
+		if byController && w.hasObjectives() {
+			s.checkBounds(w, is)
+		} else if w.hasObjectives() && w.isSized() {
+			s.countSharedDrains(w, is)
 		}
 		if byController && s.isUnknown(w) {
 			s.checkHeld(w, was, is)
 		}
 		w.held = is.held
 	}
+	s.disturbed = s.disturbed && !byController
 }
 
 func (s *simulation) checkHeld(w *workload, was, is workloadView) {
 	s.counts["passes with an unknown KPI"]++
+	// A window's maximum is a bound that the user has stated.
+	if w.window.maxReplicas != nil && w.window.isOpen(s.Clock.Now()) {
+		return
+	}
 	if is.replicas < was.replicas {
 		s.violate(holdsUnknown, "%s went from %d replicas to %d with its %s unknown", w.name, was.replicas, is.replicas, w.gap.name)
 	}
