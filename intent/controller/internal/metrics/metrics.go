@@ -8,6 +8,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/trimtab-go/trimtab/intent"
@@ -36,7 +37,8 @@ type Metrics struct {
 
 // summary is what the metrics show of an intent's last pass.
 type summary struct {
-	status     v1alpha1.IntentStatus
+	conditions []metav1.Condition
+	plan       *v1alpha1.PlanStatus
 	measured   bool
 	objectives []intent.Named[intent.Objective]
 	settings   intent.Settings
@@ -80,7 +82,8 @@ func New(queueDepth func() int, ledger *cost.Ledger) *Metrics {
 // ObservePass counts a pass, and keeps what it found for the intent's gauges.
 func (m *Metrics) ObservePass(name types.NamespacedName, result *status.Result, current v1alpha1.IntentStatus, took time.Duration) {
 	m.summaries.Store(name, &summary{
-		status: current, measured: result.Measured, objectives: result.Snapshot.Objectives, settings: result.Settings, ready: result.Snapshot.Observation.Ready,
+		conditions: current.Conditions, plan: current.LastPlan,
+		measured: result.Measured, objectives: result.Snapshot.Objectives, settings: result.Settings, ready: result.Snapshot.Observation.Ready,
 	})
 	m.passes.WithLabelValues(meta.FindStatusCondition(current.Conditions, v1alpha1.ConditionActing).Reason).Inc()
 	m.duration.Observe(took.Seconds())
@@ -149,7 +152,7 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 }
 
 func (m *Metrics) collectIntent(last *summary, gauge func(desc *prometheus.Desc, value float64, labels ...string)) {
-	for _, each := range last.status.Conditions {
+	for _, each := range last.conditions {
 		gauge(m.condition, 1, each.Type, strings.ToLower(string(each.Status)), each.Reason)
 	}
 	if !last.measured {
@@ -164,7 +167,7 @@ func (m *Metrics) collectIntent(last *summary, gauge func(desc *prometheus.Desc,
 	gauge(m.replicas, float64(last.settings.Replicas))
 	gauge(m.ready, float64(last.ready))
 	gauge(m.cpu, float64(last.settings.CPU)/1000)
-	if plan := last.status.LastPlan; plan != nil {
+	if plan := last.plan; plan != nil {
 		gauge(m.cost, plan.HourlyCost)
 	}
 }

@@ -137,7 +137,12 @@ func (t *tracked) podStates(pods []*corev1.Pod, now time.Time) []intent.Named[in
 // measure completes the snapshot with the KPIs, the actuators' own settings, and how far they can be trusted.
 func (p *pass) measure(ctx context.Context) {
 	result, target := &p.result, p.target
-	result.Requests = p.parts.Measurer.ReadRequests(ctx, &target.discovery, &result.Snapshot, p.spec.Metrics, p.status.MetricsName())
+	if target.discovery == nil && p.spec.Metrics.Used {
+		target.discovery = &measure.Discovery{}
+	}
+	if target.discovery != nil {
+		result.Requests = p.parts.Measurer.ReadRequests(ctx, target.discovery, &result.Snapshot, p.spec.Metrics, p.status.MetricsName())
+	}
 	result.Snapshot, result.Readings = p.parts.Measurer.Measure(ctx, result.Snapshot, p.spec.Objectives, result.Requests)
 	observation := &result.Snapshot.Observation
 	if slices.ContainsFunc(result.Readings, func(each measure.Reading) bool { return each.Unknown }) {

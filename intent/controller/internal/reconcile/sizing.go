@@ -41,10 +41,14 @@ type sized struct {
 // trackSizes brings status.sizing in line with the spec and the template.
 func (t *tracked) trackSizes(w workload.Workload, now time.Time) {
 	stored := &t.status.Current
-	stored.Sizing = t.target.sized.Track(stored.Sizing, t.spec.Sizing, w, t.parts.Caches.LimitRanges(w.Namespace), now)
-	if stored.Sizing == nil {
-		t.target.sized = sized{}
+	if !t.spec.Sizing.Enabled() {
+		stored.Sizing, t.target.sized = nil, nil
+		return
 	}
+	if t.target.sized == nil {
+		t.target.sized = &sized{}
+	}
+	stored.Sizing = t.target.sized.Track(stored.Sizing, t.spec.Sizing, w, t.parts.Caches.LimitRanges(w.Namespace), now)
 }
 
 func (t *tracked) containerSizes() []v1alpha1.ContainerSizing {
@@ -100,7 +104,7 @@ func (p *pass) sizingPlan() *rightsizing.Plan {
 
 // planAndSize runs the planner, if there are objectives, and then sizing, if it is on.
 func (p *pass) planAndSize(ctx context.Context) {
-	sizing, subject := &p.target.sized, &p.result.Snapshot.Subject
+	sizing, subject := p.target.sized, &p.result.Snapshot.Subject
 	if p.status.Current.Sizing == nil {
 		p.planAndAct(ctx)
 		p.readHistory(ctx)
@@ -151,7 +155,7 @@ func (p *pass) whyNoCuts(plan *rightsizing.Plan) string {
 
 // choose stores new sizes before any pod gets them, or only reports them if the intent is not acting.
 func (p *pass) choose(ctx context.Context, plan *rightsizing.Plan) {
-	sizing, stored, now := &p.target.sized, &p.status.Current, p.result.Time
+	sizing, stored, now := p.target.sized, &p.status.Current, p.result.Time
 	latest, exists := p.parts.Caches.Intent(p.name)
 	facts := rightsizing.Facts{
 		Now: now, Limits: p.spec.Limits, Use: sizing.history.Use, HistoryErr: sizing.history.Err(now), Kills: workload.Kills(p.workload.Pods),
@@ -205,7 +209,7 @@ func (p *pass) recordSizes(ctx context.Context, next *v1alpha1.SizingStatus) err
 
 // resizePlanned performs a plan's change of CPU under sizing, whose rules for limits the CPU actuator does not know.
 func (p *pass) resizePlanned(ctx context.Context, from, to intent.MilliCPU) error {
-	sizing := &p.target.sized
+	sizing := p.target.sized
 	next, err := sizing.SetPlanned(p.status.Current.Sizing, p.container.Name, to)
 	if err != nil {
 		return err
@@ -221,7 +225,7 @@ func (p *pass) resizePlanned(ctx context.Context, from, to intent.MilliCPU) erro
 
 // maintainSizes brings the pods to the chosen sizes, and reports what keeps them from those.
 func (t *tracked) maintainSizes(ctx context.Context, pods []*corev1.Pod, now time.Time) {
-	sizing, stored := &t.target.sized, &t.status.Current
+	sizing, stored := t.target.sized, &t.status.Current
 	if stored.Sizing == nil || !sizing.acting || !t.mayChange(ctx) {
 		return
 	}
@@ -236,7 +240,7 @@ func (t *tracked) maintainSizes(ctx context.Context, pods []*corev1.Pod, now tim
 
 // resizePods carries on past a pod that fails, and then takes back a size that too many were refused.
 func (t *tracked) resizePods(ctx context.Context, pods []*corev1.Pod, now time.Time) (failure error) {
-	sizing, stored := &t.target.sized, &t.status.Current
+	sizing, stored := t.target.sized, &t.status.Current
 	for _, patch := range sizing.Patches(stored.Sizing, pods, sizing.mayCut, now) {
 		data, err := patch.Data()
 		if err = cmp.Or(err, fence.Check(ctx), ctx.Err()); err != nil {

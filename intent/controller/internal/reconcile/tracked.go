@@ -66,18 +66,19 @@ type target struct {
 	// resizedRevision is the revision under which a resize was last tried.
 	resizedRevision string
 
-	revision  workload.Revision
-	settling  workload.Settling
-	stall     workload.Stall
-	admitted  admission.Template
-	reach     newpods.Reach
-	resizes   admission.Resizes
-	writes    mode.ReplicaWrites
-	checks    measure.Checks
-	discovery measure.Discovery
-	bounds    bounds.History
-	sized     sized
-	warm      warmStart
+	revision workload.Revision
+	settling workload.Settling
+	stall    workload.Stall
+	admitted admission.Template
+	reach    newpods.Reach
+	resizes  admission.Resizes
+	writes   mode.ReplicaWrites
+	checks   measure.Checks
+	bounds   bounds.History
+	warm     warmStart
+	// discovery is nil until the intent reads the standard series, and sized while it does not size. Both are large.
+	discovery *measure.Discovery
+	sized     *sized
 	// podStart is the last start-up time that the pods showed.
 	podStart time.Duration
 	// lastUnknown is when an objective was last unknown, or zero.
@@ -110,7 +111,9 @@ func (t *tracked) update(ctx context.Context, object *v1alpha1.Intent, now time.
 			// An edit is the user's way to say that a conflict or a refusal has been dealt with.
 			t.target.writes.ClearReverts()
 			t.target.resizes = admission.Resizes{}
-			t.target.sized.Edited()
+			if t.target.sized != nil {
+				t.target.sized.Edited()
+			}
 		}
 	}
 	t.object = object

@@ -45,10 +45,6 @@ type slot struct {
 // Track returns the status with an entry for each of the workload's containers. It drops a chosen size
 // if a release asks for something else, since whoever changed the template may know what the history does not.
 func (s *Sizer) Track(stored *v1alpha1.SizingStatus, sizing spec.Sizing, w workload.Workload, limitRanges []*corev1.LimitRange, now time.Time) *v1alpha1.SizingStatus {
-	if !sizing.Enabled() {
-		*s = Sizer{}
-		return nil
-	}
 	var earlier []v1alpha1.ContainerSizing
 	if stored != nil && stored.Workload == w.String() {
 		earlier = stored.Containers
