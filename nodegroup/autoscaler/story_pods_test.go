@@ -71,6 +71,18 @@ func (s *story) slowStartup(l *line) {
 	})
 }
 
+// addReplacements adds a pod for each that is terminating. The scheduler has yet to try it if a scan follows at once.
+func (s *story) addReplacements(*line) {
+	for _, old := range s.cluster.Pods() {
+		if old.DeletionTimestamp != nil {
+			pod := &corev1.Pod{Spec: *old.Spec.DeepCopy()}
+			pod.Name, pod.Namespace, pod.Labels, pod.OwnerReferences = old.Name+"-next", old.Namespace, old.Labels, old.OwnerReferences
+			pod.Spec.NodeName = ""
+			s.cluster.Add(pod)
+		}
+	}
+}
+
 // alwaysServing fails the story if an eviction leaves one of the apps without a ready pod.
 func (s *story) alwaysServing(l *line) {
 	s.cluster.InterceptReplies(func(r fake.Request) error {

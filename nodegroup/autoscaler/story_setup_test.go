@@ -50,6 +50,7 @@ var setups = map[string]func(*story, *line){
 	"finish":   (*story).finishPods,
 	"delete":   (*story).deletePods,
 	"startup":  (*story).slowStartup,
+	"replace":  (*story).addReplacements,
 	"always":   (*story).alwaysServing,
 	"daemonset": func(s *story, l *line) {
 		s.cluster.Add(fake.DaemonSet(l.words[0], l.text("cpu", ""), l.text("memory", "")))

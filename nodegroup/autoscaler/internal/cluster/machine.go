@@ -33,6 +33,8 @@ type Machine struct {
 
 	// Scale-down starts these timers. Jobs runs from when running Jobs first kept the node.
 	Unneeded, Unready, Empty, Jobs Timer
+	// Undisturbed is true if this process began its drain, and has evicted no pod since.
+	Undisturbed bool
 	// Cooldown keeps the node for a while after its removal failed.
 	Cooldown        verdict.Reason
 	removalFailures int

@@ -28,11 +28,9 @@ func (l *Layout) evacuees() (unplaced []*Unplaced) {
 }
 
 // placeEvacuees gives the pods of draining nodes room, first where scale-down meant them to go.
+// So it does for the replacements of evicted pods, which are among the waiting ones until the scheduler has tried them.
 // It reports whether the scheduler needs steering to find that room.
-func (l *Layout) placeEvacuees(evacuees []*Unplaced, rooms []*fit.Node) (needsSteering bool) {
-	if len(evacuees) == 0 {
-		return false
-	}
+func (l *Layout) placeEvacuees(evacuees, waiting []*Unplaced, rooms []*fit.Node) (needsSteering bool) {
 	rooms = slices.DeleteFunc(slices.Clone(rooms), func(room *fit.Node) bool { return l.byRoom[room].State != cluster.Usable })
 	needsSteering = !fitInAnyOrder(l.Snapshot, evacuees, rooms)
 	type origin struct {
@@ -44,13 +42,17 @@ func (l *Layout) placeEvacuees(evacuees []*Unplaced, rooms []*fit.Node) (needsSt
 		key := origin{u.Cohort.Node, u.Shape}
 		index[key] = append(index[key], u)
 	}
+	untried := ByShape(slices.DeleteFunc(slices.Clone(waiting), func(u *Unplaced) bool { return u.Cohort.Stage != census.Untried }))
 	// Steering fills nodes in the layout's order, so the pods that have not left yet belong to the later nodes.
 	for _, n := range slices.Backward(l.Nodes) {
 		if n.Machine == nil || !n.Open() {
 			continue
 		}
 		for _, route := range n.Machine.Incoming {
-			l.placeUpTo(n, route.Count, index[origin{route.From, route.Shape}])
+			left := l.placeUpTo(n, route.Count, index[origin{route.From, route.Shape}])
+			if from := l.Named(route.From); from != nil && from.State == cluster.Draining {
+				l.placeUpTo(n, left, untried[route.Shape])
+			}
 		}
 	}
 	for _, u := range evacuees {
@@ -59,42 +61,6 @@ func (l *Layout) placeEvacuees(evacuees []*Unplaced, rooms []*fit.Node) (needsSt
 		}
 	}
 	return needsSteering
-}
-
-// fitInAnyOrder reports whether the pods are sure to fit wherever the scheduler puts each, and in whatever order.
-func fitInAnyOrder(snapshot *fit.Snapshot, pods []*Unplaced, rooms []*fit.Node) bool {
-	sizes := map[fit.Resources]int{}
-	for _, u := range pods {
-		sizes[u.Shape.Requests()] += u.Count
-	}
-	checked := map[*fit.Shape]bool{}
-	for _, u := range pods {
-		if checked[u.Shape] {
-			continue
-		}
-		checked[u.Shape] = true
-		// Each other pod can use up only so many of this one's places. A pod of 2.5
-		// cores, for example, takes at most three places from pods of one core.
-		places, own := 0, u.Shape.Requests()
-		for size, count := range sizes {
-			places += count * int(max(divideUp(size.MilliCPU, own.MilliCPU), divideUp(size.Memory, own.Memory), 1))
-		}
-		for i := 0; i < len(rooms) && places > 0; i++ {
-			places -= snapshot.Room(rooms[i], u.Shape)
-		}
-		if places > 0 {
-			return false
-		}
-	}
-	return true
-}
-
-// divideUp rounds up, and is 0 for a unit of 0.
-func divideUp(amount, unit int64) int64 {
-	if unit <= 0 {
-		return 0
-	}
-	return (amount + unit - 1) / unit
 }
 
 // HandsOver reports whether the pods' owner replaces them itself when their node is drained.
@@ -129,16 +95,42 @@ func (l *Layout) placeReplacements(reserved []*Unplaced) {
 	}
 }
 
-// keepUnreplaced leaves reserved pods on their draining node if their replacements have lost their
-// room, which ends the drain. Keeping the node is quicker than buying another, and disturbs nothing.
-func keepUnreplaced(reserved []*Unplaced) {
+// keepUnreplaced leaves reserved pods on their draining node if their replacements have lost their room, which ends the drain.
+// Keeping the node is quicker than buying another, and disturbs nothing. Nor is anything bought for further pods that it will hold.
+func (l *Layout) keepUnreplaced(reserved []*Unplaced) {
+	free := map[*Node]fit.Resources{}
 	for _, u := range reserved {
 		for i := range u.Reservation.draining {
 			pods := &u.Reservation.draining[i]
 			if kept := min(u.Count, pods.left); kept > 0 {
 				pods.node.Unplaceable = pods.cohort.Pods[0]
 				u.Count, pods.left = u.Count-kept, pods.left-kept
+				free[pods.node] = l.freeOnceUndone(pods.node)
 			}
 		}
 	}
+	for _, u := range reserved {
+		for _, pods := range u.Reservation.draining {
+			room, undone := free[pods.node]
+			for size := u.Shape.Requests(); undone && u.Count > 0 && size.MilliCPU <= room.MilliCPU && size.Memory <= room.Memory; u.Count-- {
+				room = room.Plus(size, -1)
+				free[pods.node] = room
+			}
+		}
+	}
+}
+
+// freeOnceUndone is the room that a draining node has beside the pods that are still on it.
+func (l *Layout) freeOnceUndone(n *Node) fit.Resources {
+	free := n.Room.Free()
+	for _, cohort := range n.Cohorts {
+		if class := cohort.Class; !class.Daemon && !class.Leaving {
+			shape := class.Shape
+			if r := l.ReservationOf(class); r != nil {
+				shape = r.shapeOf(cohort)
+			}
+			free = free.Plus(shape.Requests(), -len(cohort.Pods))
+		}
+	}
+	return free
 }

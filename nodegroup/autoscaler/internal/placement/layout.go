@@ -58,6 +58,8 @@ type Node struct {
 	ReleasedBy []*Reservation
 	// Unplaceable is a pod of a draining node that no longer fits anywhere else, or nil.
 	Unplaceable *corev1.Pod
+	// ScarceRoom is true if pods evicted from draining nodes could take room here that a reservation cannot do without.
+	ScarceRoom bool
 }
 
 // PodSet is a number of equal pods.

@@ -17,7 +17,7 @@ type Result struct {
 	Unplaced []*Unplaced
 	// Unschedulable is how many pods the scheduler has found no node for, spare and expendable ones aside.
 	Unschedulable int
-	// NeedsSteering is true if the scheduler might not find room for the pods of the draining nodes by itself.
+	// NeedsSteering is true if the scheduler might not find room for the pods of the draining nodes by itself, or might give them reserved room.
 	NeedsSteering bool
 	Notices       []verdict.Notice
 }
@@ -66,16 +66,17 @@ func Place(view *cluster.View, specs []*ReservationSpec, history *History) Resul
 	reserved := unplacedReserved(l.Reservations)
 	all := slices.Concat(ordinary, reserved)
 	l.placeAsBought(all)
-	needsSteering := false
+	needsSteering, evacueeSizes := false, sizesOf(evacuees)
 	if len(evacuees)+len(ordinary) > 0 {
 		rooms := l.roomsForOrdinary()
-		needsSteering = l.placeEvacuees(evacuees, rooms)
+		needsSteering = l.placeEvacuees(evacuees, ordinary, rooms)
 		w.place(ordinary, rooms)
 	}
 	l.applyShrinks()
 	l.placeReplacements(reserved)
 	l.placeReserved(reserved)
-	keepUnreplaced(reserved)
+	l.keepUnreplaced(reserved)
+	needsSteering = l.markScarceRoom(evacueeSizes) || needsSteering
 	release()
 
 	// Nothing is bought for an ordinary pod until the scheduler has tried it.
@@ -145,21 +146,27 @@ func (l *Layout) placeReserved(unplaced []*Unplaced) {
 	all = l.Rooms(all, func(n *Node) bool { return n.State == cluster.Usable && n.Replaced && available(n) })
 	all = l.Rooms(all, func(n *Node) bool { return n.State == cluster.Upcoming && available(n) })
 	settled := slices.DeleteFunc(slices.Clone(all), func(room *fit.Node) bool { return l.byRoom[room].Consolidating() })
-	var kept []*fit.Node
 	for _, u := range unplaced {
 		rooms := settled
 		if u.Reservation.Movable() {
 			rooms = all
 		}
-		if u.Count > 0 && len(u.Reservation.Released) > 0 {
-			kept = append(kept[:0], rooms...)
-			for _, n := range u.Reservation.Released {
-				kept = Without(kept, n.Room)
-			}
-			rooms = kept
+		if u.Count > 0 {
+			l.Schedule(u, u.Reservation.unreleased(rooms))
 		}
-		l.Schedule(u, rooms)
 	}
+}
+
+// unreleased leaves out the nodes that the owner has released.
+func (r *Reservation) unreleased(rooms []*fit.Node) []*fit.Node {
+	if len(r.Released) == 0 {
+		return rooms
+	}
+	rooms = slices.Clone(rooms)
+	for _, n := range r.Released {
+		rooms = Without(rooms, n.Room)
+	}
+	return rooms
 }
 
 // Without takes a node out of a list, in place.

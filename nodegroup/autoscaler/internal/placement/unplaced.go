@@ -49,8 +49,8 @@ func (l *Layout) Schedule(u *Unplaced, rooms []*fit.Node) {
 	}
 }
 
-// placeUpTo places at most so many of the pods on one node, as far as they fit.
-func (l *Layout) placeUpTo(n *Node, most int, unplaced []*Unplaced) {
+// placeUpTo places at most so many of the pods on one node, as far as they fit. It returns what is left of that number.
+func (l *Layout) placeUpTo(n *Node, most int, unplaced []*Unplaced) int {
 	for _, u := range unplaced {
 		if u.Count == 0 || most == 0 || u.Reserved() && !u.Reservation.mayUse(n) {
 			continue
@@ -61,4 +61,5 @@ func (l *Layout) placeUpTo(n *Node, most int, unplaced []*Unplaced) {
 			most -= count
 		}
 	}
+	return most
 }

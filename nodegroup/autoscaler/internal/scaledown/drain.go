@@ -41,6 +41,7 @@ func (p *pass) beginDrain(n *node, cause marks.Cause) {
 	}
 	n.verdict = verdict.Reason{Code: verdict.Draining, Subject: string(cause)}
 	n.Machine.Empty.Stop()
+	n.Machine.Undisturbed = true
 	removal := n.removal()
 	removal.Begin, removal.Evict = true, p.evictor.next(n)
 	p.exclude(n, &removal)
@@ -93,6 +94,9 @@ func (p *pass) advanceDrains() {
 		removal := n.removal()
 		p.exclude(n, &removal)
 		removal.Evict, removal.Delete = p.evictor.next(n), p.emptied(n) && p.leftBalancers(removal.Drain)
+		if removal.Delete && !n.Drain.Empty {
+			p.history.forgetTightDrains(p.view.Now)
+		}
 		if removal.Exclude || removal.Delete || len(removal.Evict) > 0 {
 			p.plan.Removals = append(p.plan.Removals, removal)
 		}
@@ -135,6 +139,7 @@ func (p *pass) abortDrain(n *node, why string) {
 	// If it is cooling down already, an earlier scan gave the drain up but could not lift the taint.
 	if !n.Machine.CoolingDown(p.view.Now) {
 		n.Machine.RemovalFailed(p.view.Now, why)
+		p.history.noteAbort(p.view.Now, n)
 	}
 	n.verdict = n.Machine.Cooldown
 }

@@ -59,6 +59,7 @@ func (e *evictor) next(n *node) (pods []*corev1.Pod) {
 			if allowed > 0 && e.take(n, class, pod) {
 				pods = append(pods, pod)
 				allowed--
+				n.Machine.Undisturbed = false
 				if ordinary {
 					e.history.noteEviction(e.view, class)
 				}

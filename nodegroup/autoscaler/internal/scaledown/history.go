@@ -42,6 +42,8 @@ type StoredRemovals struct {
 	// Loops are by the controller whose pods needed a new node when they were moved.
 	Loops         map[types.UID]backoff.Backoff `json:"loops,omitempty"`
 	Consolidation consolidationState            `json:"consolidation,omitzero"`
+	// TightDrains holds back the drains whose pods only just fit, after one has evicted pods in vain.
+	TightDrains backoff.Backoff `json:"tightDrains,omitzero"`
 }
 
 // eviction is a drain's latest eviction of some of a controller's ordinary pods.
@@ -66,6 +68,9 @@ func (h *History) Forget(now time.Time) {
 	maps.DeleteFunc(h.Loops, func(_ types.UID, b backoff.Backoff) bool { return now.Sub(b.Until) > loopKept })
 	maps.DeleteFunc(h.evicted, func(_ types.UID, e eviction) bool { return now.Sub(e.at) > e.grace+loopWindow })
 	h.Unsaved = h.Unsaved || loops != len(h.Loops)
+	if now.Sub(h.TightDrains.Until) > tightWaitKept {
+		h.forgetTightDrains(now)
+	}
 }
 
 // Replacing names the machines of the consolidation under way.

@@ -34,7 +34,7 @@ func methods() []method { return []method{deadMachines{}, unneededNodes{}, conso
 // Input is what scale-down takes from the earlier phases.
 type Input struct {
 	Layout *placement.Layout
-	// NeedsSteering is true if the scheduler might not find room for the pods of the draining nodes by itself.
+	// NeedsSteering is true if the scheduler might not find room for the pods of the draining nodes by itself, or might give them reserved room.
 	NeedsSteering bool
 	// Disruptions are the evictions that the scan has already charged to budgets. Those of drains are added to it.
 	Disruptions cluster.Disruptions

@@ -13,7 +13,8 @@ import (
 
 // The scheduler spreads pods, and so may fail to find a tight packing that a drain counts on.
 // Such a drain is steered: it fills one node at a time, evicting only the pods that are meant
-// for that node, while the nodes that come later carry a taint that merely discourages.
+// for that node, while the nodes that come later carry a taint that merely discourages. So do
+// those with scarce reserved room, which to the scheduler look like the best place for a pod.
 
 // bindingWait bounds the wait for evicted pods' replacements to be bound, after their grace period.
 const bindingWait = 30 * time.Second
@@ -21,7 +22,7 @@ const bindingWait = 30 * time.Second
 // steeredPods is how many of each cohort a steered drain may evict now. It is nil if no drain is steered.
 type steeredPods map[*census.Cohort]int
 
-// steer picks the node to fill next and the pods to evict for it, and keeps the scheduler off the later nodes.
+// steer picks the node to fill next and the pods to evict for it, and keeps the scheduler off the later nodes and scarce reserved room.
 func steer(p *pass) (steered steeredPods) {
 	steering := p.NeedsSteering && p.view.Frozen.Code == ""
 	overflow := overflowNode(p)
@@ -39,8 +40,9 @@ func steer(p *pass) (steered steeredPods) {
 			continue
 		}
 		target := steering && slices.ContainsFunc(n.Placed, func(pods placement.PodSet) bool { return movesTo(p, n, pods) })
-		avoid := target && steered != nil || !steering && n == overflow || goesSoon(p, n, tolerant)
-		if target && steered == nil {
+		next := target && steered == nil
+		avoid := steering && (target || n.ScarceRoom) && !next || !steering && n == overflow || goesSoon(p, n, tolerant)
+		if next {
 			steered = podsFor(p, n)
 			p.plan.scanAgain(time.Second)
 		}

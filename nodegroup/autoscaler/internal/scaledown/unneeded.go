@@ -60,7 +60,7 @@ func (u unneededNodes) apply(p *pass) {
 func (unneededNodes) keepTimers(p *pass, n *node) {
 	switch n.verdict.Code {
 	case verdict.UnneededTime, verdict.UnreadyTime, verdict.DelayAfterAdd, verdict.PaidHour, verdict.Queued, verdict.Draining:
-	case verdict.OutsideWindow, verdict.DisruptionLimit:
+	case verdict.OutsideWindow, verdict.DisruptionLimit, verdict.TightFit:
 	case verdict.BudgetExhausted, verdict.LastReplica, verdict.CloudUnreachable, verdict.NotTried: // These come and go, and do not make a node needed.
 	case verdict.JobRunning:
 		n.Machine.Jobs.Start(p.view.Now)
@@ -238,7 +238,9 @@ func (u unneededNodes) drainDue(p *pass, removable []candidate) {
 			c.verdict = verdict.Reason{Code: verdict.Queued}
 			continue
 		}
-		p.beginDrain(c.node, c.cause)
+		if c.verdict = p.tooTight(c.node, c.cause); c.verdict.Code == "" {
+			p.beginDrain(c.node, c.cause)
+		}
 	}
 }
 

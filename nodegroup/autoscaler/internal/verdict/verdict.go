@@ -66,6 +66,7 @@ const (
 	BudgetExhausted   Code = "BudgetExhausted"
 	BudgetsOverlap    Code = "BudgetsOverlap"
 	WouldLoop         Code = "WouldLoop"
+	TightFit          Code = "TightFit"
 	NoPlaceToMove     Code = "NoPlaceToMove"
 	Reserved          Code = "Reserved"
 	Buffer            Code = "Buffer"
@@ -141,6 +142,8 @@ func (r Reason) String() string {
 		return "pod " + subject + " is under several disruption budgets, so it cannot be evicted"
 	case WouldLoop:
 		return "moving pod " + subject + "'s workload led to a new node, so it is not moved again before " + until
+	case TightFit:
+		return "its pods only just fit elsewhere, and a drain has lately run out of room after evicting pods, so it is not tried before " + until
 	case NoPlaceToMove:
 		return "pod " + subject + " fits on no other node"
 	case Reserved:
