@@ -10,7 +10,7 @@ import (
 func (s *simulation) addWebhook() {
 	s.config.Controller.Webhook.Check = s.checkWebhook
 	s.Cluster.SetAdmission(func(old, pod *corev1.Pod) error {
-		if s.process.Process == nil || s.process.killed || s.process.successor != nil || s.checkWebhook() != nil {
+		if s.process.Process == nil || s.process.killed || s.process.successor != nil || s.webhookIsDown() {
 			return nil
 		}
 		err := s.process.Controller.AdmitPod(old, pod)
@@ -21,8 +21,10 @@ func (s *simulation) addWebhook() {
 	})
 }
 
+func (s *simulation) webhookIsDown() bool { return s.Clock.Now().Before(s.faults.webhookUntil) }
+
 func (s *simulation) checkWebhook() error {
-	if s.Clock.Now().Before(s.faults.webhookUntil) {
+	if s.webhookIsDown() {
 		return errInjected
 	}
 	return nil
