@@ -42,6 +42,7 @@ type nodesRecord struct {
 	declined, claimDropped bool
 	// sizeStated is true if there may be a reservation of sizes alone.
 	sizeStated bool
+	departures departures
 }
 
 func (*nodes) Name() string { return NodesName }
@@ -59,7 +60,8 @@ func (n *nodes) Prices(ctx context.Context, state intent.State) (PriceList, erro
 	prices, now := newNodePrices(state, quote), state.Observation().Time
 	size := prices.fillingSize()
 	n.records.update(state.Subject(), func(r *nodesRecord) {
-		prices.declined, prices.claimDropped = r.declined, r.claimDropped
+		r.departures.observe(state.Settings().Replicas)
+		prices.declined, prices.claimDropped, prices.departures = r.declined, r.claimDropped, r.departures
 		r.provided, r.declined, r.claimDropped = prices.provided, false, false
 		if size <= 0 {
 			r.leftOver = time.Time{}

@@ -17,6 +17,8 @@ type provided struct {
 	cpu      intent.MilliCPU
 	// claim is nil if the held one was to stay.
 	claim *nodegroup.Claim
+	// departures are as such a plan leaves them.
+	departures departures
 }
 
 // ownClaim is the range of replicas that a claim which the planner wrote itself was meant for:
@@ -52,8 +54,9 @@ func (r *nodesRecord) follow(settings intent.Settings, claim *nodegroup.Claim) (
 	sameClaim := func(p provided) bool { return reflect.DeepEqual(p.claim, claim) }
 	// The pods may stay smaller than their room, as they do where no actuator resizes them.
 	taken := func(p provided) bool { return p.replicas == settings.Replicas && p.cpu >= settings.CPU && sameClaim(p) }
-	switch {
-	case slices.ContainsFunc(offered, taken):
+	switch i := slices.IndexFunc(offered, taken); {
+	case i >= 0:
+		r.departures = offered[i].departures
 		return true
 	case claim != nil && !slices.ContainsFunc(offered, sameClaim):
 		r.ownClaim = &ownClaim{min(settings.Replicas, int32(claim.Pods)), max(settings.Replicas, int32(claim.Pods))}

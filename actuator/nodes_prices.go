@@ -30,8 +30,9 @@ type nodePrices struct {
 	costs   map[podCount]float64
 	// provided is kept apart, as it outlives the quote.
 	provided *[]provided
-	// declined and claimDropped are the record's, from the last plan.
+	// declined, claimDropped and departures are the record's, from the last plan.
 	declined, claimDropped bool
+	departures             departures
 }
 
 type offerClass struct {

@@ -37,12 +37,13 @@ func (p *nodePrices) Provide(needed intent.Settings) Provision {
 	chosen.short += claim.Pods - allowed
 	claim.Release = chosen.release
 
-	provision := p.running(needed, int32(claim.Pods-chosen.short))
+	gone := p.departures
+	provision := p.running(needed, int32(claim.Pods-chosen.short), &gone)
 	provision.HourlyCost, provision.Short, provision.Declined = chosen.hourlyCost, chosen.short, p.claimDropped
 	if allowed < claim.Pods {
 		provision.ShortBecause = p.quote.Cap.Reason
 	}
-	offer := provided{replicas: provision.Settings.Replicas, cpu: provision.Settings.CPU}
+	offer := provided{replicas: provision.Settings.Replicas, cpu: provision.Settings.CPU, departures: gone}
 	if claim.Pods != held.Pods || claim.MilliCPU != held.MilliCPU || claim.Memory != held.Memory || claim.Handover != held.Handover || !slices.Equal(claim.Release, held.Release) {
 		provision.Actions = []Action{{Actuator: NodesName, Settings: p.state.Settings(), Claim: &claim}}
 		offer.claim = new(claim)
@@ -62,8 +63,8 @@ func countPods(state intent.State) (pods int) {
 	return pods
 }
 
-// running is what should run now, given the room that has arrived, and which pods go first.
-func (p *nodePrices) running(needed intent.Settings, granted int32) Provision {
+// running is what should run now, given the room that has arrived, and which pods go first. It brings gone up to date.
+func (p *nodePrices) running(needed intent.Settings, granted int32, gone *departures) Provision {
 	now, seen, limits := p.state.Settings(), p.state.Observation(), p.state.Subject().Limits
 	podCPU := p.podCPU(needed.CPU)
 	pods, room := placePods(p.state, p.quote, needed.CPU, podCPU), p.usableRoom(podCPU)
@@ -91,7 +92,8 @@ func (p *nodePrices) running(needed intent.Settings, granted int32) Provision {
 	if run.Replicas = max(run.Replicas, kept); !seen.MayShrink || waiting && pods.crowded {
 		run.Replicas = max(run.Replicas, now.Replicas)
 	}
-	if waiting && pods.crowded && now.Replicas >= limits.MaxReplicas && seen.Ready == now.Replicas && seen.MayShrink && room >= min(needed.Replicas, now.Replicas) {
+	atLimit := now.Replicas >= limits.MaxReplicas && seen.Ready == now.Replicas && seen.MayShrink && room >= min(needed.Replicas, now.Replicas)
+	if waiting && pods.crowded && atLimit && gone.allow(pods.moving) {
 		// At the limit a successor can start only once a pod has gone. Its room is ready, so it follows at once.
 		run.Replicas = now.Replicas - min(pods.moving, max(now.Replicas/mostUnavailable, 1))
 	}
@@ -101,6 +103,8 @@ func (p *nodePrices) running(needed intent.Settings, granted int32) Provision {
 		if provision.Settings.CPU = min(run.CPU, now.CPU); run.Replicas < now.Replicas {
 			provision.Remove = pods.names[0]
 		}
+	} else if run.Replicas <= now.Replicas && seen.Ready == now.Replicas {
+		*gone = departures{} // No pod is in the way, and no successor has yet to land.
 	}
 	return provision
 }

@@ -56,8 +56,6 @@ type knowledge struct {
 	expected expectedEffect
 	// awaitedSince is when a larger size last made progress.
 	awaitedSince time.Time
-	// departures counts the pods that have gone while a larger size was awaited.
-	departures int32
 	// settings are those of the last pass, and disturbed is when a release or smaller pods last came.
 	settings  intent.Settings
 	disturbed time.Time

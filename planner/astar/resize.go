@@ -43,12 +43,8 @@ func (p *pass) canResize(ctx context.Context) bool {
 func (p *pass) followResize() {
 	known, s := p.known, &p.sample
 	awaited := p.inForce().CPU != s.Settings.CPU
-	// A pod that goes is progress, but not for ever: its successor may keep landing in the same crowded place.
-	went := max(known.settings.Replicas-s.Settings.Replicas, 0)
-	if known.departures += went; !awaited {
-		known.departures = 0
-	}
-	progress := went > 0 && known.departures <= 2*known.settings.Replicas
+	// A pod that goes is progress. The nodes actuator lets no more go once that has stopped making room.
+	progress := s.Settings.Replicas < known.settings.Replicas
 	if !awaited || progress || known.awaitedSince.IsZero() || s.Paused {
 		known.awaitedSince = s.Time
 	} else if s.Since(known.awaitedSince.Add(p.prices.Lead())) > resizeWait {
