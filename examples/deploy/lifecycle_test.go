@@ -78,8 +78,10 @@ func TestInstallPauseAndLeave(t *testing.T) {
 	c.follow(t, "deploying.md", "create secret")
 	c.follow(t, "deploying.md", "helm upgrade")
 	c.Kubectl(t, "wait", "--for=condition=Established", "crd", "--all")
-	c.Apply(t, intents)
 	trimtab := c.RunInstalled(t, "kube-system", c.cloud.Env)
+	// A pass before the first scan has no quote, and would put web's third pod where it cannot grow.
+	c.Kubectl(t, "-n", "kube-system", "wait", "--for=create", "configmap/cluster-autoscaler-status", "--timeout="+timeout.String())
+	c.Apply(t, intents)
 	checkPodIsRestricted(t, c.ControlPlane, trimtab.Pod)
 	checkLeastPrivilege(t, c.ControlPlane, "kube-system", trimtab.Pod.ServiceAccountName)
 	assert.Contains(t, c.Kubectl(t, "get", "clusterrole", "trimtab-intents", "-o", "yaml"), "rollouts/scale")
