@@ -214,6 +214,7 @@ func (w *world) addResident() {
 		if w.percent(40) {
 			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodResizePending, Status: corev1.ConditionTrue, Reason: corev1.PodReasonInfeasible}}
 		}
+		pod.ResourceVersion = "" // The real controllers may have written to it already.
 		pod = made(pods.UpdateStatus(ctx, pod, metav1.UpdateOptions{}))(w.t)
 	}
 	w.snapshot.Place(node, w.shapes.Of(trimmed(w.t, pod)), 1)
